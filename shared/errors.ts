@@ -1,0 +1,34 @@
+/** A failure that retrying cannot cure. It is reported, and the key waits for its next event. */
+export class TerminalError extends Error {
+  override name = "TerminalError";
+}
+
+/** A kind or function is declared wrongly, or a function used something that it did not declare. */
+export class DeclarationError extends TerminalError {
+  override name = "DeclarationError";
+}
+
+/** The API server does not serve the kind, or its cache has not synced. This never means that an object is gone. */
+export class KindUnavailableError extends Error {
+  override name = "KindUnavailableError";
+}
+
+/** The API server refused a request. */
+export class ApiError extends Error {
+  override name = "ApiError";
+
+  constructor(
+    /** The HTTP status, such as 409. */
+    readonly code: number,
+    /** The Kubernetes reason, such as `AlreadyExists`. */
+    readonly reason: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Whether the API server refused a request with one of these HTTP statuses. */
+export function isApiError(error: unknown, ...codes: number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.code);
+}

@@ -1,0 +1,104 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { DeclarationError } from "../errors.ts";
+import { formatKind, isKind, type Kind } from "../kinds/kind.ts";
+import type { Key, KubeObject } from "../kinds/object.ts";
+import { compileSelector, type LabelSelector } from "../selectors/labels.ts";
+import type { Context, ObjectContext } from "./context.ts";
+import type { Index } from "./indexes.ts";
+import type { Change } from "./predicates.ts";
+import type { Access, Owned, Use, Watch } from "./triggers.ts";
+
+/** Return nothing when done, or ask to run again after so many milliseconds. Throw to be retried with backoff. */
+export type Result = void | { requeueAfter?: number };
+
+interface Declarations<T extends KubeObject, Settings> {
+  /** Other kinds whose changes wake this function. */
+  watches?: readonly Watch<KubeObject, NoInfer<T>>[];
+  /** Other kinds that it reads. */
+  reads?: readonly (Kind | Access)[];
+  /** Kinds that it reads and writes without owning them. */
+  writes?: readonly (Kind | Access)[];
+  /** Indexes for `ctx.lookup`. Their kinds count as read. */
+  indexes?: readonly Index[];
+  /** Checks and types the settings from serverless.yml: any Standard Schema, such as one from zod. */
+  settings?: StandardSchemaV1<unknown, Settings>;
+}
+
+export interface ObjectReconciler<T extends KubeObject = KubeObject, Settings = unknown> extends Declarations<
+  T,
+  Settings
+> {
+  for: Kind<T>;
+  /** Which changes to the `for` kind wake the function. The start of a deletion always does. */
+  when?(change: Change<NoInfer<T>>): boolean;
+  /** Reconcile only objects with these labels. */
+  selector?: LabelSelector;
+  /** Children: `ctx.apply` records the owner on them, and their changes wake it. */
+  owns?: readonly (Kind | Owned)[];
+  /** The finalizer that guards `finalize`. The default is `<service>.watchbill.dev/<function>`. */
+  finalizer?: string;
+  /** Runs for an object that exists and is not being deleted. */
+  reconcile(object: T, ctx: ObjectContext<T, Settings>): Result | Promise<Result>;
+  /** Runs for an object that is being deleted, which stays until this returns without `requeueAfter`. */
+  finalize?(object: T, ctx: ObjectContext<T, Settings>): Result | Promise<Result>;
+}
+
+/** A reconciler whose keys are not objects, such as a capacity pool. Its `watches` map changes to keys. */
+export interface KeyReconciler<Settings = unknown> extends Declarations<KubeObject, Settings> {
+  for?: undefined;
+  reconcile(key: Key, ctx: Context<Settings>): Result | Promise<Result>;
+}
+
+/** A checked declaration, with every shorthand spelled out. */
+export type Reconciler = (ObjectReconciler | KeyReconciler) & {
+  type: "reconciler";
+  owns: readonly Owned[];
+  watches: readonly Watch[];
+  reads: readonly Access[];
+  writes: readonly Access[];
+  indexes: readonly Index[];
+};
+
+/** Declares a function: what wakes it, what it may touch, and what it does. Export the result as the default. */
+export function reconciler<Settings = unknown>(declaration: KeyReconciler<Settings>): Reconciler;
+export function reconciler<T extends KubeObject, Settings = unknown>(
+  declaration: ObjectReconciler<T, Settings>,
+): Reconciler;
+export function reconciler(declaration: ObjectReconciler | KeyReconciler): Reconciler {
+  const checked = {
+    ...declaration,
+    type: "reconciler" as const,
+    owns: spellOut("owns", "owns" in declaration ? declaration.owns : []),
+    watches: spellOut("watches", declaration.watches),
+    reads: spellOut("reads", declaration.reads),
+    writes: spellOut("writes", declaration.writes),
+    indexes: spellOut("indexes", declaration.indexes) as Index[],
+  };
+  check(checked);
+  return checked;
+}
+
+function spellOut<Entry extends Use>(field: string, entries: readonly (Kind | Entry)[] = []): (Entry | Use)[] {
+  return entries.map((entry, position) => {
+    if (isKind(entry)) return { kind: entry };
+    if (isKind(entry?.kind)) return entry;
+    throw new DeclarationError(`${field}[${position}] must be a kind from defineKind, or an object with one in "kind"`);
+  });
+}
+
+function check(fn: Reconciler): void {
+  if (typeof fn.reconcile !== "function") throw new DeclarationError("a reconciler needs a reconcile function");
+  if ("for" in fn && !isKind(fn.for)) throw new DeclarationError('"for" must be a kind from defineKind');
+  if (fn.for && fn.selector) compileSelector(fn.selector);
+  if (!fn.for && (fn.watches.length === 0 || fn.owns.length > 0 || "finalize" in fn)) {
+    throw new DeclarationError('a reconciler without "for" needs "watches", and can have no "owns" or "finalize"');
+  }
+  for (const entry of fn.watches) {
+    const label = `the watch on ${formatKind(entry.kind)}`;
+    if (!entry.map === !entry.references) throw new DeclarationError(`${label} needs one of "map" and "references"`);
+    if (entry.references && !fn.for) throw new DeclarationError(`${label} has "references", which needs "for"`);
+  }
+  const names = fn.indexes.map((index) => `"${index.name}" of ${formatKind(index.kind)}`);
+  const repeated = names.find((name, position) => names.indexOf(name) !== position);
+  if (repeated) throw new DeclarationError(`the index ${repeated} is declared twice`);
+}

@@ -1,0 +1,49 @@
+import type { Kind } from "../kinds/kind.ts";
+import type { Key, KubeObject } from "../kinds/object.ts";
+import type { OwnershipStrategy } from "../ownership/strategy.ts";
+import type { Change } from "./predicates.ts";
+
+/** A kind that a function touches. */
+export interface Use<T extends KubeObject = KubeObject> {
+  kind: Kind<T>;
+  /** The function runs even while the API server does not serve the kind; using it then throws KindUnavailableError. */
+  optional?: boolean;
+}
+
+/** A kind that a function reads or writes without being woken by it. */
+export interface Access extends Use {
+  /** Never cache the kind: every read of it goes to the API server. */
+  live?: boolean;
+}
+
+export interface Trigger<T extends KubeObject = KubeObject> extends Use<T> {
+  when?(change: Change<T>): boolean;
+}
+
+export interface Owned<T extends KubeObject = KubeObject> extends Trigger<T> {
+  /** How ownership is recorded. The default is native owner references. */
+  by?: OwnershipStrategy;
+  /** After a successful run, delete the children of this kind that the run did not apply. */
+  prune?: boolean;
+}
+
+/** Give one of `map` and `references`. Both are synchronous and depend on their argument alone. */
+export interface Watch<T extends KubeObject = KubeObject, Primary extends KubeObject = KubeObject> extends Trigger<T> {
+  /** The keys that an object concerns. On an update it is called with the previous version too. */
+  map?(object: T): readonly Key[];
+  /** The objects of this kind that a reconciled object points at. A change to one of them wakes it. */
+  references?(primary: Primary): readonly Key[];
+}
+
+/**
+ * An entry for `watches`, with its callbacks typed by the kind.
+ *
+ * @example
+ * watch(Namespace, { when: labelsChanged, map: (namespace) => [{ name: namespace.metadata.name }] })
+ */
+export function watch<T extends KubeObject, Primary extends KubeObject = KubeObject>(
+  kind: Kind<T>,
+  options: Omit<Watch<NoInfer<T>, Primary>, "kind">,
+): Watch<KubeObject, Primary> {
+  return { kind, ...options };
+}

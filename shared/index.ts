@@ -1,0 +1,12 @@
+export * from "./errors.ts";
+export type * from "./functions/context.ts";
+export * from "./functions/indexes.ts";
+export * from "./functions/predicates.ts";
+export * from "./functions/reconciler.ts";
+export * from "./functions/triggers.ts";
+export * from "./informers/index.ts";
+export * from "./kinds/built-in.ts";
+export * from "./kinds/kind.ts";
+export * from "./kinds/object.ts";
+export * from "./ownership/index.ts";
+export * from "./selectors/index.ts";

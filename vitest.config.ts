@@ -1,0 +1,25 @@
+import { fileURLToPath } from "node:url";
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  resolve: {
+    alias: [{ find: /^watchbill$/, replacement: fileURLToPath(new URL("shared/index.ts", import.meta.url)) }],
+  },
+  test: {
+    projects: [
+      { extends: true, test: { name: "unit", include: ["{shared,infra,functions}/**/*.test.ts"] } },
+      {
+        extends: true,
+        test: {
+          name: "integration",
+          include: ["test/**/*.test.ts"],
+          // Each file runs its own control plane, and leases are timed: files must not compete for the processor.
+          fileParallelism: false,
+          testTimeout: 90_000,
+          hookTimeout: 120_000,
+          expect: { poll: { timeout: 20_000, interval: 50 } },
+        },
+      },
+    ],
+  },
+});
