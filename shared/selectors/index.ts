@@ -1,0 +1,1 @@
+export { compileSelector, formatSelector, type LabelSelector } from "./labels.ts";
