@@ -1,0 +1,22 @@
+// Takes a checkout from nothing to a runnable dist/. It runs before any dependency is there, hence plain JavaScript.
+import { chmodSync, existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import process from "node:process";
+import { parseArgs } from "node:util";
+import { dependenciesAreCurrent } from "./dependencies.js";
+import { run } from "./run.js";
+
+const { values: flags } = parseArgs({ options: { "no-check": { type: "boolean" } } });
+process.chdir(join(import.meta.dirname, ".."));
+
+if (!dependenciesAreCurrent()) {
+  process.stderr.write("Installing dependencies with npm ci\n");
+  await run("npm", ["ci", "--include=dev"]);
+}
+
+// Build mode returns at once when no source has changed, but would miss new types in a dependency.
+const mode = flags["no-check"] ? ["--build", "--noCheck"] : ["--project"];
+await run(process.execPath, ["node_modules/typescript/bin/tsc", ...mode, "tsconfig.build.json"]);
+
+const { bin } = JSON.parse(readFileSync("package.json", "utf8"));
+for (const command of Object.values(bin).filter(existsSync)) chmodSync(command, 0o755);
