@@ -13,6 +13,7 @@ export default defineConfig({
         test: {
           name: "integration",
           include: ["test/**/*.test.ts"],
+          globalSetup: ["test/support/global-setup.ts"],
           // Each file runs its own control plane, and leases are timed: files must not compete for the processor.
           fileParallelism: false,
           testTimeout: 90_000,
