@@ -1,0 +1,43 @@
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Reconciler } from "../../shared/index.ts";
+import type { Bundle } from "./bundle.ts";
+import { messageOf, type Mistake, type Place } from "./mistakes.ts";
+
+/** Runs a bundle's top-level code and gives its default export, or the mistake that prevents it. */
+export async function importBundle(bundle: Bundle): Promise<{ definition: Reconciler } | { mistake: Mistake }> {
+  // Node keeps the map from the moment of import, so stack traces name the sources long after the file is gone.
+  process.setSourceMapsEnabled(true);
+  const folder = await mkdtemp(join(tmpdir(), "watchbill-"));
+  try {
+    const file = join(folder, `${bundle.fn.name}.mjs`);
+    await writeFile(file, bundle.code);
+    return await importDefinition(file, bundle);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+async function importDefinition(file: string, { fn, files }: Bundle): ReturnType<typeof importBundle> {
+  const handler: Place = { file: files[0] ?? file, line: 1, column: 1 };
+  try {
+    const { default: exported } = (await import(pathToFileURL(file).href)) as { default?: Partial<Reconciler> | null };
+    if (exported?.type === "reconciler") return { definition: exported as Reconciler };
+    return { mistake: { ...handler, message: `function "${fn.name}": expected "export default reconciler({ … })"` } };
+  } catch (error) {
+    const message = `function "${fn.name}" failed to load: ${messageOf(error)}`;
+    return { mistake: { ...(thrownAt(error, files) ?? handler), message } };
+  }
+}
+
+/** The innermost stack frame in the function's own code, or else in a library bundled with it. */
+function thrownAt(error: unknown, files: readonly string[]): Place | undefined {
+  const frames = (error instanceof Error ? (error.stack ?? "") : "").split("\n").flatMap((frame) => {
+    const position = /^\s+at .*:(\d+):(\d+)\)?$/.exec(frame);
+    const file = files.find((path) => frame.includes(`${path}:`));
+    return position && file ? { file, line: Number(position[1]), column: Number(position[2]) } : [];
+  });
+  return frames.find(({ file }) => !file.includes("node_modules")) ?? frames[0];
+}

@@ -1,0 +1,44 @@
+import { readdir, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { messageOf, projectError } from "./mistakes.ts";
+import type { Project } from "./project.ts";
+
+export interface ManifestFile {
+  file: string;
+  /** It was named under `crds` or lies in a `crds/` folder. Any other file is only a neighbour that may hold a CRD. */
+  onlyCrds: boolean;
+}
+
+/** Where a project's CRDs may be, each file once and in a stable order. */
+export async function findManifestFiles(project: Project): Promise<ManifestFile[]> {
+  const homes = new Set([
+    project.directory,
+    ...project.packs.map(({ folder }) => folder),
+    ...project.functions.flatMap(({ handler }) => (handler ? dirname(handler) : [])),
+  ]);
+  const filesOf = async (entry: string): Promise<string[]> => ((await isFile(entry)) ? [entry] : yamlFilesIn(entry));
+
+  const dedicated = await Promise.all([
+    ...project.crds.map(filesOf),
+    ...[...homes].map((home) => yamlFilesIn(join(home, "crds"))),
+  ]);
+  const neighbours = await Promise.all([...homes].map(yamlFilesIn));
+  const onlyCrds = new Set(dedicated.flat());
+  return [...new Set([...onlyCrds, ...neighbours.flat()])].map((file) => ({ file, onlyCrds: onlyCrds.has(file) }));
+}
+
+async function yamlFilesIn(folder: string): Promise<string[]> {
+  const names = await readdir(folder).catch((error: NodeJS.ErrnoException) => {
+    if (error.code === "ENOENT" || error.code === "ENOTDIR") return [];
+    throw projectError([{ file: folder, message: messageOf(error) }]);
+  });
+  // Hidden files are editors' locks and the like.
+  return names
+    .filter((name) => /^[^.].*\.ya?ml$/i.test(name))
+    .sort()
+    .map((name) => join(folder, name));
+}
+
+async function isFile(path: string): Promise<boolean> {
+  return (await stat(path).catch(() => undefined))?.isFile() ?? false;
+}

@@ -1,0 +1,8 @@
+import { createRequire } from "node:module";
+import { dirname } from "node:path";
+
+// A package can name itself, which finds its root from the sources, from dist/ and from within node_modules alike.
+const require = createRequire(import.meta.url);
+
+export const packageRoot: string = dirname(require.resolve("watchbill/package.json"));
+export const packageVersion: string = (require("watchbill/package.json") as { version: string }).version;

@@ -1,0 +1,97 @@
+import { z } from "zod";
+
+export const PROVIDERS = ["knative", "openfaas", "kubernetes"] as const;
+export const DEFAULT_TIMEOUT_SECONDS = 30;
+export const DEFAULT_CONCURRENCY = 32;
+
+/** A mapping that refuses unknown keys. The message of that issue is the keys that it knows, for a did-you-mean. */
+function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  const known = Object.keys(shape).join(" ");
+  return z.strictObject(shape, {
+    error: ({ code }) => (code === "unrecognized_keys" ? known : `a mapping (${known.replaceAll(" ", ", ")})`),
+  });
+}
+
+function dnsLabel(maxLength: number): z.ZodString {
+  return z
+    .string(`a name of at most ${maxLength} lower-case letters, digits and inner hyphens`)
+    .regex(new RegExp(`^[a-z0-9]([a-z0-9-]{0,${maxLength - 2}}[a-z0-9])?$`));
+}
+
+function count(least: number): z.ZodInt {
+  return z.int(`a whole number, ${least} or more`).min(least);
+}
+
+// A rule that spans keys is checked even when one of them is wrong, so that all mistakes show at once.
+const isMapping = ({ value }: { value: unknown }): boolean =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+const scale = mapping({
+  min: count(0).optional().describe("The fewest replicas. 0 allows scaling to zero."),
+  max: count(1).optional().describe("The most replicas."),
+  concurrency: count(1).optional().meta({
+    description: "Runs at a time on one replica.",
+    default: DEFAULT_CONCURRENCY,
+  }),
+}).refine(({ min, max }) => typeof min !== "number" || typeof max !== "number" || min <= max, {
+  error: "no more than max",
+  path: ["min"],
+  when: isMapping,
+});
+
+const functionEntry = mapping({
+  handler: z
+    .string("the path of a TypeScript or JavaScript file, with its extension")
+    .regex(/\.([cm]?[jt]s|[jt]sx)$/)
+    .optional()
+    .describe("The TypeScript or JavaScript file whose default export is the function, relative to this file."),
+  url: z
+    .url({ protocol: /^https?$/, error: "an http or https URL" })
+    .optional()
+    .describe("Where a function in another language listens. This version does not run such functions."),
+  timeout: z.number("a number of seconds, above 0 and at most 86400").positive().max(86_400).optional().meta({
+    description: "Seconds that one run may take.",
+    default: DEFAULT_TIMEOUT_SECONDS,
+  }),
+  scale: scale.nullish().describe("How far the function spreads."),
+  settings: z.unknown().optional().describe("Given to the function as ctx.settings, once its own schema accepts them."),
+})
+  .refine(({ handler, url }) => (handler === undefined) !== (url === undefined), {
+    error: 'exactly one of "handler" and "url"',
+    when: isMapping,
+  })
+  .meta({ oneOf: [{ required: ["handler"] }, { required: ["url"] }] });
+
+/** serverless.yml. Each error text completes the sentence "expected …". */
+export const configSchema = mapping({
+  service: dnsLabel(40).describe("Names this service's queues, leases and field managers. Unique in the cluster."),
+  provider: mapping({
+    name: z.enum(PROVIDERS, `one of ${PROVIDERS.join(", ")}`).describe("kubernetes means plain Deployments."),
+  })
+    .nullish()
+    .describe("The platform that the functions are deployed to."),
+  namespaces: z
+    .array(dnsLabel(63), "a list of one or more namespaces (leave the key out to act everywhere)")
+    .min(1)
+    .optional()
+    .describe("Act only in these namespaces. The default is everywhere."),
+  packs: z
+    .record(
+      z.string(),
+      z.record(z.string(), z.unknown(), "a mapping of settings, or nothing").nullable(),
+      "a mapping of pack names to their settings",
+    )
+    .nullish()
+    .describe("Sets of functions that ship with Watchbill, each with its settings. None runs unless named here."),
+  functions: z
+    .record(dnsLabel(63), functionEntry, "a mapping of names to functions")
+    .nullish()
+    .describe("Your own functions, by name."),
+  crds: z
+    .array(z.string("the path of a file or folder").min(1), "a list of files and folders")
+    .nullish()
+    .describe("Files and folders of CustomResourceDefinitions for `watchbill install`, relative to this file."),
+}).meta({ title: "Watchbill serverless.yml", description: "One service: its functions, packs and CRDs." });
+
+export type Config = z.infer<typeof configSchema>;
+export type FunctionEntry = z.infer<typeof functionEntry>;

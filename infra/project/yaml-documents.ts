@@ -1,0 +1,81 @@
+import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from "yaml";
+import type { Document, Pair, YAMLError } from "yaml";
+import { messageOf, type Mistake, type Path, type Place } from "./mistakes.ts";
+import { findFlaws, keyName } from "./yaml-check.ts";
+
+/** A YAML document that remembers where its values were written. */
+export interface YamlDocument {
+  /** Undefined if the document is too broken to have one. */
+  value: unknown;
+  /** The top-level `kind`, which can often be read even in a broken document. */
+  kind: unknown;
+  mistakes: readonly Mistake[];
+  /** A mistake at a value or its key. For a path that is absent, it points at the nearest key that is there. */
+  mistakeAt(path: Path, message: string, part?: "key" | "value"): Mistake;
+}
+
+/** Parses a file's documents, less the empty ones. */
+export function parseYamlDocuments(file: string, text: string): YamlDocument[] {
+  const lineCounter = new LineCounter();
+  const placeAt = (offset: number): Place => {
+    const { line, col } = lineCounter.linePos(offset);
+    return { file, line, column: col };
+  };
+  const options = { lineCounter, merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
+  return parseAllDocuments(text, options)
+    .map((document) => ({
+      ...evaluate(document, placeAt),
+      kind: document.get("kind"),
+      mistakeAt: (path: Path, message: string, part: "key" | "value" = "value") => ({
+        ...placeAt(offsetOf(document, path, part)),
+        path,
+        message,
+      }),
+    }))
+    .filter(({ value, mistakes }) => value !== null || mistakes.length > 0);
+}
+
+function evaluate(document: Document, placeAt: (offset: number) => Place): Pick<YamlDocument, "value" | "mistakes"> {
+  const fromParser = ({ pos, message }: YAMLError): Mistake => ({ ...placeAt(pos[0]), message });
+  if (document.errors.length > 0) return { value: undefined, mistakes: document.errors.map(fromParser) };
+
+  // An unknown tag, such as !Ref, would otherwise be read as plain text.
+  const mistakes = document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED").map(fromParser);
+  try {
+    const flaws = findFlaws(document);
+    for (const { offset, path, message } of flaws) mistakes.push({ ...placeAt(offset), path, message });
+    return { value: flaws.some(({ fatal }) => fatal) ? undefined : document.toJS({ maxAliasCount: -1 }), mistakes };
+  } catch (error) {
+    mistakes.push({ ...placeAt(document.contents?.range?.[0] ?? 0), message: messageOf(error) });
+    return { value: undefined, mistakes };
+  }
+}
+
+function offsetOf(document: Document, path: Path, part: "key" | "value"): number {
+  const startOf = (node: unknown): number => (isNode(node) && node.range?.[0]) || 0;
+  let key: unknown = document.contents;
+  let value: unknown = document.contents;
+  for (const step of path) {
+    const parent = isAlias(value) ? value.resolve(document) : value;
+    const item = isSeq(parent) && typeof step === "number" ? parent.items[step] : undefined;
+    const entry = item ? { key: item, value: item } : findPair(document, parent, String(step));
+    if (!entry) return startOf(key);
+    ({ key, value } = entry);
+  }
+  // A block starts on the next line and an empty value nowhere, so the key is the better place for both.
+  return startOf(part === "value" && isScalar(value) && value.value !== null ? value : key);
+}
+
+/** Finds a key in a mapping, or else in those merged into it. */
+function findPair(document: Document, node: unknown, name: string): Pair | undefined {
+  const map = isAlias(node) ? node.resolve(document) : node;
+  if (!isMap(map)) return undefined;
+  return (
+    map.items.findLast(({ key }) => keyName(key) === name) ??
+    map.items
+      .filter(({ key }) => keyName(key) === "<<")
+      .flatMap(({ value }) => (isSeq(value) ? value.items : [value]))
+      .map((source) => findPair(document, source, name))
+      .find(Boolean)
+  );
+}
