@@ -1,5 +1,5 @@
 // Takes a checkout from nothing to a runnable dist/. It runs before any dependency is there, hence plain JavaScript.
-import { chmodSync, existsSync, readFileSync } from "node:fs";
+import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
 import { parseArgs } from "node:util";
@@ -19,4 +19,4 @@ const mode = flags["no-check"] ? ["--build", "--noCheck"] : ["--project"];
 await run(process.execPath, ["node_modules/typescript/bin/tsc", ...mode, "tsconfig.build.json"]);
 
 const { bin } = JSON.parse(readFileSync("package.json", "utf8"));
-for (const command of Object.values(bin).filter(existsSync)) chmodSync(command, 0o755);
+for (const command of Object.values(bin)) chmodSync(command, 0o755);

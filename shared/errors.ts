@@ -13,6 +13,11 @@ export class KindUnavailableError extends Error {
   override name = "KindUnavailableError";
 }
 
+/** `ctx.apply` found an object of that name that is not this function's to change. The object was left alone. */
+export class NameTakenError extends Error {
+  override name = "NameTakenError";
+}
+
 /** The API server refused a request. */
 export class ApiError extends Error {
   override name = "ApiError";

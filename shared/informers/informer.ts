@@ -59,6 +59,11 @@ export class Informer<T extends KubeObject = KubeObject> {
     return this.#mirror.hasSynced;
   }
 
+  /** How far into its source the store has got. */
+  get position(): number {
+    return this.#mirror.position;
+  }
+
   get state(): "new" | "running" | "stopped" {
     if (this.#lifetime.signal.aborted) return "stopped";
     return this.#following ? "running" : "new";

@@ -32,6 +32,10 @@ export class Mirror<T extends KubeObject> {
     return this.#synced;
   }
 
+  get position(): number {
+    return this.#listing ? 0 : this.#position;
+  }
+
   /** Whether the store shows everything up to a position in the source. */
   hasReached(position: number): boolean {
     return this.#synced && !this.#listing && this.#position >= position;

@@ -1,0 +1,198 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { ApiError, formatKind, isApiError, KindUnavailableError, type Kind } from "../../shared/index.ts";
+import { cloudEvent, STRUCTURED } from "../events/cloud-event.ts";
+import { ConnectionError, type ApiClient } from "../kube/client.ts";
+import { asMetadata, discover, listPages, notServed, typed, type Resource } from "../kube/resources.ts";
+import { serverStart, watchEvents } from "../kube/watch.ts";
+import { pause, together } from "../loops/waiting.ts";
+import type { Platform } from "../nats/layout.ts";
+import { CLUSTER, watchId } from "../nats/subjects.ts";
+import { checkpointKey, type Checkpoint } from "../state/checkpoint.ts";
+import type { Telemetry } from "../telemetry/telemetry.ts";
+import { Backoff } from "./backoff.ts";
+import { Publisher, type Sighting } from "./publisher.ts";
+
+const SAVE_EVERY_MS = 250;
+const LOOK_FOR_KIND_EVERY_MS = 2000;
+const SHORTEST_WATCH_MS = 1000;
+const SERVERS_REMEMBERED = 16;
+
+export interface ReflectorContext {
+  api: ApiClient;
+  platform: Platform;
+  telemetry: Telemetry;
+  confirmLease: () => Promise<void>;
+  /** The end of EVENTS before this bridge wrote to it. */
+  eventsEnd: number;
+  /** A watch that has been silent for this long is opened again. */
+  silenceMs: number;
+}
+
+type Resume = NonNullable<Checkpoint["resume"]>;
+
+/**
+ * Lists and watches one kind into NATS. Trouble with the API server is retried here, for ever. Trouble with NATS is
+ * thrown, and the next reflector starts from the checkpoint, which only ever moves behind acknowledged writes.
+ */
+export class Reflector {
+  readonly #publisher: Publisher;
+  readonly #key: string;
+  readonly #label: string;
+  #checkpoint: Checkpoint;
+  #saved: { value?: Checkpoint; sequence: number } = { sequence: 0 };
+  #saving: Promise<void> = Promise.resolve();
+  /** Runs ahead of the checkpoint's while the watch repeats changes that STATE already has. */
+  #resume: Resume | undefined;
+
+  constructor(
+    private readonly kind: Kind,
+    private readonly context: ReflectorContext,
+    private readonly report: (problem?: string) => void,
+  ) {
+    this.#publisher = new Publisher(kind, context.platform, context.telemetry.metrics, context.confirmLease);
+    this.#key = checkpointKey(watchId(kind));
+    this.#label = formatKind(kind);
+    this.#checkpoint = { lineage: randomUUID(), secret: kind.secret, stateSequence: 0, eventsSequence: 0 };
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await this.#restore(signal);
+    await together(signal, [
+      (scope) => this.#follow(scope),
+      async (scope) => {
+        while (!scope.aborted) await pause(SAVE_EVERY_MS, scope).then(() => this.#save());
+      },
+    ]);
+    await this.#save();
+  }
+
+  async #restore(signal: AbortSignal): Promise<void> {
+    const stored = await this.context.platform.state.get<Checkpoint>(this.#key);
+    if (stored) {
+      this.#saved = { sequence: stored.sequence };
+      this.#checkpoint = { ...stored.value, secret: this.kind.secret };
+      if (!isDeepStrictEqual(stored.value.secret, this.kind.secret)) this.#checkpoint.resume = undefined;
+      if (stored.value.eventsSequence > this.context.eventsEnd) this.#checkpoint.lineage = randomUUID();
+    }
+    // Writing it back makes a former bridge's next save fail.
+    await this.#save({ eventsSequence: 0 });
+    this.#resume = this.#checkpoint.resume;
+    await this.#publisher.recover(this.#checkpoint.stateSequence, signal);
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
+    const backoff = new Backoff();
+    while (!signal.aborted) {
+      try {
+        const server = await serverStart(this.context.api, signal);
+        const { resource } = this.#checkpoint;
+        const resume = this.#resume;
+        if (resource && resume && server && resume.servers.includes(server))
+          await this.#watch(resource, resume, signal);
+        else await this.#watch(...(await this.#list(server, signal)), signal);
+      } catch (error) {
+        if (signal.aborted) return;
+        const missing = error instanceof KindUnavailableError || isApiError(error, 404);
+        if (!missing && !(error instanceof ApiError) && !(error instanceof ConnectionError)) throw error;
+        const problem = missing ? notServed(this.kind).message : error.message;
+        if (problem !== this.#checkpoint.problem) {
+          this.context.telemetry.log.warn({ kind: this.#label, error: problem }, "cannot watch; retrying");
+        }
+        // A missing CRD is trouble for the services that need it, not for the bridge.
+        this.report(missing ? undefined : problem);
+        if (missing || isApiError(error, 410, 500, 502, 504)) this.#resume = undefined;
+        await this.#save({ problem, ...(missing && { served: false, resume: undefined }) });
+        await pause(missing ? LOOK_FOR_KIND_EVERY_MS : backoff.next(), signal);
+      }
+    }
+  }
+
+  /** Brings STATE into line with a fresh list. Nothing counts as deleted until the last page has come. */
+  async #list(server: string | undefined, signal: AbortSignal): Promise<[Resource, Resume]> {
+    const { api, platform, telemetry } = this.context;
+    const publisher = this.#publisher;
+    const resource = await discover(api, this.kind, signal);
+    const origin = this.#checkpoint.resource ? "relist" : "list";
+    const servers = [...new Set([server ?? "", ...(this.#checkpoint.resume?.servers ?? [])])];
+    const listId = (publisher.listId = randomBytes(6).toString("hex"));
+    this.#resume = undefined;
+    publisher.forgetReplay();
+    await this.#save({ resume: undefined });
+    telemetry.metrics.lists.inc({ kind: this.#label });
+
+    const listed = new Set<string>();
+    let resourceVersion = "";
+    const accept = this.kind.projection === "metadata" ? asMetadata("PartialObjectMetadataList") : undefined;
+    for await (const page of listPages(api, resource, { accept, signal })) {
+      if (!resourceVersion) {
+        // Tells history that changes before this point may have been missed.
+        const notice = cloudEvent("dev.watchbill.watch.listed", `/clusters/${CLUSTER}`, listId, {
+          ...resource,
+          origin,
+        });
+        await platform.events.publish(`list.${watchId(this.kind)}`, JSON.stringify(notice), STRUCTURED);
+      }
+      resourceVersion = page.resourceVersion;
+      for (const object of page.items) listed.add(publisher.idOf(object));
+      const type = origin === "list" ? "ADDED" : "LISTED";
+      await publisher.publish(
+        page.items.map((object) => ({ type, object })),
+        origin,
+      );
+      this.#advance(undefined);
+    }
+    await publisher.deleteUnlisted(listed, origin, signal);
+    const resume = { resourceVersion, listId, servers: servers.slice(0, SERVERS_REMEMBERED) };
+    this.#advance(resume);
+    await this.#save({ resource, served: true });
+    return [resource, resume];
+  }
+
+  async #watch(resource: Resource, resume: Resume, signal: AbortSignal): Promise<void> {
+    const { api, telemetry, silenceMs } = this.context;
+    const accept = this.kind.projection === "metadata" ? asMetadata("PartialObjectMetadata") : undefined;
+    const expectedKind = accept ? "PartialObjectMetadata" : resource.kind;
+    const opened = performance.now();
+    let { resourceVersion } = resume;
+    this.#publisher.listId = resume.listId;
+
+    for await (const events of watchEvents(api, resource, { resourceVersion, accept, silenceMs, signal })) {
+      const sightings: Sighting[] = [];
+      for (const { type, object } of events) {
+        if (object?.kind !== expectedKind || !object.metadata?.resourceVersion) {
+          telemetry.log.warn({ kind: this.#label, found: object?.kind }, "skipped a watch event of the wrong kind");
+          continue;
+        }
+        resourceVersion = object.metadata.resourceVersion;
+        if (type !== "BOOKMARK") sightings.push({ type, object: typed(resource, object) });
+      }
+      await this.#publisher.publish(sightings, "watch");
+      this.#advance({ ...resume, resourceVersion });
+      this.#checkpoint.problem = undefined;
+      this.report();
+      telemetry.metrics.lastContact.set({ kind: this.#label }, Date.now() / 1000);
+    }
+    if (resourceVersion === resume.resourceVersion && performance.now() - opened < SHORTEST_WATCH_MS) {
+      throw new ConnectionError("the API server closed the watch at once");
+    }
+  }
+
+  #advance(resume: Resume | undefined): void {
+    const { stateSequence, eventsSequence, replaying } = this.#publisher;
+    this.#resume = resume;
+    if (!replaying) Object.assign(this.#checkpoint, { resume, stateSequence, eventsSequence });
+  }
+
+  #save(changes: Partial<Checkpoint> = {}): Promise<void> {
+    Object.assign(this.#checkpoint, changes);
+    return (this.#saving = this.#saving.then(async () => {
+      const value = { ...this.#checkpoint };
+      if (isDeepStrictEqual(value, this.#saved.value)) return;
+      await this.context.confirmLease();
+      const sequence = await this.context.platform.state.swap(this.#key, this.#saved.sequence, value);
+      if (sequence === undefined) throw new Error("the checkpoint was changed by another bridge");
+      this.#saved = { value, sequence };
+    }));
+  }
+}

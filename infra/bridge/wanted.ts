@@ -1,0 +1,22 @@
+import { defineKind, metadataOf, type Kind } from "../../shared/index.ts";
+import { watchId } from "../nats/subjects.ts";
+import type { Registration } from "../state/registry.ts";
+
+/** The watches that registrations add up to. A field that anyone calls secret is secret in all watches of its kind. */
+export function wantedWatches(registrations: Iterable<Registration>): Map<string, Kind> {
+  const kinds = [...registrations]
+    .filter(({ expiresAt }) => !expiresAt || Date.parse(expiresAt) > Date.now())
+    .flatMap((registration) => registration.kinds);
+  const familyOf = ({ apiVersion, kind }: Kind): string => `${apiVersion.replace(/[^/]*$/, "")}${kind}`;
+  const secrets = new Map<string, string[]>();
+  for (const kind of kinds) secrets.set(familyOf(kind), [...(secrets.get(familyOf(kind)) ?? []), ...kind.secret]);
+
+  const watches = new Map<string, Kind>();
+  for (const asked of kinds) {
+    // Defining it anew keeps a Secret to its metadata, whatever was asked for.
+    const defined = defineKind({ ...asked, secret: [...new Set(secrets.get(familyOf(asked)))].sort() });
+    const kind = asked.projection === "metadata" ? metadataOf(defined) : defined;
+    watches.set(watchId(kind), kind);
+  }
+  return watches;
+}

@@ -1,0 +1,104 @@
+import type { Change, KubeObject } from "../../shared/index.ts";
+import { CLUSTER } from "../nats/subjects.ts";
+import { REDACTED } from "../secrets/redact.ts";
+import { ENVELOPE_BYTES, type CloudEvent } from "./cloud-event.ts";
+
+const ABRIDGED = "watchbill.dev/abridged";
+
+export const CREATED = "dev.watchbill.object.created";
+export const UPDATED = "dev.watchbill.object.updated";
+export const DELETED = "dev.watchbill.object.deleted";
+
+/** `list` is a kind's first list. `relist` is a difference found after a gap, and may fold several changes. */
+export type Origin = "watch" | "list" | "relist";
+
+/** A change to an object. STATE holds the latest for each object, and EVENTS all of them for a while. */
+export interface ObjectEvent extends CloudEvent<
+  typeof CREATED | typeof UPDATED | typeof DELETED,
+  { object: KubeObject; previous?: KubeObject }
+> {
+  cluster: string;
+  apiversion: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+  uid: string;
+  resourceversion: string;
+  /** The resourceVersion that this change replaced. */
+  previousversion?: string;
+  origin: Origin;
+  /** Where STATE holds this change. Only the copy in EVENTS has it. */
+  statesequence?: string;
+}
+
+/** An object as JSON text, so that it is serialised once however many events it appears in. */
+export interface Version {
+  uid: string;
+  resourceVersion: string;
+  json: string;
+}
+
+export function versionOf(object: KubeObject): Version {
+  const { uid, resourceVersion } = object.metadata;
+  return { uid, resourceVersion, json: JSON.stringify(object) };
+}
+
+/** Serialises an event. If it would not fit, the previous version and then the object shrink to their metadata. */
+export function encodeObjectEvent(
+  change: Pick<ObjectEvent, "id" | "type" | "origin"> & { object: KubeObject; current: Version; previous?: Version },
+  maxPayload: number,
+): string {
+  const { id, type, origin, object, current, previous } = change;
+  const { namespace, name, uid, resourceVersion } = object.metadata;
+  const attributes: Omit<ObjectEvent, "data"> = {
+    specversion: "1.0",
+    id,
+    source: `/clusters/${CLUSTER}/${object.apiVersion}/${object.kind}`,
+    type,
+    time: new Date().toISOString(),
+    subject: namespace ? `${namespace}/${name}` : name,
+    cluster: CLUSTER,
+    apiversion: object.apiVersion,
+    kind: object.kind,
+    namespace,
+    name,
+    uid,
+    resourceversion: resourceVersion,
+    previousversion: previous?.resourceVersion,
+    origin,
+  };
+  const room = maxPayload - ENVELOPE_BYTES;
+  let now = current.json;
+  let before = type === UPDATED ? previous?.json : undefined;
+  const overflows = (): boolean => Buffer.byteLength(now) + Buffer.byteLength(before ?? "") > room;
+  if (before && overflows()) before = abridge(before, room / 2);
+  if (overflows()) now = abridge(now, room / 2);
+  const data = before ? `{"object":${now},"previous":${before}}` : `{"object":${now}}`;
+  return `${JSON.stringify(attributes).slice(0, -1)},"data":${data}}`;
+}
+
+export function withStateSequence(encoded: string, sequence: number): string {
+  return `{"statesequence":"${sequence}",${encoded.slice(1)}`;
+}
+
+/** Whether only the object's metadata is here, so that the rest must be read from the API server. */
+export function isAbridged(object: KubeObject | undefined): boolean {
+  return object?.metadata.annotations?.[ABRIDGED] === REDACTED;
+}
+
+export function toChange({ type, data: { object, previous } }: ObjectEvent): Change {
+  return previous ? { type: "updated", object, previous } : { type: type === DELETED ? "deleted" : "created", object };
+}
+
+function abridge(json: string, room: number): string {
+  const { apiVersion, kind, metadata } = JSON.parse(json) as KubeObject;
+  const shorten = (kept: Partial<KubeObject["metadata"]>): string =>
+    JSON.stringify({
+      apiVersion,
+      kind,
+      metadata: { ...kept, managedFields: undefined, annotations: { ...kept.annotations, [ABRIDGED]: REDACTED } },
+    });
+  const full = shorten(metadata);
+  const { namespace, name, uid, resourceVersion } = metadata;
+  return Buffer.byteLength(full) <= room ? full : shorten({ namespace, name, uid, resourceVersion });
+}

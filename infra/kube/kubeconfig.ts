@@ -1,0 +1,109 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import type { RequestOptions } from "node:https";
+import { homedir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
+import type { ConnectionOptions } from "node:tls";
+// The client's KubeConfig class imports its whole generated API: half a second and 60 MB. These parts do not.
+import type { Cluster, User } from "@kubernetes/client-node/dist/config_types.js";
+import { newClusters, newContexts, newUsers } from "@kubernetes/client-node/dist/config_types.js";
+import { ExecAuth } from "@kubernetes/client-node/dist/exec_auth.js";
+import { parse } from "yaml";
+
+const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+export interface Credentials {
+  tls: ConnectionOptions;
+  headers: Record<string, string>;
+}
+
+export interface ClusterAccess {
+  server: string;
+  proxyUrl?: string;
+  /** Reads tokens and certificates anew, since they rotate. */
+  credentials(): Promise<Credentials>;
+}
+
+interface KubeconfigFile {
+  "current-context"?: string;
+  clusters?: unknown;
+  contexts?: unknown;
+  users?: { user?: { tokenFile?: string } }[];
+}
+
+/** Finds the cluster as kubectl does: these files (the first to name a thing wins), `~/.kube/config`, or the pod's. */
+export async function loadClusterAccess(paths: string | undefined): Promise<ClusterAccess> {
+  const wanted = paths ? paths.split(delimiter).filter(Boolean) : [join(homedir(), ".kube", "config")];
+  const files = await Promise.all(wanted.filter((path) => existsSync(path)).map(readKubeconfig));
+  if (files.length === 0) {
+    const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
+    if (paths || !host) throw new Error(`no kubeconfig at ${wanted.join(" or ")}; set KUBECONFIG`);
+    const server = `https://${host.includes(":") ? `[${host}]` : host}:${port}`;
+    const cluster = { name: "pod", server, caFile: `${SERVICE_ACCOUNT}/ca.crt`, skipTLSVerify: false };
+    return accessTo(cluster, { name: "pod", tokenFile: `${SERVICE_ACCOUNT}/token` });
+  }
+  const current = files.find((file) => file.current)?.current;
+  const context = files.flatMap((file) => file.contexts).find(({ name }) => name === current);
+  const cluster = files.flatMap((file) => file.clusters).find(({ name }) => name === context?.cluster);
+  if (!cluster) throw new Error(`${wanted.join(", ")}: the current context (${current ?? "none"}) names no cluster`);
+  const user = files.flatMap((file) => file.users).find(({ name }) => name === context?.user);
+  return accessTo(cluster, user ?? { name: "anonymous" });
+}
+
+type Identity = User & { tokenFile?: string };
+
+async function readKubeconfig(
+  path: string,
+): Promise<{ current?: string; contexts: ReturnType<typeof newContexts>; clusters: Cluster[]; users: Identity[] }> {
+  const beside = (file: string | undefined): string | undefined => file && resolve(dirname(path), file);
+  try {
+    // Pretty errors quote the line, which may hold a token.
+    const file = (parse(await readFile(path, "utf8"), { prettyErrors: false }) ?? {}) as KubeconfigFile;
+    return {
+      current: file["current-context"],
+      contexts: newContexts(file.contexts),
+      clusters: newClusters(file.clusters).map((cluster) => ({ ...cluster, caFile: beside(cluster.caFile) })),
+      users: newUsers(file.users).map((user, position) => ({
+        ...user,
+        certFile: beside(user.certFile),
+        keyFile: beside(user.keyFile),
+        tokenFile: beside(file.users?.[position]?.user?.tokenFile),
+      })),
+    };
+  } catch (cause) {
+    throw new Error(`cannot read the kubeconfig ${path}: ${(cause as Error).message}`, { cause });
+  }
+}
+
+async function accessTo(cluster: Cluster, user: Identity): Promise<ClusterAccess> {
+  const plugins = [new ExecAuth()] as {
+    isAuthProvider: ExecAuth["isAuthProvider"];
+    applyAuthentication: ExecAuth["applyAuthentication"];
+  }[];
+  if (user.authProvider) {
+    plugins.push(new (await import("@kubernetes/client-node/dist/oidc_auth.js")).OpenIDConnectAuth());
+  }
+  const pem = async (data: string | undefined, file: string | undefined): Promise<Buffer | undefined> =>
+    data ? Buffer.from(data, "base64") : file ? readFile(file) : undefined;
+
+  async function credentials(): Promise<Credentials> {
+    const headers: Record<string, string> = {};
+    const options: RequestOptions = {
+      headers,
+      cert: await pem(user.certData, user.certFile),
+      key: await pem(user.keyData, user.keyFile),
+    };
+    await plugins.find((plugin) => plugin.isAuthProvider(user))?.applyAuthentication(user, options);
+    const token = user.tokenFile ? await readFile(user.tokenFile, "utf8") : user.token;
+    if (token) headers.Authorization = `Bearer ${token.trim()}`;
+    if (user.impersonateUser) headers["Impersonate-User"] = user.impersonateUser;
+    const ca = await pem(cluster.caData, cluster.caFile);
+    const { cert, key } = options;
+    return {
+      headers,
+      tls: { ca, cert, key, servername: cluster.tlsServerName, rejectUnauthorized: !cluster.skipTLSVerify },
+    };
+  }
+
+  return { server: cluster.server, proxyUrl: cluster.proxyUrl, credentials };
+}

@@ -1,0 +1,35 @@
+import type { Telemetry } from "../telemetry/telemetry.ts";
+import { pause } from "./waiting.ts";
+
+const FIRST_RETRY_MS = 50;
+const LAST_RETRY_MS = 2000;
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * Keeps a loop alive until the signal aborts or it returns. Loops here are crash-only: on any doubt they throw, and
+ * start again from what NATS holds. From a failure until the loop calls `working`, its health check fails.
+ */
+export async function supervise(
+  name: string,
+  { health, log }: Telemetry,
+  signal: AbortSignal,
+  loop: (working: () => void, failing: (problem: string) => void) => Promise<void>,
+): Promise<void> {
+  const check = health.register(name);
+  for (let delay = FIRST_RETRY_MS; !signal.aborted; delay = Math.min(delay * 2, LAST_RETRY_MS)) {
+    const started = performance.now();
+    try {
+      await loop(check.pass, check.fail);
+      break;
+    } catch (error) {
+      if (signal.aborted) break;
+      if (check.fail(messageOf(error))) log.warn({ loop: name, error: messageOf(error) }, "interrupted; retrying");
+    }
+    if (performance.now() - started > LAST_RETRY_MS) delay = FIRST_RETRY_MS;
+    await pause(delay, signal);
+  }
+  check.remove();
+}

@@ -1,0 +1,177 @@
+import { connect, createInbox, Events, headers, type ConnectionOptions, type Msg, type NatsConnection } from "nats";
+import { createController } from "../loops/waiting.ts";
+
+export type Headers = Record<string, string | number>;
+export type Reply = Msg;
+
+const REQUEST_TIMEOUT_MS = 5000;
+const NO_RESPONDERS = 503;
+
+/** The server refused a JetStream request. The codes are the server's `err_code`s. */
+export class JetStreamError extends Error {
+  static readonly CONSUMER_NOT_FOUND = 10014;
+  static readonly NO_MESSAGE = 10037;
+  static readonly SEQUENCE_NOT_FOUND = 10043;
+  static readonly DELETE_FAILED = 10057;
+  static readonly STREAM_NAME_TAKEN = 10058;
+  static readonly STREAM_NOT_FOUND = 10059;
+  static readonly WRONG_LAST_SEQUENCE = 10071;
+
+  constructor(
+    readonly code: number,
+    description: string,
+  ) {
+    super(`NATS: ${description}`);
+  }
+
+  /** For `catch`: turns these codes into undefined, and throws anything else again. */
+  static tolerate(...codes: number[]): (error: unknown) => undefined {
+    return (error) => {
+      if (error instanceof JetStreamError && codes.includes(error.code)) return undefined;
+      throw error;
+    };
+  }
+}
+
+export function textOf(data: Uint8Array): string {
+  return Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString();
+}
+
+/** One connection to NATS, which reconnects for ever. Requests fail at once while it is down. */
+export class Bus {
+  readonly #connection: NatsConnection;
+  readonly #inbox = `${createInbox()}.`;
+  // The client's own request() captures a stack trace even on success, which doubles the cost of a publish.
+  readonly #awaited = new Map<string, (outcome: Reply | Error) => void>();
+  #requests = 0;
+  #link = createController();
+
+  /** Takes comma-separated URLs, each with an optional `user:password@` or `token@`. */
+  static async connect(urls: string): Promise<Bus> {
+    const servers = urls.split(",").map((url) => {
+      const full = url.includes("://") ? url.trim() : `nats://${url.trim()}`;
+      if (!URL.canParse(full)) throw new TypeError("the NATS URL must look like nats://HOST:PORT");
+      return new URL(full);
+    });
+    const hosts = servers.map(({ host }) => host);
+    const connection = await connect({
+      ...securityOptions(servers[0]),
+      servers: hosts,
+      name: "watchbill",
+      maxReconnectAttempts: -1,
+      reconnectTimeWait: 250,
+      pingInterval: 5000,
+      timeout: REQUEST_TIMEOUT_MS,
+    }).catch((cause: Error) => {
+      throw new Error(`cannot connect to NATS at ${hosts.join(", ")}: ${cause.message}`, { cause });
+    });
+    return new Bus(connection);
+  }
+
+  private constructor(connection: NatsConnection) {
+    this.#connection = connection;
+    this.subscribe(`${this.#inbox}*`, (reply) => this.#awaited.get(reply.subject)?.(reply));
+    void this.#followStatus();
+    void connection.closed().then(() => this.#dropLink());
+  }
+
+  /** Aborts when the present link to a server is lost. */
+  get link(): AbortSignal {
+    return this.#link.signal;
+  }
+
+  /** The largest message, headers included, that the server takes. */
+  get maxPayload(): number {
+    return this.#connection.info?.max_payload ?? 1024 * 1024;
+  }
+
+  get clustered(): boolean {
+    return this.#connection.info?.cluster !== undefined;
+  }
+
+  /** True once the client has given up, as it does when its credentials are refused. */
+  get closed(): boolean {
+    return this.#connection.isClosed();
+  }
+
+  request(
+    subject: string,
+    body: string | Uint8Array,
+    fields?: Headers,
+    timeoutMs = REQUEST_TIMEOUT_MS,
+  ): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      this.link.throwIfAborted();
+      const reply = this.#inbox + (this.#requests++).toString(36);
+      this.send(subject, body, reply, fields);
+      const settle = (outcome: Reply | Error): void => {
+        clearTimeout(timer);
+        this.#awaited.delete(reply);
+        if (outcome instanceof Error) reject(outcome);
+        else if (outcome.data.length > 0 || outcome.headers?.code !== NO_RESPONDERS) resolve(outcome);
+        else reject(new Error("NATS: JetStream is off, or a stream is missing or has no leader"));
+      };
+      const timer = setTimeout(() => settle(new Error("NATS did not answer in time")), timeoutMs);
+      this.#awaited.set(reply, settle);
+    });
+  }
+
+  /** Stores a message in the stream that takes its subject, and gives its sequence. */
+  async publish(subject: string, body: string | Uint8Array, fields?: Headers, timeoutMs?: number): Promise<number> {
+    return parseResponse<{ seq: number }>(await this.request(subject, body, fields, timeoutMs)).seq;
+  }
+
+  /** Calls the JetStream API. */
+  async api<Response>(path: string, body?: object, timeoutMs?: number): Promise<Response> {
+    return parseResponse(await this.request(`$JS.API.${path}`, body ? JSON.stringify(body) : "", undefined, timeoutMs));
+  }
+
+  /** Sends without waiting for anyone to receive it. */
+  send(subject: string, body: string | Uint8Array, reply?: string, fields?: Headers): void {
+    const encoded = fields && headers();
+    for (const name in fields) encoded?.append(name, String(fields[name]));
+    this.#connection.publish(subject, typeof body === "string" ? Buffer.from(body) : body, { reply, headers: encoded });
+  }
+
+  /** Returns a function that ends the subscription. */
+  subscribe(subject: string, receive: (message: Reply) => void): () => void {
+    const subscription = this.#connection.subscribe(subject, {
+      callback: (error, message) => void (error || receive(message)),
+    });
+    return () => subscription.unsubscribe();
+  }
+
+  newInbox(): string {
+    return createInbox();
+  }
+
+  async close(): Promise<void> {
+    await this.#connection.close();
+  }
+
+  async #followStatus(): Promise<void> {
+    for await (const { type } of this.#connection.status()) {
+      if (type === Events.Disconnect) this.#dropLink();
+      if (type === Events.Reconnect) this.#link = createController();
+    }
+  }
+
+  #dropLink(): void {
+    const error = new Error("the connection to NATS is down");
+    this.#link.abort(error);
+    for (const settle of this.#awaited.values()) settle(error);
+  }
+}
+
+function parseResponse<Response>(reply: Reply): Response {
+  const response = JSON.parse(textOf(reply.data)) as Response & { error?: { err_code: number; description: string } };
+  if (response.error) throw new JetStreamError(response.error.err_code, response.error.description);
+  return response;
+}
+
+function securityOptions(url: URL | undefined): ConnectionOptions {
+  const tls = url?.protocol === "tls:" ? { tls: {} } : {};
+  if (!url?.username) return tls;
+  const user = decodeURIComponent(url.username);
+  return url.password ? { ...tls, user, pass: decodeURIComponent(url.password) } : { ...tls, token: user };
+}

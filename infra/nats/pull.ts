@@ -1,0 +1,122 @@
+import { Bell } from "../loops/waiting.ts";
+import { textOf, type Bus, type Reply } from "./bus.ts";
+
+const BATCH = 512;
+const BATCH_BYTES = 2 * 1024 * 1024;
+const EXPIRY_MS = 3000;
+const GRACE_MS = 2000;
+export const NANOS_PER_MS = 1_000_000;
+
+/** A message as a consumer delivers it. */
+export class Delivery {
+  /** Its place in the stream. */
+  readonly sequence: number;
+  /** Its place among the consumer's deliveries. */
+  readonly ordinal: number;
+  /** How many more the consumer had at the time. */
+  readonly pending: number;
+  readonly storedAtMs: number;
+  /** An empty message to this subject acknowledges it. */
+  readonly ackSubject: string;
+  readonly #message: Reply;
+
+  constructor(message: Reply) {
+    this.#message = message;
+    this.ackSubject = message.reply ?? "";
+    const tokens = this.ackSubject.split(".");
+    // The longer form of the subject has a domain and an account before the stream's name.
+    const at = tokens.length === 9 ? 5 : 7;
+    this.sequence = Number(tokens[at]);
+    this.ordinal = Number(tokens[at + 1]);
+    this.storedAtMs = Number(tokens[at + 2]) / NANOS_PER_MS;
+    this.pending = Number(tokens[at + 3]);
+  }
+
+  get subject(): string {
+    return this.#message.subject;
+  }
+
+  get data(): Uint8Array {
+    return this.#message.data;
+  }
+
+  json<T>(): T {
+    return JSON.parse(textOf(this.data)) as T;
+  }
+
+  header(name: string): string | undefined {
+    return this.#message.headers?.get(name) || undefined;
+  }
+}
+
+/**
+ * Reads a pull consumer in batches of whatever has arrived, fetching no faster than they are taken. An empty batch
+ * means that the consumer has been idle for a while. Throws if a delivery is lost or the consumer stops answering.
+ */
+export async function* pull(
+  bus: Bus,
+  stream: string,
+  consumer: string,
+  signal: AbortSignal,
+): AsyncGenerator<Delivery[]> {
+  const { link } = bus;
+  const inbox = bus.newInbox();
+  const arrival = new Bell();
+  const maxBytes = Math.max(BATCH_BYTES, 2 * bus.maxPayload);
+  const request = JSON.stringify({ batch: BATCH, max_bytes: maxBytes, expires: EXPIRY_MS * NANOS_PER_MS });
+  let arrived: Delivery[] = [];
+  let outstanding = 0;
+  let ordinal = 0;
+  let idle = false;
+  let failure: Error | undefined;
+
+  const unsubscribe = bus.subscribe(inbox, (message) => {
+    if (message.reply) {
+      const delivery = new Delivery(message);
+      if (delivery.ordinal !== ++ordinal) failure = new Error(`a delivery from ${stream} was lost`);
+      arrived.push(delivery);
+      outstanding--;
+    } else {
+      const { code, description = "" } = message.headers ?? {};
+      // A request that runs out of time or bytes is no failure.
+      if (code !== 408 && !description.includes("MaxBytes")) {
+        failure = new Error(`a consumer of ${stream} has stopped (${code} ${description})`);
+      }
+      idle = code === 408 && outstanding === BATCH;
+      outstanding = 0;
+    }
+    arrival.ring();
+  });
+  const ring = (): void => arrival.ring();
+  const stall = setTimeout(() => {
+    if (outstanding > 0) failure ??= new Error(`a consumer of ${stream} has gone silent`);
+    ring();
+  }, EXPIRY_MS + GRACE_MS);
+  link.addEventListener("abort", ring);
+  signal.addEventListener("abort", ring);
+
+  try {
+    while (!signal.aborted) {
+      link.throwIfAborted();
+      if (failure) throw failure;
+      if (outstanding <= 0) {
+        outstanding = BATCH;
+        stall.refresh();
+        bus.send(`$JS.API.CONSUMER.MSG.NEXT.${stream}.${consumer}`, request, inbox);
+      }
+      if (arrived.length > 0 || idle) {
+        const batch = arrived;
+        arrived = [];
+        idle = false;
+        yield batch;
+      } else {
+        await arrival.wait();
+      }
+    }
+  } finally {
+    clearTimeout(stall);
+    link.removeEventListener("abort", ring);
+    signal.removeEventListener("abort", ring);
+    unsubscribe();
+  }
+}

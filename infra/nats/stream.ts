@@ -1,0 +1,161 @@
+import { randomUUID } from "node:crypto";
+import { JetStreamError, textOf, type Bus, type Headers } from "./bus.ts";
+import { NANOS_PER_MS, pull, type Delivery } from "./pull.ts";
+
+export interface Stored<T> {
+  value: T;
+  sequence: number;
+}
+
+export interface StreamInfo {
+  config: { description?: string; num_replicas: number; max_age: number; max_bytes: number };
+  state: { messages: number; bytes: number; first_seq: number; last_seq: number; subjects?: Record<string, number> };
+}
+
+export interface ReadOptions {
+  /** Start behind this sequence. */
+  after?: number;
+  headersOnly?: boolean;
+}
+
+const ABANDONED_READER_MS = 60_000;
+
+/** A JetStream stream. Keys and filters are subjects without the stream's prefix. */
+export class Stream {
+  constructor(
+    readonly bus: Bus,
+    readonly name: string,
+    readonly prefix: string,
+    /** Drawn when the stream was created. Sequences mean something only together with it. */
+    readonly epoch: string,
+    readonly replicas: number,
+  ) {}
+
+  keyOf(delivery: Delivery): string {
+    return delivery.subject.slice(this.prefix.length);
+  }
+
+  info(): Promise<StreamInfo> {
+    return this.bus.api(`STREAM.INFO.${this.name}`);
+  }
+
+  /** How many messages each key holds. Only for streams with few keys. */
+  async counts(): Promise<[key: string, count: number][]> {
+    const { state } = await this.bus.api<StreamInfo>(`STREAM.INFO.${this.name}`, {
+      subjects_filter: `${this.prefix}>`,
+    });
+    return Object.entries(state.subjects ?? {}).map(([subject, count]) => [subject.slice(this.prefix.length), count]);
+  }
+
+  publish(key: string, body: string | Uint8Array, headers?: Headers, timeoutMs?: number): Promise<number> {
+    return this.bus.publish(this.prefix + key, body, headers, timeoutMs);
+  }
+
+  put(key: string, value: unknown): Promise<number> {
+    return this.publish(key, JSON.stringify(value));
+  }
+
+  /** Writes only if the key's last message has this sequence (0: it has none); otherwise gives undefined. */
+  swap(key: string, expected: number, value: unknown, timeoutMs?: number): Promise<number | undefined> {
+    return this.publish(key, JSON.stringify(value), expecting(expected), timeoutMs).catch(
+      JetStreamError.tolerate(JetStreamError.WRONG_LAST_SEQUENCE),
+    );
+  }
+
+  /** The key's last message. On a cluster the leader answers, because a follower may be behind. */
+  async get<T>(key: string): Promise<Stored<T> | undefined> {
+    if (this.replicas > 1) {
+      const message = await this.last(key);
+      return message && { value: JSON.parse(message.body) as T, sequence: message.sequence };
+    }
+    const { data, headers } = await this.bus.request(`$JS.API.DIRECT.GET.${this.name}.${this.prefix}${key}`, "");
+    if (headers?.code === 404) return undefined;
+    if (!headers || headers.code) throw new Error(`NATS: reading ${this.name} failed: ${headers?.description}`);
+    return { value: JSON.parse(textOf(data)) as T, sequence: Number(headers.last("Nats-Sequence")) };
+  }
+
+  /** The last message that matches a filter, from the leader. */
+  async last(filter: string): Promise<{ sequence: number; body: string; headers: string } | undefined> {
+    const response = await this.bus
+      .api<{ message: { seq: number; data?: string; hdrs?: string } }>(`STREAM.MSG.GET.${this.name}`, {
+        last_by_subj: this.prefix + filter,
+      })
+      .catch(JetStreamError.tolerate(JetStreamError.NO_MESSAGE));
+    if (!response) return undefined;
+    const decode = (base64 = ""): string => Buffer.from(base64, "base64").toString();
+    return {
+      sequence: response.message.seq,
+      body: decode(response.message.data),
+      headers: decode(response.message.hdrs),
+    };
+  }
+
+  /** Removes one message, if it is still there. A newer message under the same key is safe from this. */
+  async remove(sequence: number): Promise<void> {
+    const { NO_MESSAGE, SEQUENCE_NOT_FOUND, DELETE_FAILED } = JetStreamError;
+    await this.bus
+      .api(`STREAM.MSG.DELETE.${this.name}`, { seq: sequence, no_erase: true })
+      .catch(JetStreamError.tolerate(NO_MESSAGE, SEQUENCE_NOT_FOUND, DELETE_FAILED));
+  }
+
+  async purge(filter: string): Promise<void> {
+    await this.bus.api(`STREAM.PURGE.${this.name}`, { filter: this.prefix + filter });
+  }
+
+  /** Follows the stream in order until the signal aborts. It begins with an empty batch, once it is connected. */
+  async *tail(filter: string, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
+    const name = randomUUID();
+    const subject = this.prefix + filter;
+    await this.bus.api(`CONSUMER.CREATE.${this.name}.${name}.${subject}`, {
+      stream_name: this.name,
+      config: {
+        name,
+        filter_subject: subject,
+        deliver_policy: "by_start_sequence",
+        opt_start_seq: (options.after ?? 0) + 1,
+        headers_only: options.headersOnly,
+        ack_policy: "none",
+        mem_storage: true,
+        num_replicas: 1,
+        inactive_threshold: ABANDONED_READER_MS * NANOS_PER_MS,
+      },
+    });
+    try {
+      yield [];
+      yield* pull(this.bus, this.name, name, signal);
+    } finally {
+      // The server also drops it by itself.
+      this.bus.api(`CONSUMER.DELETE.${this.name}.${name}`).catch(() => {});
+    }
+  }
+
+  /** Reads all that the stream holds under a filter, and ends. Throws rather than end early. */
+  async *scan(filter: string, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
+    // The reader may sit on a follower, so the leader says where the end is.
+    const findEnd = async (): Promise<number> => (await this.last(filter))?.sequence ?? 0;
+    const end = await findEnd();
+    let position = options.after ?? 0;
+    if (end <= position) return;
+    for await (const batch of this.tail(filter, signal, options)) {
+      const last = batch.at(-1);
+      if (last) yield batch;
+      position = last?.sequence ?? position;
+      // An overwritten message moves to the back, so passing the end is not enough while more are pending.
+      if (last ? last.pending === 0 && position >= end : position >= (await findEnd())) return;
+    }
+    signal.throwIfAborted();
+  }
+
+  /** The latest value of each key under a filter. */
+  async entries<T>(filter: string, signal: AbortSignal): Promise<Map<string, Stored<T>>> {
+    const entries = new Map<string, Stored<T>>();
+    for await (const batch of this.scan(filter, signal)) {
+      for (const entry of batch) entries.set(this.keyOf(entry), { value: entry.json(), sequence: entry.sequence });
+    }
+    return entries;
+  }
+}
+
+export function expecting(lastSequenceOfSubject: number): Headers {
+  return { "Nats-Expected-Last-Subject-Sequence": lastSequenceOfSubject };
+}

@@ -1,0 +1,38 @@
+import { createHash } from "node:crypto";
+import { parseApiVersion, type Key, type Kind } from "../../shared/index.ts";
+
+const LONGEST_TOKEN = 96;
+
+/** The name of the cluster in subjects and events. A platform serves one; the token leaves room for more. */
+export const CLUSTER = "local";
+
+/** A short, stable fingerprint that is safe in names. */
+export function digest(text: string, length = 16): string {
+  return createHash("sha256").update(text).digest("hex").slice(0, length);
+}
+
+/**
+ * Makes any text one token of a subject or KV key. Letters, digits and `-` stay, every other byte becomes `_XX`,
+ * empty text is `_`, and a long token ends in `=` and a hash.
+ */
+export function token(text = ""): string {
+  const escaped = text.replace(/[^A-Za-z0-9-]+/g, (run) => Buffer.from(run).toString("hex").replace(/../g, "_$&"));
+  if (escaped.length > LONGEST_TOKEN) return `${escaped.slice(0, LONGEST_TOKEN - 33)}=${digest(text, 32)}`;
+  return escaped || "_";
+}
+
+/** `cluster.group.version.kind.projection`: everything that tells one watch from another. */
+export function watchId({ apiVersion, kind, projection }: Kind): string {
+  const { group, version } = parseApiVersion(apiVersion) ?? {};
+  return [CLUSTER, group, version, kind, projection].map((part) => token(part)).join(".");
+}
+
+/** Adds `.namespace.name` to a prefix. On a watch's id, that gives the id of an object. */
+export function withKey(prefix: string, { namespace, name }: Key): string {
+  return `${prefix}.${token(namespace)}.${token(name)}`;
+}
+
+/** The id of the watch that an object's id begins with. */
+export function watchOf(objectId: string): string {
+  return objectId.split(".", 5).join(".");
+}

@@ -1,0 +1,56 @@
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { Health } from "./health.ts";
+
+export interface Metrics {
+  registry: Registry;
+  events: Counter<"kind" | "type">;
+  lists: Counter<"kind">;
+  lastContact: Gauge<"kind">;
+  enqueueErrors: Counter<"function">;
+  runs: Counter<"function" | "outcome">;
+  runSeconds: Histogram<"function">;
+  /** Asked at each scrape. */
+  countKeys?: () => { function: string; state: string; count: number }[];
+  apiRequests: Counter<"method" | "code">;
+  historyGaps: Counter;
+}
+
+export function createMetrics(health: Health): Metrics {
+  const registry = new Registry();
+  const named = <Label extends string>(
+    name: string,
+    help: string,
+    ...labelNames: Label[]
+  ): { name: string; help: string; labelNames: Label[]; registers: Registry[] } => ({
+    name: `watchbill_${name}`,
+    help,
+    labelNames,
+    registers: [registry],
+  });
+  new Gauge({
+    ...named("healthy", "1 while a watch, consumer or other loop works, 0 while it does not.", "check"),
+    collect(): void {
+      this.reset();
+      for (const { name, problem } of health.checks()) this.set({ check: name }, problem ? 0 : 1);
+    },
+  });
+  new Gauge({
+    ...named("keys", "Keys that this replica holds.", "function", "state"),
+    collect(): void {
+      this.reset();
+      for (const { count, ...labels } of metrics.countKeys?.() ?? []) this.set(labels, count);
+    },
+  });
+  const metrics: Metrics = {
+    registry,
+    events: new Counter(named("events_total", "Changes that the bridge has published.", "kind", "type")),
+    lists: new Counter(named("lists_total", "Full lists that the bridge has begun.", "kind")),
+    lastContact: new Gauge(named("watch_last_contact_seconds", "When a watch last heard from the API server.", "kind")),
+    enqueueErrors: new Counter(named("enqueue_errors_total", "Failures of predicates and mappers.", "function")),
+    runs: new Counter(named("runs_total", "Finished runs.", "function", "outcome")),
+    runSeconds: new Histogram(named("run_duration_seconds", "How long runs take.", "function")),
+    apiRequests: new Counter(named("api_requests_total", "Requests to the API server.", "method", "code")),
+    historyGaps: new Counter(named("history_gaps_total", "Stretches of events that the audit log missed.")),
+  };
+  return metrics;
+}
