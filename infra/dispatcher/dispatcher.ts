@@ -1,0 +1,198 @@
+import { formatKind, InformerFactory } from "../../shared/index.ts";
+import { runEnqueuer } from "../enqueue/enqueuer.ts";
+import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
+import { cachedUses, type Declared } from "../host/declarations.ts";
+import type { Host } from "../host/scope.ts";
+import { IndexReader } from "../indexes/reader.ts";
+import { share } from "../leases/share.ts";
+import { messageOf, supervise } from "../loops/supervise.ts";
+import { Bell, onAbort, pause, together } from "../loops/waiting.ts";
+import { watchId, watchOf } from "../nats/subjects.ts";
+import { DEFAULT_API_BUDGET } from "../roles.ts";
+import type { ServiceSession } from "../session.ts";
+import { stateSource } from "../state/source.ts";
+import type { HeldKey } from "./held-key.ts";
+import { Lane } from "./lane.ts";
+import { echoOf } from "./own-writes.ts";
+import { Runner } from "./runner.ts";
+import { Shard, type ShardHome } from "./shard.ts";
+import { needsSweep, sweep } from "./sweep.ts";
+import { keyId, SHARDS, type EventCause } from "./work.ts";
+
+/** How long a clean stop waits for runs, after their shards have been handed over. */
+const STOP_GRACE_MS = 10_000;
+const FEEDS_EVERY_MS = 1000;
+
+export interface DispatcherOptions {
+  apiBudget?: number;
+}
+
+/** One replica's part in running a service: its shards, its lanes, and its turn as the enqueuer. */
+export class Dispatcher implements ShardHome {
+  readonly runner: Runner;
+  readonly lanes: ReadonlyMap<string, { fn: Declared; lane: Lane }>;
+  readonly authors = new Map<string, HeldKey>();
+  readonly #shards = new Set<Shard>();
+  /** The watches that this process has informers for. */
+  readonly #listed = new Set<string>();
+  readonly #changed = new Bell();
+  #feeds = new Map<string, Feed>();
+
+  constructor(
+    readonly session: ServiceSession,
+    { apiBudget = DEFAULT_API_BUDGET }: DispatcherOptions,
+  ) {
+    this.runner = new Runner(session, this.#createHost());
+    this.lanes = new Map(session.functions.map((fn) => [fn.name, { fn, lane: new Lane(fn.concurrency, apiBudget) }]));
+  }
+
+  /** Runs until `stop` aborts or the replica is evicted. */
+  async run(stop: AbortSignal): Promise<void> {
+    const { session, runner } = this;
+    const { member, telemetry, platform, service, version } = session;
+    const peers = { control: platform.control, member, telemetry };
+    const finished = new AbortController();
+    member.onLapse = () => runner.abortAll("the replica could not renew its lease");
+    onAbort(member.evicted, () => runner.abortAll("the replica has lost its lease"));
+    telemetry.metrics.countKeys = () => this.#countKeys();
+
+    await together(finished.signal, [
+      (signal) => supervise("feeds", telemetry, signal, (working) => this.#followFeeds(signal, working)),
+      ...[...this.lanes.values()].map(
+        (entry) => (signal: AbortSignal) =>
+          supervise(`function/${entry.fn.name}`, telemetry, signal, (working, failing) =>
+            this.#tend(entry, signal, working, failing),
+          ),
+      ),
+      async () => {
+        await Promise.all([
+          share(
+            {
+              name: `enqueue.${service.name}`,
+              slots: 1,
+              version,
+              hold: (lease) => runEnqueuer(session, lease, (cause) => this.#authorOf(cause)),
+            },
+            peers,
+            stop,
+          ),
+          share(
+            {
+              name: `dispatch.${service.name}`,
+              slots: SHARDS,
+              version,
+              hold: (lease) => this.#hold(new Shard(this, lease)),
+            },
+            peers,
+            stop,
+          ),
+        ]);
+        finished.abort();
+      },
+    ]);
+    const grace = new AbortController();
+    const idle = runner.idle().then(() => grace.abort());
+    await pause(member.valid ? STOP_GRACE_MS : 0, grace.signal);
+    runner.abortAll("the replica is stopping");
+    await Promise.race([idle, pause(1000, grace.signal)]);
+    await runner.host.informers.shutdown();
+  }
+
+  /** A list here must show what the last holder has written. */
+  async prepare(): Promise<void> {
+    for (const id of this.#listed) this.runner.raiseFloor(id, await this.session.store.end(id));
+  }
+
+  onActive(): void {
+    this.#changed.ring();
+  }
+
+  async #hold(shard: Shard): Promise<boolean> {
+    this.#shards.add(shard);
+    const inOrder = await shard.hold();
+    this.#shards.delete(shard);
+    return inOrder;
+  }
+
+  #authorOf(cause: EventCause): string | undefined {
+    this.runner.raiseFloor(watchOf(cause.object), cause.stateSequence);
+    const held = this.authors.get(echoOf(cause));
+    return held?.absorb(cause) ? keyId(held.fn.name, held.key) : undefined;
+  }
+
+  async #followFeeds(signal: AbortSignal, working: () => void): Promise<void> {
+    const { records, directory } = this.session;
+    // The enqueuer's write passes by here a moment before it can be read.
+    const unsubscribe = records.bus.subscribe(records.prefix + FEEDS_KEY, () => {
+      for (const delay of [2, 50]) setTimeout(() => directory.refreshed.ring(), delay);
+    });
+    try {
+      for (; !signal.aborted; await directory.refreshed.wait(signal, FEEDS_EVERY_MS)) {
+        this.#feeds = await readFeeds(records);
+        working();
+        this.#changed.ring();
+      }
+    } finally {
+      unsubscribe();
+    }
+  }
+
+  /** Opens a function's lane while all that it needs is there, and sweeps its keys when its feed is new. */
+  async #tend(
+    entry: { fn: Declared; lane: Lane },
+    signal: AbortSignal,
+    working: () => void,
+    failing: (problem: string) => void,
+  ): Promise<void> {
+    const { fn, lane } = entry;
+    const { directory } = this.session;
+    while (!signal.aborted) {
+      const missing = cachedUses(fn).filter((use) => !directory.satisfies(use.watchId, use.optional));
+      const stored = this.#feeds.get(fn.name);
+      const feed = stored?.version === fn.version ? stored : undefined;
+      const open = missing.length === 0 && (fn.indexes.length === 0 || !!feed);
+      lane.setOpen(open);
+      if (missing.length > 0) failing(`waiting for ${missing.map(({ kind }) => formatKind(kind)).join(", ")}`);
+      else working();
+      const due = open && feed ? [...this.#shards].filter((shard) => needsSweep(shard, fn, feed)) : [];
+      if (feed && due.length > 0) await sweep(this.session, entry, feed, due, signal);
+      else await this.#changed.wait(signal);
+    }
+  }
+
+  #countKeys(): { function: string; state: string; count: number }[] {
+    const held = [...this.#shards].flatMap((shard) => [...shard.keys.values()]);
+    return [...this.lanes].flatMap(([name, { lane }]) => {
+      const schedules = held.filter(({ fn }) => fn.name === name).map(({ schedule }) => schedule);
+      const counts = {
+        ready: lane.waiting(),
+        running: lane.running,
+        timer: schedules.filter(({ due, failures }) => due && !failures).length,
+        failing: schedules.filter(({ failures }) => failures).length,
+        "set-aside": schedules.filter(({ setAside }) => setAside).length,
+      };
+      return Object.entries(counts).map(([state, count]) => ({ function: name, state, count }));
+    });
+  }
+
+  #createHost(): Host {
+    const { api, store, directory, records, service, telemetry } = this.session;
+    const source = stateSource((kind) => {
+      this.#listed.add(watchId(kind));
+      return Promise.resolve(store);
+    }, service.namespaces);
+    const informers = new InformerFactory(source, {
+      onError: (error, kind) =>
+        telemetry.log.debug({ kind: formatKind(kind), error: messageOf(error) }, "informer trouble"),
+    });
+    return {
+      api,
+      store,
+      directory,
+      informers,
+      indexes: new IndexReader(records),
+      resources: new Map(),
+      log: telemetry.log,
+    };
+  }
+}

@@ -1,0 +1,316 @@
+import { formatKey, type Key } from "../../shared/index.ts";
+import { cachedUses, type Declared } from "../host/declarations.ts";
+import type { WriteRecord } from "../host/protocol.ts";
+import type { Stored } from "../nats/stream.ts";
+import { watchOf, withKey } from "../nats/subjects.ts";
+import { confirmShown } from "./confirm.ts";
+import type { Lane, Priority, Runnable } from "./lane.ts";
+import { Ledger, type KeyRecord, type LedgerContext } from "./ledger.ts";
+import { OwnWrites } from "./own-writes.ts";
+import type { Run, Runner } from "./runner.ts";
+import { afterRun, MOST_STRIKES, setAside, type Schedule } from "./schedule.ts";
+import type { Cause, EventCause, LateResult } from "./work.ts";
+
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+const MOST_CAUSES_KEPT = 32;
+const FIRST_CHECK_MS = 500;
+/** After this many checks of unconfirmed writes they are stored, and their work is no longer held. */
+const PATIENT_CHECKS = 3;
+const LONGEST_CHECK_MS = 30_000;
+/** How long a key reads live once it has run in place of a dead replica, whose last writes nobody knows. */
+const DISTRUST_MS = 30_000;
+
+/** One message of WORK, not yet acknowledged. */
+export interface Ticket {
+  sequence: number;
+  ackSubject: string;
+  cause: Cause;
+}
+
+/** What a key needs from its shard. */
+export interface KeyContext extends LedgerContext {
+  prefix: string;
+  runner: Runner;
+  /** Whether keys may start runs. */
+  active: boolean;
+  /** The keys of this process that expect an echo, by `echoOf`. */
+  authors: Map<string, HeldKey>;
+  reportLate(held: HeldKey, late: LateResult): Promise<void>;
+  forget(held: HeldKey): void;
+}
+
+/**
+ * One key of one function, for as long as it has work, a timer or unconfirmed writes. At most one run is under way.
+ *
+ * Work is acknowledged when its run has ended, its outcome is stored and its writes show in the cache. So whatever a
+ * crash interrupts comes back as unacknowledged work or a timer that is due, and the next holder reads it live.
+ */
+export class HeldKey implements Runnable {
+  /** A dead replica may have been running this key. */
+  suspect = false;
+  #schedule: Schedule = {};
+  /** Work that came during a run, and may yet turn out to be its echo. */
+  #arrived: Ticket[] = [];
+  /** Work that calls for a run: the latest for each changed object. */
+  readonly #waiting = new Map<string, Ticket>();
+  /** The causes of work that later work has made redundant. */
+  readonly #causes: Cause[] = [];
+  /** Acknowledgements that wait for the writes to show. */
+  readonly #served: string[] = [];
+  #turn: { done: Promise<number>; run?: Run } | undefined;
+  /** The last holder's run, if it is still going. */
+  #busy: KeyRecord["busy"];
+  #busyUntil = 0;
+  #liveUntil = 0;
+  #alarm: NodeJS.Timeout | undefined;
+  #check: NodeJS.Timeout | undefined;
+  #checks = 0;
+  #released = false;
+  readonly #ledger: Ledger;
+  readonly #writes: OwnWrites;
+
+  constructor(
+    readonly fn: Declared,
+    readonly key: Key,
+    private readonly lane: Lane,
+    private readonly shard: KeyContext,
+    stored?: Stored<KeyRecord>,
+  ) {
+    this.#ledger = new Ledger(shard, () => withKey(`${shard.prefix}.key.${fn.name}`, key), stored);
+    this.#writes = new OwnWrites((echo, expected) =>
+      expected ? shard.authors.set(echo, this) : shard.authors.delete(echo),
+    );
+    if (!stored) return;
+    const { due, failures, error, strikes, setAside: version, marks = [], busy } = stored.value;
+    const isCurrent = !version || version === fn.version;
+    this.#schedule = isCurrent ? { due, failures, error, strikes, setAside: version } : { due: Date.now() };
+    for (const mark of marks) this.#writes.adopt({ ...mark, shownAt: undefined });
+    this.#busy = busy;
+    this.#busyUntil = Date.now() + (busy?.ms ?? 0);
+  }
+
+  get schedule(): Schedule {
+    return this.#schedule;
+  }
+
+  /** Resolves when the run that is under way has ended. */
+  get running(): Promise<unknown> | undefined {
+    return this.#turn?.done;
+  }
+
+  add(ticket: Ticket): void {
+    this.#arrived.push(ticket);
+    this.review();
+  }
+
+  /** The last holder died. If it had anything to do for this key, it may have been in the middle of it. */
+  distrust(): void {
+    const { due = Infinity, setAside: isSetAside } = this.#schedule;
+    this.suspect = !isSetAside && (this.#arrived.length > 0 || due <= Date.now());
+  }
+
+  /** Whether an event is only this key's own write. */
+  absorb(cause: EventCause): boolean {
+    const absorbed = this.#writes.absorb(cause);
+    if (absorbed) this.review();
+    return absorbed;
+  }
+
+  /** Takes the outcome of the last holder's run as if it were this replica's. */
+  acceptLate({ run, served, result }: LateResult, ackSubject: string): void {
+    if (this.#busy?.run === run) {
+      this.#busy = undefined;
+      for (const write of result.writes) this.#noteWrite(write);
+      this.#schedule = afterRun(this.#schedule, result, Date.now());
+      const done = new Set(served);
+      this.#serve(this.#arrived.filter(({ sequence }) => done.has(sequence)));
+      this.#arrived = this.#arrived.filter(({ sequence }) => !done.has(sequence));
+    }
+    this.#served.push(ackSubject);
+    this.review();
+  }
+
+  /** Works out what comes next. Everything that changes the key's state ends here. */
+  review(): void {
+    if (this.#released || !this.shard.active || this.#turn) return;
+    const now = Date.now();
+    if (this.#busy && now >= this.#busyUntil) [this.#busy, this.suspect] = [undefined, true];
+    if (!this.#busy) this.#sift();
+    this.#settle();
+
+    clearTimeout(this.#alarm);
+    const priority = this.#busy ? undefined : this.#priority(now);
+    const wakeAt = this.#busy ? this.#busyUntil : (this.#schedule.due ?? (this.#liveUntil > now && this.#liveUntil));
+    if (priority) this.lane.add(this, priority);
+    else if (wakeAt) this.#alarm = setTimeout(() => this.review(), Math.min(wakeAt - now, LONGEST_TIMEOUT_MS));
+    else if (this.#writes.marks.length === 0 && this.#ledger.blank) this.#forget();
+  }
+
+  run(): Promise<number> {
+    const { runner } = this.shard;
+    const attempt = (): Promise<number> => this.#attempt();
+    const start = this.#schedule.strikes ? runner.alone(attempt) : Promise.resolve().then(attempt);
+    const done = start.then((apiCalls) => {
+      this.#turn = undefined;
+      this.review();
+      return apiCalls;
+    });
+    this.#turn = { done };
+    return done;
+  }
+
+  /** Stops scheduling. */
+  suspend(): void {
+    this.lane.remove(this);
+    clearTimeout(this.#alarm);
+    clearTimeout(this.#check);
+  }
+
+  /** Stores all that the next holder must know. A run that is still going will report to it. */
+  async release(): Promise<void> {
+    const run = this.#turn?.run;
+    if (run) this.#busy = { run: run.id, ms: run.deadline - Date.now() };
+    else if (!this.#busy) this.#sift();
+    this.#released = true;
+    const stored = this.#commit(true);
+    this.#writes.clear();
+    await stored;
+  }
+
+  async #attempt(): Promise<number> {
+    const { fn, key, shard } = this;
+    const underSuspicion = this.suspect || !!this.#schedule.strikes;
+    if (underSuspicion && shard.active) {
+      const { strikes = 0, setAside: wasSetAside } = this.#schedule;
+      if (strikes >= MOST_STRIKES && !wasSetAside) return this.#setAside();
+      this.#schedule = { ...this.#schedule, strikes: strikes + 1, setAside: undefined, due: Date.now() };
+      await this.#commit();
+    }
+    await shard.confirmLease().catch(() => {});
+    if (!shard.active || shard.closed.aborted || !this.#turn) return 0;
+
+    const tickets = this.#takeWaiting();
+    const causes = [...this.#causes.splice(0), ...tickets.map(({ cause }) => cause)];
+    const { due = Infinity, failures } = this.#schedule;
+    if (underSuspicion) causes.push({ type: "takeover" });
+    else if (due <= Date.now()) causes.push({ type: failures ? "retry" : "requeue" });
+    const run = (this.#turn.run = shard.runner.start({
+      fn,
+      key,
+      causes,
+      unconfirmed: this.#writes.unconfirmed.map((mark) => ({ object: mark.object, key: mark.key })),
+      live: underSuspicion || Date.now() < this.#liveUntil,
+      onWrite: (write) => this.#noteWrite(write),
+    }));
+    const result = await run.result;
+
+    if (this.#released) {
+      const writes = result.writes.map((write) => ({ ...write, body: undefined }));
+      const { outcome, requeueAfter, error } = result;
+      const served = tickets.map(({ sequence }) => sequence);
+      shard.runner.track(
+        shard.reportLate(this, { run: run.id, served, result: { outcome, requeueAfter, error, writes } }),
+      );
+      return result.apiCalls;
+    }
+    this.#turn.run = undefined;
+    this.#schedule = afterRun(this.#schedule, result, Date.now());
+    this.#serve(tickets);
+    if (underSuspicion) {
+      this.suspect = false;
+      this.#liveUntil = Date.now() + DISTRUST_MS;
+      // The strike must be gone before another key can crash the process.
+      await this.#commit();
+    }
+    return result.apiCalls;
+  }
+
+  #setAside(): number {
+    this.suspect = false;
+    this.#schedule = setAside(this.#schedule, this.fn.version, Date.now());
+    this.#serve(this.#takeWaiting());
+    this.shard.runner.host.log.error({ function: this.fn.name, key: formatKey(this.key) }, this.#schedule.error);
+    return 0;
+  }
+
+  #priority(now: number): Priority | undefined {
+    const { due = Infinity, failures } = this.#schedule;
+    if (this.suspect) return "catch-up";
+    if (this.#waiting.size > (this.#waiting.has("sweep") ? 1 : 0)) return "change";
+    if (due <= now) return failures ? "retry" : "catch-up";
+    return this.#waiting.size > 0 ? "sweep" : undefined;
+  }
+
+  /** Drops echoes, and keeps one ticket for each object however often it has changed. */
+  #sift(): void {
+    for (const ticket of this.#arrived.splice(0)) {
+      const event = ticket.cause.type === "event" ? ticket.cause : undefined;
+      if (event) this.shard.runner.raiseFloor(watchOf(event.object), event.stateSequence);
+      if ((event && this.#writes.absorb(event)) || (this.#schedule.setAside && !event?.edited)) {
+        this.#serve([ticket]);
+        continue;
+      }
+      const earlier = this.#waiting.get(event?.object ?? "sweep");
+      this.#waiting.set(event?.object ?? "sweep", ticket);
+      if (!earlier) continue;
+      this.shard.acknowledge(earlier.ackSubject);
+      if (this.#causes.length < MOST_CAUSES_KEPT) this.#causes.push(earlier.cause);
+    }
+  }
+
+  #takeWaiting(): Ticket[] {
+    const tickets = [...this.#waiting.values()];
+    this.#waiting.clear();
+    return tickets;
+  }
+
+  #serve(tickets: Ticket[]): void {
+    for (const { ackSubject } of tickets) this.#served.push(ackSubject);
+  }
+
+  #noteWrite(write: WriteRecord): void {
+    const isCached = cachedUses(this.fn).some(({ watchId }) => watchId === watchOf(write.object));
+    if (isCached && !this.#released) this.#writes.add(write);
+  }
+
+  /** Commits once the writes show, which their events usually prove within milliseconds; checks on them otherwise. */
+  #settle(): void {
+    const unconfirmed = this.#writes.unconfirmed.length > 0;
+    if (!unconfirmed) this.#checks = 0;
+    if (!unconfirmed || this.#checks >= PATIENT_CHECKS) void this.#commit()?.then(() => this.review());
+    if (this.#writes.marks.length === 0) this.#check = void clearTimeout(this.#check);
+    else
+      this.#check ??= setTimeout(
+        () => void this.#checkWrites(),
+        Math.min(FIRST_CHECK_MS * 2 ** this.#checks, LONGEST_CHECK_MS),
+      );
+  }
+
+  async #checkWrites(): Promise<void> {
+    const { runner } = this.shard;
+    this.#writes.forgetOld();
+    for (const mark of this.#writes.unconfirmed) {
+      const shown = await confirmShown(this.fn, mark, runner.host, this.#checks >= PATIENT_CHECKS).catch(() => {});
+      if (!shown) continue;
+      mark.shownAt = Date.now();
+      runner.raiseFloor(shown.watchId, shown.sequence);
+    }
+    this.#checks++;
+    this.#check = undefined;
+    this.review();
+  }
+
+  #commit(handingOver = false): Promise<void> | undefined {
+    const marks = handingOver ? this.#writes.marks : this.#writes.unconfirmed;
+    const busy = this.#busy;
+    const { due, failures } = this.#schedule;
+    const isAtRest = due === undefined && !failures && marks.length === 0 && !busy;
+    const record = { function: this.fn.name, key: this.key, ...this.#schedule, marks, busy };
+    return this.#ledger.commit(isAtRest ? undefined : record, this.#served.splice(0));
+  }
+
+  #forget(): void {
+    this.#released = true;
+    this.shard.forget(this);
+  }
+}

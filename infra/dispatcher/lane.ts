@@ -1,0 +1,101 @@
+/** In order of precedence: a change, a timer or a dead replica's work, a failed key, and a rerun of every key. */
+const PRIORITIES = ["change", "catch-up", "retry", "sweep"] as const;
+export type Priority = (typeof PRIORITIES)[number];
+
+export interface Runnable {
+  /** Resolves, and never rejects, to the number of API calls made. */
+  run(): Promise<number>;
+}
+
+/** First in, first out, without duplicates. */
+class Line<Item> extends Set<Item> {
+  // Starting a new iterator each time would step over all the deleted entries again.
+  #front = this.values();
+
+  shift(): Item {
+    const item = this.#front.next().value as Item;
+    this.delete(item);
+    return item;
+  }
+}
+
+/**
+ * One function's ready keys and its slots. Each function has a lane of its own, so none can hold up another.
+ * All but changes draw on a budget of API calls, and failed keys get at most half of the slots.
+ */
+export class Lane {
+  readonly #lines = new Map(PRIORITIES.map((priority) => [priority, new Line<Runnable>()]));
+  #open = false;
+  #running = 0;
+  #retrying = 0;
+  /** When the calls made so far will have been paid for. */
+  #paidAt = 0;
+  #payday: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly slots: number,
+    private readonly callsPerSecond: number,
+  ) {}
+
+  get running(): number {
+    return this.#running;
+  }
+
+  waiting(priority?: Priority): number {
+    return [...this.#lines].reduce((sum, [name, line]) => sum + (!priority || name === priority ? line.size : 0), 0);
+  }
+
+  /** A closed lane takes keys, and starts none. */
+  setOpen(open: boolean): void {
+    this.#open = open;
+    this.#fill();
+  }
+
+  /** A key that is waiting already keeps its place, unless this moves it up. */
+  add(key: Runnable, priority: Priority): void {
+    let placed = false;
+    for (const [name, line] of this.#lines) {
+      if (placed) line.delete(key);
+      else if (name === priority || line.has(key)) placed = !!line.add(key);
+    }
+    this.#fill();
+  }
+
+  remove(key: Runnable): void {
+    for (const line of this.#lines.values()) line.delete(key);
+  }
+
+  #fill(): void {
+    for (const [priority, line] of this.#lines) {
+      while (this.#open && line.size > 0 && this.#running < this.slots && this.#mayStart(priority)) {
+        void this.#start(line.shift(), priority);
+      }
+    }
+  }
+
+  #mayStart(priority: Priority): boolean {
+    if (priority === "change") return true;
+    if (priority === "retry" && this.#retrying >= this.slots / 2) return false;
+    // Up to a second's worth may be spent ahead.
+    const debtMs = this.#paidAt - performance.now() - 1000;
+    if (debtMs <= 0) return true;
+    this.#payday ??= setTimeout(() => {
+      this.#payday = undefined;
+      this.#fill();
+    }, Math.ceil(debtMs));
+    return false;
+  }
+
+  async #start(key: Runnable, priority: Priority): Promise<void> {
+    const retries = priority === "retry" ? 1 : 0;
+    this.#running++;
+    this.#retrying += retries;
+    const calls = await key.run();
+    this.#running--;
+    this.#retrying -= retries;
+    if (priority !== "change") {
+      this.#paidAt = Math.max(this.#paidAt, performance.now()) + (1000 * calls) / this.callsPerSecond;
+    }
+    this.#fill();
+  }
+}

@@ -1,0 +1,74 @@
+import type { Key } from "../../shared/index.ts";
+import { pause } from "../loops/waiting.ts";
+import type { Stream } from "../nats/stream.ts";
+import type { Mark } from "./own-writes.ts";
+import type { Schedule } from "./schedule.ts";
+
+const RETRY_MS = 500;
+
+/** What the next holder of a shard must know about a key. A key at rest has no record. */
+export interface KeyRecord extends Schedule {
+  function: string;
+  key: Key;
+  marks?: Mark[];
+  /** A run that went on after the hand-over, and for how long it may have. */
+  busy?: { run: string; ms: number };
+}
+
+export interface LedgerContext {
+  records: Stream;
+  /** Aborts when this replica no longer holds the shard. */
+  closed: AbortSignal;
+  confirmLease(): Promise<void>;
+  acknowledge(ackSubject: string): void;
+}
+
+/** Stores a key's record, and only then acknowledges the work that led to it. */
+export class Ledger {
+  #stored: { text: string; sequence: number } | undefined;
+  #wanted: string | undefined;
+  #acks: string[] = [];
+  #writing: Promise<void> | undefined;
+
+  constructor(
+    private readonly context: LedgerContext,
+    private readonly kvKey: () => string,
+    stored?: { value: KeyRecord; sequence: number },
+  ) {
+    this.#stored = stored && { text: JSON.stringify(stored.value), sequence: stored.sequence };
+  }
+
+  /** Whether nothing is stored or about to be. */
+  get blank(): boolean {
+    return !this.#stored && !this.#writing;
+  }
+
+  /** Resolves once this record or a later one is stored, or the shard is lost. It keeps trying until then. */
+  commit(record: KeyRecord | undefined, acks: string[]): Promise<void> | undefined {
+    this.#wanted = record && JSON.stringify(record);
+    this.#acks = this.#acks.concat(acks);
+    if (!this.#writing && this.#wanted === this.#stored?.text) return void this.#acknowledge();
+    return (this.#writing ??= this.#write());
+  }
+
+  async #write(): Promise<void> {
+    const { records, closed } = this.context;
+    do {
+      const text = this.#wanted;
+      try {
+        await this.context.confirmLease();
+        if (text) this.#stored = { text, sequence: await records.publish(this.kvKey(), text) };
+        else if (this.#stored) this.#stored = void (await records.remove(this.#stored.sequence));
+      } catch {
+        // The shard's own loops report trouble with NATS.
+        await pause(RETRY_MS, closed);
+      }
+    } while (this.#wanted !== this.#stored?.text && !closed.aborted);
+    if (!closed.aborted) this.#acknowledge();
+    this.#writing = undefined;
+  }
+
+  #acknowledge(): void {
+    for (const subject of this.#acks.splice(0)) this.context.acknowledge(subject);
+  }
+}

@@ -1,0 +1,46 @@
+import type { RunResult } from "../host/protocol.ts";
+
+const FIRST_RETRY_MS = 5;
+const LAST_RETRY_MS = 1_000_000;
+const SET_ASIDE_MS = 600_000;
+/** A key whose run is found unfinished after a crash gets a strike before it runs again. */
+export const MOST_STRIKES = 3;
+
+/** What a key has ahead of it. A key at rest has nothing. */
+export interface Schedule {
+  /** When to run again, in milliseconds since 1970. */
+  due?: number;
+  /** Failures in a row. */
+  failures?: number;
+  error?: string;
+  strikes?: number;
+  /** It runs only when due, when its object is edited, or on other code than this version. */
+  setAside?: string;
+}
+
+export function afterRun(
+  before: Schedule,
+  { outcome, requeueAfter, error }: Pick<RunResult, "outcome" | "requeueAfter" | "error">,
+  now: number,
+): Schedule {
+  if (outcome === "gone") return {};
+  if (outcome === "done") {
+    if (requeueAfter === undefined) return {};
+    const pending = !before.failures && before.due !== undefined && before.due > now ? before.due : Infinity;
+    return { due: Math.min(pending, now + requeueAfter) };
+  }
+  const failures = (before.failures ?? 0) + 1;
+  if (outcome === "terminal") return { failures, error };
+  return { failures, error, due: now + Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LAST_RETRY_MS) };
+}
+
+/** The crashes might not be this key's doing, so it is never dropped for good. */
+export function setAside({ strikes = MOST_STRIKES }: Schedule, version: string, now: number): Schedule {
+  return {
+    strikes,
+    setAside: version,
+    failures: strikes,
+    due: now + SET_ASIDE_MS * 2 ** Math.min(strikes - MOST_STRIKES, 7),
+    error: `set aside: its process crashed or blocked during ${strikes} runs in a row`,
+  };
+}

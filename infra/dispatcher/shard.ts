@@ -1,0 +1,166 @@
+import type { Key } from "../../shared/index.ts";
+import type { Declared } from "../host/declarations.ts";
+import type { Lease } from "../leases/share.ts";
+import { supervise } from "../loops/supervise.ts";
+import { createController, inChunks, onAbort, pause } from "../loops/waiting.ts";
+import { pull, type Delivery } from "../nats/pull.ts";
+import type { Stored, Stream } from "../nats/stream.ts";
+import type { ServiceSession } from "../session.ts";
+import { HeldKey, type KeyContext } from "./held-key.ts";
+import type { Lane } from "./lane.ts";
+import type { KeyRecord } from "./ledger.ts";
+import type { Runner } from "./runner.ts";
+import type { SweepRecord } from "./sweep.ts";
+import { keyId, publishWork, type LateResult, type Work } from "./work.ts";
+import { takeOverWork } from "./work-reader.ts";
+
+/** How long a hand-over waits for runs. Longer ones go on, and report to the next holder. */
+const BRIEF_RUN_MS = 100;
+const RELEASE_WITHIN_MS = 5000;
+
+export interface ShardHome {
+  session: ServiceSession;
+  runner: Runner;
+  lanes: ReadonlyMap<string, { fn: Declared; lane: Lane }>;
+  authors: Map<string, HeldKey>;
+  /** Called before the shard's first run. */
+  prepare(): Promise<void>;
+  onActive(): void;
+}
+
+/** A share of a service's keys, for as long as this replica holds its lease. */
+export class Shard implements KeyContext {
+  active = false;
+  readonly prefix: string;
+  readonly records: Stream;
+  readonly runner: Runner;
+  readonly authors: Map<string, HeldKey>;
+  readonly keys = new Map<string, HeldKey>();
+  /** By function. */
+  readonly sweeps = new Map<string, SweepRecord>();
+  readonly #closing = createController();
+  #loaded = false;
+  #lastAck: string | undefined;
+
+  constructor(
+    private readonly home: ShardHome,
+    readonly lease: Lease,
+  ) {
+    this.prefix = `shard.${lease.slot}`;
+    this.records = home.session.records;
+    this.runner = home.runner;
+    this.authors = home.authors;
+  }
+
+  get closed(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  /** Serves the shard until its lease is ending. Resolves to whether the next holder finds it in order. */
+  async hold(): Promise<boolean> {
+    const { telemetry, member } = this.home.session;
+    const unlink = onAbort(member.evicted, () => this.#closing.abort());
+    await supervise(`work/${this.lease.slot}`, telemetry, this.lease.ending, (working) => this.#read(working));
+    const inOrder = await this.#handOver();
+    unlink();
+    return inOrder;
+  }
+
+  async confirmLease(): Promise<void> {
+    await this.home.session.member.confirm(this.closed);
+    this.closed.throwIfAborted();
+  }
+
+  acknowledge(ackSubject: string): void {
+    this.#lastAck = ackSubject;
+    if (!this.records.bus.closed) this.records.bus.send(ackSubject, "");
+  }
+
+  async reportLate({ fn, key }: HeldKey, late: LateResult): Promise<void> {
+    // If this is lost, the next holder waits out the deadline and runs the key again.
+    await publishWork(this.home.session.work, { function: fn.name, key, late }).catch(() => {});
+  }
+
+  forget({ fn, key }: HeldKey): void {
+    this.keys.delete(keyId(fn.name, key));
+  }
+
+  async #read(working: () => void): Promise<void> {
+    const { work, member } = this.home.session;
+    const { ending, slot } = this.lease;
+    await member.confirm(ending);
+    if (!this.#loaded) await this.#load();
+    let { consumer, backlog } = await takeOverWork(work, slot);
+    const start = (): void => {
+      working();
+      if (!this.active) this.#activate();
+    };
+    // No key starts before the backlog is in: it says which were interrupted, and which have been served since.
+    if (backlog === 0) start();
+    for await (const batch of pull(work.bus, work.name, consumer, ending)) {
+      for (const delivery of batch) this.#receive(delivery);
+      backlog -= batch.length;
+      if (backlog <= 0 || !batch.at(-1)?.pending) start();
+    }
+  }
+
+  async #load(): Promise<void> {
+    const [stored] = await Promise.all([
+      this.records.entries<KeyRecord | SweepRecord>(`${this.prefix}.>`, this.lease.ending),
+      this.home.prepare(),
+    ]);
+    const obsolete: number[] = [];
+    for (const { value, sequence } of stored.values()) {
+      const fn = this.home.lanes.get(value.function)?.fn;
+      // This replica is about to take work that other code was meant to see, so that code must sweep again.
+      if (!fn || ("build" in value && value.version !== fn.version)) obsolete.push(sequence);
+      else if ("build" in value) this.sweeps.set(fn.name, value);
+      else this.#keyFor(value, { value, sequence });
+    }
+    await inChunks(obsolete, (sequence) => this.records.remove(sequence));
+    this.#loaded = true;
+  }
+
+  #receive(delivery: Delivery): void {
+    const work = delivery.json<Work>();
+    const held = this.#keyFor(work);
+    const { sequence, ackSubject } = delivery;
+    if (!held) this.acknowledge(ackSubject);
+    else if ("late" in work) held.acceptLate(work.late, ackSubject);
+    else held.add({ sequence, ackSubject, cause: work.cause });
+  }
+
+  #keyFor({ function: name, key }: { function: string; key: Key }, stored?: Stored<KeyRecord>): HeldKey | undefined {
+    const id = keyId(name, key);
+    const known = this.home.lanes.get(name);
+    if (known && !this.keys.has(id)) this.keys.set(id, new HeldKey(known.fn, key, known.lane, this, stored));
+    return this.keys.get(id);
+  }
+
+  #activate(): void {
+    this.active = true;
+    for (const held of this.keys.values()) {
+      if (this.lease.abandoned) held.distrust();
+      held.review();
+    }
+    this.home.onActive();
+  }
+
+  async #handOver(): Promise<boolean> {
+    const wasActive = this.active;
+    this.active = false;
+    const keys = [...this.keys.values()];
+    for (const held of keys) held.suspend();
+    await Promise.race([Promise.all(keys.flatMap(({ running }) => running ?? [])), pause(BRIEF_RUN_MS, this.closed)]);
+
+    const giveUp = setTimeout(() => this.#closing.abort(), this.home.session.member.valid ? RELEASE_WITHIN_MS : 0);
+    await Promise.all(keys.map((held) => held.release()));
+    // The server answers an acknowledgement once it has dealt with those before it.
+    if (this.#lastAck && !this.closed.aborted)
+      await this.records.bus.request(this.#lastAck, "", undefined, 500).catch(() => {});
+    clearTimeout(giveUp);
+    const inOrder = !this.closed.aborted && (wasActive ? !keys.some(({ suspect }) => suspect) : !this.lease.abandoned);
+    this.#closing.abort();
+    return inOrder;
+  }
+}

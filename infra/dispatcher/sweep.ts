@@ -1,0 +1,80 @@
+import { formatKey, type Key } from "../../shared/index.ts";
+import type { Feed } from "../enqueue/feeds.ts";
+import { reportingRoutes } from "../enqueue/intake.ts";
+import type { Declared } from "../host/declarations.ts";
+import { inChunks, pause } from "../loops/waiting.ts";
+import type { ServiceSession } from "../session.ts";
+import type { Lane } from "./lane.ts";
+import type { Shard } from "./shard.ts";
+import { publishWork, shardOf } from "./work.ts";
+
+/** A sweep keeps only this far ahead of the runs, so that memory does not grow with the cluster. */
+const MOST_WAITING = 1000;
+const BREATHER_MS = 100;
+
+/** How far a shard has got with rerunning one function's keys. */
+export interface SweepRecord {
+  function: string;
+  version: string;
+  build: string;
+  /** The STATE sequence reached for each watch; absent once the sweep is complete. */
+  reached?: Record<string, number>;
+}
+
+export function needsSweep(shard: Shard, fn: Declared, { build }: Feed): boolean {
+  const record = shard.sweeps.get(fn.name);
+  return shard.active && (record?.build !== build || !!record.reached);
+}
+
+/**
+ * Queues, behind live changes, the next stretch of a function's keys in these shards. The holder of a shard does this
+ * itself, with its own code, so during a rolling upgrade no key is left with a run of the old code as its last.
+ */
+export async function sweep(
+  session: ServiceSession,
+  { fn, lane }: { fn: Declared; lane: Lane },
+  { build }: Feed,
+  shards: Shard[],
+  signal: AbortSignal,
+): Promise<void> {
+  if (lane.waiting("sweep") > MOST_WAITING / 2) return pause(BREATHER_MS, signal);
+  const { routes } = reportingRoutes(fn, session);
+  const sources = routes.filter(({ role }) => role === (fn.definition.for ? "for" : "map"));
+  const reachedBy = (shard: Shard): Record<string, number> => {
+    const record = shard.sweeps.get(fn.name);
+    return (record?.build === build && record.reached) || {};
+  };
+  const save = (reached: (shard: Shard) => SweepRecord["reached"]): Promise<unknown> =>
+    Promise.all(
+      shards.map(async (shard) => {
+        if (!shard.active) return;
+        const record = { function: fn.name, version: fn.version, build, reached: reached(shard) };
+        await shard.confirmLease();
+        await session.records.put(`${shard.prefix}.sweep.${fn.name}`, record);
+        shard.sweeps.set(fn.name, record);
+      }),
+    );
+
+  for (const [watchId, { kind }] of new Map(sources.map((route) => [route.watchId, route]))) {
+    if (!session.directory.available(watchId)) continue;
+    const positionOf = (shard: Shard): number => reachedBy(shard)[watchId] ?? 0;
+    for await (const { changes, sequence } of session.store.scan(kind, signal, Math.min(...shards.map(positionOf)))) {
+      const behind = new Set(
+        shards.filter((shard) => shard.active && positionOf(shard) < sequence).map(({ lease }) => lease.slot),
+      );
+      const keys = new Map<string, Key>();
+      for (const change of changes) {
+        for (const route of sources) {
+          if (route.watchId !== watchId || (route.role === "for" && change.type === "deleted")) continue;
+          for (const key of route.keys(change)) if (behind.has(shardOf(fn.name, key))) keys.set(formatKey(key), key);
+        }
+      }
+      await inChunks([...keys.values()], (key) =>
+        publishWork(session.work, { function: fn.name, key, cause: { type: "sweep" } }),
+      );
+      await save((shard) => ({ ...reachedBy(shard), [watchId]: Math.max(positionOf(shard), sequence) }));
+      if (lane.waiting("sweep") > MOST_WAITING) return;
+    }
+  }
+  await save(() => undefined);
+}

@@ -1,0 +1,17 @@
+import type { Condition } from "../../shared/index.ts";
+
+/** Sets conditions by type, in place of their predecessors. A transition time moves only when the status does. */
+export function mergeConditions(existing: Condition[], changes: Condition[], generation?: number): Condition[] {
+  const merged = new Map(existing.map((condition) => [condition.type, condition]));
+  for (const change of changes) {
+    const before = merged.get(change.type);
+    const since = before?.status === change.status ? before.lastTransitionTime : undefined;
+    merged.set(change.type, {
+      message: "",
+      ...(generation !== undefined && { observedGeneration: generation }),
+      ...change,
+      lastTransitionTime: since ?? new Date().toISOString().replace(/\.\d+/, ""),
+    });
+  }
+  return [...merged.values()];
+}

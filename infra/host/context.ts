@@ -1,0 +1,60 @@
+import type { Context, KubeObject, Log, ObjectContext } from "../../shared/index.ts";
+import { messageOf } from "../loops/supervise.ts";
+import type { Applier } from "./apply.ts";
+import { recordEvent } from "./kube-event.ts";
+import type { Reader } from "./reader.ts";
+import type { RunScope } from "./scope.ts";
+import type { Writer } from "./writer.ts";
+import { formatKey, type Kind } from "../../shared/index.ts";
+
+export interface Parts {
+  scope: RunScope;
+  reader: Reader;
+  writer: Writer;
+  applier: Applier;
+}
+
+export function runLog({ fn, request, host, mask }: RunScope): Log {
+  const at =
+    (level: keyof Log) =>
+    (message: string, fields: object = {}): void => {
+      if (!host.log.isLevelEnabled(level)) return;
+      const identity = { function: fn.name, key: formatKey(request.key), run: request.id };
+      host.log[level]({ ...mask.fields(fields), ...identity }, "%s", mask.text(String(message)));
+    };
+  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+}
+
+/** The casts are safe because a `Kind<T>` is the caller's own word for what its objects look like. */
+export function createContext({ scope, reader, writer, applier }: Parts, primary?: KubeObject): Context {
+  return {
+    key: { ...scope.request.key },
+    settings: scope.fn.settings,
+    log: runLog(scope),
+    signal: scope.signal,
+    get: (kind, key, options) =>
+      reader.get(kind, typeof key === "string" ? { name: key } : key, options?.live) as never,
+    list: (kind, options) => reader.list(kind, options) as never,
+    lookup: (index, value) => reader.lookup(index, value) as never,
+    informer: (kind) => reader.informer(kind) as never,
+    apply: (kind, desired, options = {}) => applier.apply(kind, desired, options, primary) as never,
+    patch: (kind, object, patch) => writer.patch(kind, object, patch as object) as never,
+    delete: (kind, object) => writer.delete(kind, object),
+    patchStatus: (kind, object, status) => writer.patchStatus(kind, object, status as object) as never,
+  };
+}
+
+export function createObjectContext(parts: Parts, kind: Kind, object: KubeObject): ObjectContext {
+  const { scope, writer } = parts;
+  // The function may change the object that it was given.
+  const primary = { apiVersion: object.apiVersion, kind: object.kind, metadata: { ...object.metadata } };
+  const context = createContext(parts, primary);
+  return Object.assign(context, {
+    setStatus: (status: object) => writer.patchStatus(kind, primary, status),
+    event: (type: string, reason: string, message: string) =>
+      // As in Kubernetes itself, an Event is a courtesy: a terminating namespace, for one, refuses them.
+      recordEvent(scope, writer, primary, { type, reason, message }).catch((error: unknown) =>
+        context.log.warn("could not record an Event", { reason, error: messageOf(error) }),
+      ),
+  });
+}

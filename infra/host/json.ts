@@ -1,0 +1,39 @@
+export type JsonObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** A deep copy of parsed JSON, several times faster than structuredClone. */
+export function copy<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(copy) as T;
+  if (!isObject(value)) return value;
+  const copied: JsonObject = { ...value };
+  for (const name in copied) if (typeof copied[name] === "object") copied[name] = copy(copied[name]);
+  return copied as T;
+}
+
+/** A user's value as the API server would receive it: no `undefined`, and dates as text. */
+export function asJson<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value)) as T;
+}
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export function canonical(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
+  if (!isObject(value)) return JSON.stringify(value);
+  const fields = Object.keys(value).sort();
+  return `{${fields.map((name) => `${JSON.stringify(name)}:${canonical(value[name])}`).join()}}`;
+}
+
+/** Whether a JSON merge patch (RFC 7386) would leave the target as it is. */
+export function isNoOp(target: unknown, patch: unknown): boolean {
+  if (patch === null) return target === undefined;
+  if (!isObject(patch)) return target !== undefined && canonical(target) === canonical(patch);
+  const field = (name: string): unknown => (isObject(target) && Object.hasOwn(target, name) ? target[name] : undefined);
+  // A patch that only removes fields need not create the map that they would be in.
+  const removesOnly = target === undefined && Object.keys(patch).length > 0;
+  return (
+    (isObject(target) || removesOnly) && Object.entries(patch).every(([name, value]) => isNoOp(field(name), value))
+  );
+}

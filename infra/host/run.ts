@@ -1,0 +1,110 @@
+import { inspect } from "node:util";
+import { compileSelector, isApiError, TerminalError, type ObjectReconciler, type Result } from "../../shared/index.ts";
+import { Applier } from "./apply.ts";
+import { createContext, createObjectContext, runLog, type Parts } from "./context.ts";
+import type { Declared } from "./declarations.ts";
+import type { Outcome, RunRequest, RunResult } from "./protocol.ts";
+import { Reader } from "./reader.ts";
+import { RunScope, type Host, type Supervision } from "./scope.ts";
+import { Writer } from "./writer.ts";
+
+const LONGEST_ERROR = 2000;
+const RUN_OVER = new Error("the run is over");
+
+class DeadlineError extends Error {}
+
+type Ending = Pick<RunResult, "outcome" | "requeueAfter" | "error">;
+
+/** Runs a function once. It never throws, and it returns by the deadline even if the function does not. */
+export async function run(fn: Declared, request: RunRequest, host: Host, supervision: Supervision): Promise<RunResult> {
+  const scope = new RunScope(fn, request, host, supervision);
+  const reader = new Reader(scope);
+  const writer = new Writer(scope, reader);
+  const parts = { scope, reader, writer, applier: new Applier(scope, reader, writer) };
+  const { controller } = supervision;
+  const started = performance.now();
+  const timer = setTimeout(
+    () => controller.abort(new DeadlineError(`the run did not finish within ${fn.timeoutMs / 1000} s`)),
+    request.deadline - Date.now(),
+  );
+
+  let ending: Ending;
+  let stack: string | undefined;
+  try {
+    ending = await new Promise<Ending>((resolve, reject) => {
+      scope.signal.addEventListener("abort", () => reject(scope.signal.reason as Error));
+      scope.signal.throwIfAborted();
+      invoke(parts)
+        .finally(() => writer.close())
+        .then(resolve, reject);
+    });
+  } catch (error) {
+    const text = error instanceof Error ? String(error.message) : `threw ${inspect(error, { breakLength: Infinity })}`;
+    ending = { outcome: classify(error), error: scope.mask.text(text).slice(0, LONGEST_ERROR) };
+    stack = error instanceof Error && !(error instanceof DeadlineError) ? error.stack : undefined;
+  }
+  clearTimeout(timer);
+  controller.abort(RUN_OVER);
+
+  const writes = scope.writes.map((write) => ({ ...write, body: scope.mask.touched ? undefined : write.body }));
+  const { outcome } = ending;
+  const level = ending.error && outcome !== "conflict" ? "error" : writes.length > 0 ? "info" : "debug";
+  const ms = Math.round(performance.now() - started);
+  runLog(scope)[level](ending.error ? "run failed" : "run finished", { ...ending, writes: writes.length, ms, stack });
+  return { ...ending, reads: [...scope.reads], writes, apiCalls: scope.apiCalls };
+}
+
+async function invoke(parts: Parts): Promise<Ending> {
+  const { definition } = parts.scope.fn;
+  if (definition.for) return reconcileObject(definition, parts);
+  return endingOf(await definition.reconcile({ ...parts.scope.request.key }, createContext(parts)));
+}
+
+async function reconcileObject(definition: ObjectReconciler, parts: Parts): Promise<Ending> {
+  const { scope, reader, writer, applier } = parts;
+  const { for: kind, selector, finalizer = scope.fn.mark } = definition;
+  const read = (): ReturnType<Reader["get"]> => reader.get(kind, scope.request.key);
+  let object = await read();
+  if (!object) return { outcome: "gone" };
+  const guarded = object.metadata.finalizers?.includes(finalizer);
+
+  if (object.metadata.deletionTimestamp) {
+    if (!guarded) return { outcome: "gone" };
+    // Without `finalize`, the finalizer is left over from earlier code, and would block the deletion for ever.
+    const ending = endingOf(await definition.finalize?.(object, createObjectContext(parts, kind, object)));
+    if (ending.requeueAfter !== undefined) return ending;
+    const latest = await read();
+    const finalizers = latest?.metadata.finalizers?.filter((name) => name !== finalizer);
+    if (latest) await writer.patch(kind, latest, { metadata: { finalizers } });
+    return { outcome: "gone" };
+  }
+
+  if (selector && !compileSelector(selector)(object.metadata.labels)) return { outcome: "gone" };
+  if (definition.finalize && !guarded) {
+    await writer.patch(kind, object, { metadata: { finalizers: [...(object.metadata.finalizers ?? []), finalizer] } });
+    object = await read();
+    if (!object) return { outcome: "gone" };
+  }
+  const { uid } = object.metadata;
+  const ending = endingOf(await definition.reconcile(object, createObjectContext(parts, kind, object)));
+  await applier.prune(uid);
+  return ending;
+}
+
+function endingOf(result: Result): Ending {
+  if (result === undefined || result === null) return { outcome: "done" };
+  const { requeueAfter, ...rest } = result;
+  const isDelay = requeueAfter === undefined || (Number.isFinite(requeueAfter) && typeof requeueAfter === "number");
+  if (typeof result === "object" && !Array.isArray(result) && isDelay && Object.keys(rest).length === 0) {
+    // A time that has just passed means now.
+    return { outcome: "done", requeueAfter: requeueAfter === undefined ? undefined : Math.max(0, requeueAfter) };
+  }
+  const found = typeof result === "object" ? `an object with ${Object.keys(result).join(", ")}` : `a ${typeof result}`;
+  throw new Error(`a function returns nothing, or { requeueAfter: milliseconds }; this one returned ${found}`);
+}
+
+function classify(error: unknown): Outcome {
+  if (error instanceof DeadlineError) return "timeout";
+  if (error instanceof TerminalError) return "terminal";
+  return isApiError(error, 409) ? "conflict" : "error";
+}

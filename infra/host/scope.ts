@@ -1,0 +1,105 @@
+import {
+  DeclarationError,
+  formatKind,
+  KindUnavailableError,
+  type InformerFactory,
+  type Key,
+  type Kind,
+} from "../../shared/index.ts";
+import type { IndexReader } from "../indexes/reader.ts";
+import type { ApiClient, ApiRequest } from "../kube/client.ts";
+import { discover, notServed, type Resource } from "../kube/resources.ts";
+import { withKey } from "../nats/subjects.ts";
+import { Mask } from "../secrets/mask.ts";
+import type { Directory } from "../state/directory.ts";
+import type { Store } from "../state/store.ts";
+import type { Logger } from "../telemetry/telemetry.ts";
+import { inScope, useOf, type Declared, type KindUse } from "./declarations.ts";
+import type { ReadRecord, RunRequest, WriteRecord } from "./protocol.ts";
+
+/** What a process needs in order to run functions. */
+export interface Host {
+  api: ApiClient;
+  store: Store;
+  directory: Directory;
+  indexes: IndexReader;
+  informers: InformerFactory;
+  /** Discovery for kinds that are never cached, by watch id. */
+  resources: Map<string, Resource>;
+  log: Logger;
+}
+
+/** What a dispatcher in the same process can add to a request. */
+export interface Supervision {
+  /** Aborting it ends the run. */
+  controller: AbortController;
+  /** Awaited before each write. */
+  confirmLease(signal: AbortSignal): Promise<void>;
+  /** Told of each write as soon as it is answered. */
+  onWrite(write: WriteRecord): void;
+}
+
+/** A declared kind, as it is served and cached now. Its secret paths include those that other services declared. */
+export interface Served extends KindUse {
+  resource: Resource;
+  lineage: string;
+}
+
+export interface Target {
+  served: Served;
+  key: Key;
+  id: string;
+}
+
+/** The state of one run, shared by its reader and writer. */
+export class RunScope {
+  readonly mask = new Mask();
+  readonly reads: ReadRecord[] = [];
+  readonly writes: WriteRecord[] = [];
+  readonly signal: AbortSignal;
+  apiCalls = 0;
+
+  constructor(
+    readonly fn: Declared,
+    readonly request: RunRequest,
+    readonly host: Host,
+    readonly supervision: Supervision,
+  ) {
+    this.signal = supervision.controller.signal;
+  }
+
+  /** Options for one call to the API server on this run's behalf. */
+  call(): Pick<ApiRequest, "signal"> {
+    this.apiCalls++;
+    return { signal: this.signal };
+  }
+
+  async serve(kind: Kind): Promise<Served> {
+    const use = useOf(this.fn, kind);
+    const { api, directory, resources } = this.host;
+    if (!use.cached) {
+      const resource = resources.get(use.watchId) ?? (await discover(api, kind, this.call().signal));
+      resources.set(use.watchId, resource);
+      return { ...use, resource, lineage: "" };
+    }
+    const { resource, served, lineage = "", secret = [] } = directory.checkpoint(use.watchId) ?? {};
+    if (served === false) throw notServed(kind);
+    if (!resource) throw new KindUnavailableError(`the cache of ${formatKind(kind)} has not synced`);
+    const kindInFull = secret.length > 0 ? { ...use.kind, secret: [...use.kind.secret, ...secret] } : use.kind;
+    return { ...use, kind: kindInFull, resource, lineage };
+  }
+
+  locate(served: Served, { name, namespace }: Key): Target {
+    if (!served.resource.namespaced) return { served, key: { name }, id: withKey(served.watchId, { name }) };
+    const key = { namespace: namespace || this.request.key.namespace, name };
+    if (!key.namespace) throw new DeclarationError(`${served.kind.kind} "${name}" needs a namespace`);
+    this.checkNamespace(key.namespace);
+    return { served, key, id: withKey(served.watchId, key) };
+  }
+
+  checkNamespace(namespace: string | undefined): void {
+    if (!inScope(this.fn, namespace)) {
+      throw new DeclarationError(`the namespace "${namespace}" is not among the service's "namespaces"`);
+    }
+  }
+}

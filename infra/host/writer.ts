@@ -1,0 +1,220 @@
+import {
+  ApiError,
+  DeclarationError,
+  formatKey,
+  formatKind,
+  isApiError,
+  TerminalError,
+  type Condition,
+  type Key,
+  type Kind,
+  type KubeObject,
+} from "../../shared/index.ts";
+import type { ApiRequest } from "../kube/client.ts";
+import { collectionPath, isMissingObject, objectPath, typed } from "../kube/resources.ts";
+import { REDACTED, secretValues } from "../secrets/redact.ts";
+import { mergeConditions } from "./conditions.ts";
+import { asJson, canonical, copy, isNoOp, type JsonObject } from "./json.ts";
+import type { WriteRecord } from "./protocol.ts";
+import type { Reader } from "./reader.ts";
+import type { RunScope, Target } from "./scope.ts";
+
+/** How often a write is tried on a fresh read before the conflict reruns the key. */
+export const WRITE_ATTEMPTS = 3;
+
+const MERGE_PATCH = "application/merge-patch+json";
+
+export interface Write {
+  verb: WriteRecord["verb"];
+  body: JsonObject;
+  /** The version that must still be current. Only a create has none. */
+  over?: { uid: string; resourceVersion: string };
+}
+
+/**
+ * A run's writes. Each one that changes an existing object names its UID and resourceVersion, so a late write cannot
+ * land on newer state, and the pair of versions before and after identifies the write's own event beyond doubt.
+ */
+export class Writer {
+  readonly #inFlight = new Set<Promise<unknown>>();
+  #closed = false;
+
+  constructor(
+    private readonly scope: RunScope,
+    private readonly reader: Reader,
+  ) {}
+
+  async target(kind: Kind, key: Key): Promise<Target> {
+    const served = await this.scope.serve(kind);
+    if (!served.writable) {
+      throw new DeclarationError(`${this.scope.fn.name} may only read ${formatKind(kind)}; add it to "writes"`);
+    }
+    return this.scope.locate(served, key);
+  }
+
+  async patch(kind: Kind, object: KubeObject, patch: object): Promise<KubeObject> {
+    const target = await this.target(kind, object.metadata);
+    const body = asJson(patch) as JsonObject;
+    // An owner patch brings its own resourceVersion, which is no change.
+    const { resourceVersion = object.metadata.resourceVersion, ...metadata } = (body.metadata ?? {}) as JsonObject;
+    const over = { uid: object.metadata.uid, resourceVersion: this.#latest(target, String(resourceVersion)) };
+    const current = await this.reader.base(target, false);
+    const unchanged =
+      current?.metadata.resourceVersion === over.resourceVersion && isNoOp(current, { ...body, metadata });
+    return copy(unchanged ? current : await this.send(target, { verb: "patch", body, over }));
+  }
+
+  async patchStatus(kind: Kind, object: KubeObject, changes: object): Promise<KubeObject> {
+    const target = await this.target(kind, object.metadata);
+    const statusOf = (version: KubeObject): unknown => (version as { status?: unknown }).status;
+    let basis: string | undefined;
+    for (let attempt = 1; ; attempt++) {
+      const current = await this.reader.base(target, attempt > 1);
+      if (current?.metadata.uid !== object.metadata.uid) throw conflict(target, "has been deleted");
+      // Changes to the rest of the object do not matter, but the new status may have been worked out from the old.
+      if (attempt > 1 && canonical(statusOf(current) ?? null) !== basis) throw conflict(target, "has a newer status");
+      const status = asJson(changes) as { conditions?: Condition[] };
+      if (Array.isArray(status.conditions)) {
+        const existing = (statusOf(current) as typeof status | undefined)?.conditions;
+        status.conditions = mergeConditions(existing ?? [], status.conditions, object.metadata.generation);
+      }
+      if (isNoOp(statusOf(current) ?? {}, status)) return copy(current);
+      try {
+        return copy(await this.send(target, { verb: "status", body: { status }, over: current.metadata }));
+      } catch (error) {
+        if (!isApiError(error, 409) || attempt === WRITE_ATTEMPTS) throw error;
+        basis = canonical(statusOf(current) ?? null);
+      }
+    }
+  }
+
+  async delete(kind: Kind, { metadata }: KubeObject): Promise<boolean> {
+    const target = await this.target(kind, metadata);
+    if (metadata.deletionTimestamp) return false;
+    const over = { uid: metadata.uid, resourceVersion: this.#latest(target, metadata.resourceVersion) };
+    return isGone(await this.send(target, { verb: "delete", body: { propagationPolicy: "Background" }, over }));
+  }
+
+  /** Makes one request and records what came of it. */
+  async send(target: Target, write: Write): Promise<KubeObject> {
+    const { scope, reader } = this;
+    const { verb, body, over } = write;
+    const request = requestFor(target, write, scope.fn.manager);
+    if (request.body?.includes(REDACTED)) {
+      throw new TerminalError(`${describe(target)} contains redacted data; read its source with { live: true }`);
+    }
+    scope.mask.learn(secretValues(body, target.served.kind.secret));
+    const { id: object, key } = target;
+    const record: WriteRecord = {
+      verb,
+      object,
+      key,
+      uid: over?.uid,
+      from: over?.resourceVersion,
+      effect: "unknown",
+      body,
+    };
+    let sent = false;
+    try {
+      const reply = await this.call<KubeObject>(request, () => {
+        if (!sent) scope.writes.push(record);
+        sent = true;
+      });
+      if (verb === "delete" && isGone(reply)) {
+        record.effect = "deleted";
+        reader.wrote(target, undefined);
+        return reply;
+      }
+      const {
+        uid,
+        resourceVersion: to,
+        deletionTimestamp,
+        finalizers = [],
+      } = typed(target.served.resource, reply).metadata;
+      // Without finalizers, the server may have removed the object that it returned.
+      const mayBeGone = verb === "delete" || (deletionTimestamp && finalizers.length === 0);
+      Object.assign(record, { uid, to, effect: mayBeGone ? "terminating" : to === record.from ? "none" : "changed" });
+      reader.wrote(target, mayBeGone ? "unknown" : reply);
+      return reply;
+    } catch (error) {
+      if (error instanceof ApiError && error.code < 500) record.effect = "refused";
+      else if (sent) reader.wrote(target, "unknown");
+      if (!over || !isMissingObject(error)) throw error;
+      if (verb !== "delete") throw conflict(target, "has been deleted");
+      reader.wrote(target, undefined);
+      return { apiVersion: "v1", kind: "Status" } as KubeObject;
+    } finally {
+      if (sent) scope.supervision.onWrite(record);
+    }
+  }
+
+  /** The one way out for writes: each attempt starts only within the run's deadline and its replica's lease. */
+  call<Reply>(request: ApiRequest, onSend?: () => void): Promise<Reply> {
+    const { scope } = this;
+    const permit = async (): Promise<void> => {
+      if (!this.#closed) await scope.supervision.confirmLease(scope.signal);
+      scope.signal.throwIfAborted();
+      if (this.#closed || Date.now() >= scope.request.deadline) throw new Error("the run is over, and may not write");
+      onSend?.();
+    };
+    const reply = scope.host.api.json<Reply>({ ...request, ...scope.call(), permit });
+    const settled: Promise<unknown> = reply.catch(() => {}).then(() => this.#inFlight.delete(settled));
+    this.#inFlight.add(settled);
+    return reply;
+  }
+
+  /** Refuses further writes, and waits for those that the function did not wait for. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    if (this.#inFlight.size > 0) await Promise.all(this.#inFlight).then(() => new Promise(setImmediate));
+  }
+
+  /** The run's own earlier writes are no conflict. */
+  #latest({ id }: Target, resourceVersion: string): string {
+    return this.scope.writes.reduce(
+      (latest, { object, from, to }) => (object === id && from === latest && to ? to : latest),
+      resourceVersion,
+    );
+  }
+}
+
+export function describe({ served, key }: Target): string {
+  return `${served.kind.kind} ${formatKey(key)}`;
+}
+
+function conflict(target: Target, why: string): ApiError {
+  return new ApiError(409, "Conflict", `${describe(target)} ${why}`);
+}
+
+function isGone(deleteReply: KubeObject): boolean {
+  return deleteReply.kind === "Status" || !deleteReply.metadata.deletionTimestamp;
+}
+
+function requestFor({ served: { resource }, key }: Target, { verb, body, over }: Write, manager: string): ApiRequest {
+  // Checks the name, too.
+  const path = objectPath(resource, key);
+  const preconditions = over && { uid: over.uid, resourceVersion: over.resourceVersion };
+  if (over && !(over.uid && over.resourceVersion)) {
+    throw new TerminalError(
+      `${resource.kind} ${formatKey(key)} has no UID or resourceVersion; pass an object that was read`,
+    );
+  }
+  if (verb === "delete") return { method: "DELETE", path, body: JSON.stringify({ ...body, preconditions }) };
+  const text = JSON.stringify({ ...body, metadata: { ...(body.metadata as object), ...preconditions } });
+  if (verb === "create") {
+    const query = { fieldManager: manager, fieldValidation: "Strict" };
+    return { method: "POST", path: collectionPath(resource, key.namespace), query, body: text };
+  }
+  if (verb === "apply") {
+    const query = { fieldManager: manager, force: "true" };
+    return { method: "PATCH", path, query, body: text, contentType: "application/apply-patch+yaml" };
+  }
+  return {
+    method: "PATCH",
+    path: verb === "status" && resource.hasStatus ? `${path}/status` : path,
+    // Under another name, so that what a patch sets is never taken for something that `apply` should remove.
+    query: { fieldManager: `${manager}/${verb}` },
+    body: text,
+    contentType: MERGE_PATCH,
+  };
+}

@@ -1,0 +1,62 @@
+import { cachedUses, declare, type Declared, type KindUse } from "./host/declarations.ts";
+import type { ApiClient } from "./kube/client.ts";
+import type { Member } from "./leases/member.ts";
+import { supervise } from "./loops/supervise.ts";
+import { pause } from "./loops/waiting.ts";
+import { openService, type Platform, type ServiceStreams } from "./nats/layout.ts";
+import { digest } from "./nats/subjects.ts";
+import type { Service } from "./project/service.ts";
+import { Directory } from "./state/directory.ts";
+import { register, registrationKey, type Registration } from "./state/registry.ts";
+import { Store } from "./state/store.ts";
+import type { Telemetry } from "./telemetry/telemetry.ts";
+
+const REGISTER_EVERY_MS = 5000;
+
+/** One stretch of a process's life, under one heartbeat and on one set of streams. Losing either ends it. */
+export interface Session {
+  api: ApiClient;
+  platform: Platform;
+  member: Member;
+  telemetry: Telemetry;
+}
+
+export interface ServiceSession extends Session, ServiceStreams {
+  service: Service;
+  /** Of all its functions together. */
+  version: string;
+  functions: Declared[];
+  store: Store;
+  directory: Directory;
+}
+
+export async function openServiceSession(session: Session, service: Service): Promise<ServiceSession> {
+  const { platform, api } = session;
+  const store = new Store(platform.state, () => Promise.resolve(api));
+  const functions = service.functions.map((fn) =>
+    declare(service, fn, (id) => !!directory.checkpoint(id)?.resource?.namespaced),
+  );
+  const uses = new Map<string, KindUse>();
+  for (const use of functions.flatMap(cachedUses))
+    if (!use.optional || !uses.has(use.watchId)) uses.set(use.watchId, use);
+  const directory: Directory = new Directory(store, platform.control, uses);
+  const version = digest(JSON.stringify(functions.map((fn) => [fn.name, fn.version])));
+  const streams = await openService(platform.state.bus, "create", service.name);
+  return { ...session, ...streams, service, version, functions, store, directory };
+}
+
+/** Tells the bridge which kinds the service needs, and follows how their watches are doing. */
+export async function stayRegistered(session: ServiceSession, signal: AbortSignal): Promise<void> {
+  const { service, version, functions, platform, telemetry, directory } = session;
+  const kinds = new Map(functions.flatMap(cachedUses).map(({ kind }) => [JSON.stringify(kind), kind]));
+  const registration: Registration = { kinds: [...kinds.values()], functions: functions.map(({ name }) => name) };
+  await Promise.all([
+    supervise("registry", telemetry, signal, async (working) => {
+      for (; !signal.aborted; await pause(REGISTER_EVERY_MS, signal)) {
+        await register(platform.control, registrationKey(service.name, version), registration);
+        working();
+      }
+    }),
+    supervise("directory", telemetry, signal, (working) => directory.follow(telemetry.health, signal, working)),
+  ]);
+}
