@@ -1,0 +1,92 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { banner } from "../dev/banner.ts";
+import { nextChange } from "../dev/changes.ts";
+import { startReplica, type Replica } from "../dev/replica.ts";
+import { startLocalCluster, type LocalCluster } from "../local/cluster.ts";
+import { messageOf } from "../loops/supervise.ts";
+import { onAbort, pause } from "../loops/waiting.ts";
+import { readProject, type Project } from "../project/project.ts";
+import { sourceFiles } from "../project/source-files.ts";
+import { installCrds } from "./install.ts";
+import { stopSignal } from "./terminal.ts";
+
+/** A function whose CRD is missing never gets ready, and its user needs the banner all the more. */
+const BANNER_WITHIN_MS = 10_000;
+const RESTART_AFTER_MS = 500;
+
+export interface DevFlags {
+  config: string;
+  dataDir?: string;
+  port?: number;
+  logLevel: string;
+}
+
+export async function dev(flags: DevFlags): Promise<void> {
+  const stop = stopSignal();
+  const project = await readProject(flags.config);
+  const files = await sourceFiles(project);
+  const directory = resolve(flags.dataDir ?? join(project.directory, ".watchbill"));
+  // It will hold the cluster's keys.
+  if (await mkdir(directory, { recursive: true })) await writeFile(join(directory, ".gitignore"), "*\n");
+
+  console.error("Starting etcd, kube-apiserver, kube-controller-manager and nats-server");
+  let crash: Error | undefined;
+  const onCrash = (error: Error): void => stop.abort((crash ??= error));
+  const cluster = await startLocalCluster({ directory, signal: stop.signal, onCrash }).catch((error: unknown) => {
+    if (crash || !stop.signal.aborted) throw error;
+  });
+  try {
+    if (cluster) await runAndReload(flags, { project, files }, cluster, stop.signal);
+  } finally {
+    await cluster?.stop();
+  }
+  if (crash) throw crash;
+}
+
+async function runAndReload(
+  { config, port, logLevel }: DevFlags,
+  { project, files }: { project: Project; files: string[] },
+  cluster: LocalCluster,
+  stop: AbortSignal,
+): Promise<void> {
+  const args = ["--config", config, "--log-level", logLevel, ...(port === undefined ? [] : ["--port", String(port)])];
+  const start = (): Replica => startReplica(args, { KUBECONFIG: cluster.kubeconfig, NATS_URL: cluster.natsUrl });
+  const crds = await installCrds(project, cluster.kubeconfig);
+  let replica: Replica | undefined = start();
+  void Promise.race([replica.ready, pause(BANNER_WITHIN_MS, stop)]).then(() => {
+    if (!stop.aborted) console.log(banner(project, crds, cluster));
+  });
+
+  while (!stop.aborted) {
+    const round = new AbortController();
+    const unlink = onAbort(stop, () => round.abort());
+    const exit: Promise<"crashed" | "refused">[] = replica
+      ? [replica.ended.then((started) => (started ? "crashed" : "refused"))]
+      : [];
+    const news = await Promise.race([nextChange(files, round.signal), ...exit]);
+    round.abort();
+    unlink();
+    if (stop.aborted) break;
+    if (news === "refused") {
+      console.error("Waiting for a change.");
+      replica = undefined;
+    } else if (news === "crashed") {
+      console.error("The functions' process has ended; starting it again.");
+      await pause(RESTART_AFTER_MS, stop);
+      replica = start();
+    } else {
+      try {
+        const changed = await readProject(config);
+        files = await sourceFiles(changed);
+        await installCrds(changed, cluster.kubeconfig);
+        console.error("Reloading.");
+        await replica?.stop();
+        replica = start();
+      } catch (error) {
+        console.error(`${messageOf(error)}\nThe last working code keeps running.`);
+      }
+    }
+  }
+  await replica?.stop();
+}

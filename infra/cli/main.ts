@@ -1,0 +1,89 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { DEFAULT_API_BUDGET, ROLES, type Role } from "../roles.ts";
+import type { DevFlags } from "./dev.ts";
+import { DEFAULT_CONFIG } from "./environment.ts";
+import type { RunFlags } from "./run.ts";
+
+const { version } = createRequire(import.meta.url)("watchbill/package.json") as { version: string };
+
+/** A parser for a whole number, followed by one of these units if there are any. */
+function amount(
+  expected: string,
+  units: Record<string, number> = { "": 1 },
+  [least, most] = [1, Infinity],
+): (text: string) => number {
+  return (text) => {
+    const [, digits, unit = ""] = /^(\d+)([A-Za-z]*)$/.exec(text) ?? [];
+    const value = Number(digits) * (units[unit] ?? NaN);
+    if (!(value >= least && value <= most)) throw new InvalidArgumentError(`Expected ${expected}.`);
+    return value;
+  };
+}
+
+function roles(text: string): Role[] {
+  const names = text.split(",").map((name) => name.trim());
+  if (names.every((name): name is Role => ROLES.includes(name as Role))) return names;
+  throw new InvalidArgumentError(`Expected some of ${ROLES.join(", ")}, separated by commas.`);
+}
+
+const program = new Command("watchbill").description("Kubernetes controllers as serverless functions").version(version);
+
+function command(name: string, description: string): Command {
+  return program.command(name).description(description).option("--config <file>", "the project", DEFAULT_CONFIG);
+}
+
+function longRunning(name: string, description: string): Command {
+  const levels = ["debug", "info", "warn", "error"];
+  return command(name, description)
+    .option(
+      "--port <number>",
+      "serve /healthz, /readyz and /metrics (0: any free port)",
+      amount("a port number", undefined, [0, 65535]),
+    )
+    .addOption(new Option("--log-level <level>", "the least level to log").choices(levels).default("info"));
+}
+
+// Each command is imported when it is called, so that none pays for the others' libraries.
+longRunning("dev", "run a local control plane, NATS and all functions, reloading on change")
+  .option("--data-dir <folder>", "where the local cluster keeps its data (default: .watchbill in the project)")
+  .action(async (flags: DevFlags) => (await import("./dev.ts")).dev(flags));
+
+command("install", "apply the CRDs of the project's packs and functions to the cluster in KUBECONFIG").action(
+  async (flags: { config: string }) => (await import("./install.ts")).install(flags),
+);
+
+longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a replica")
+  .option("--roles <roles>", "what this process does", roles, [...ROLES])
+  .option("--address <address>", "where --port listens", "127.0.0.1")
+  .option(
+    "--api-budget <calls>",
+    "API calls a second for each function's retries, timers and reruns",
+    amount("a positive number"),
+    DEFAULT_API_BUDGET,
+  )
+  .option(
+    "--history-max-age <duration>",
+    "change how long the audit log keeps records (at first: 30d)",
+    amount("a duration such as 12h or 90d", { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }),
+  )
+  .option(
+    "--history-max-bytes <size>",
+    "change how large the audit log may grow (at first: 2Gi)",
+    amount("a size such as 512Mi or 10Gi", { Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40 }),
+  )
+  .action(async (flags: RunFlags) => (await import("./run.ts")).run(flags));
+
+command("status", "show watches, lag, queues and failing keys, from NATS_URL")
+  .addOption(new Option("-o, --output <format>", "print data instead of tables").choices(["json"]))
+  .action(async (flags: { config: string; output?: "json" }) => (await import("./status.ts")).status(flags));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
+  process.exitCode = 1;
+}
+// A function may have left timers or sockets open.
+process.stdout.write("", () => process.exit());

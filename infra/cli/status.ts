@@ -1,0 +1,61 @@
+import { existsSync } from "node:fs";
+import { SHARDS } from "../dispatcher/work.ts";
+import { Bus, JetStreamError } from "../nats/bus.ts";
+import { readProject } from "../project/project.ts";
+import { readStatus, type Status } from "../status/status.ts";
+import { DEFAULT_CONFIG, natsUrl } from "./environment.ts";
+import { printable, table } from "./terminal.ts";
+
+const MOST_KEYS_SHOWN = 50;
+
+export async function status({ config, output }: { config: string; output?: "json" }): Promise<void> {
+  const service = config === DEFAULT_CONFIG && !existsSync(config) ? undefined : (await readProject(config)).name;
+  const bus = await Bus.connect(natsUrl());
+  try {
+    const found = await readStatus(bus, service, new AbortController().signal).catch(
+      JetStreamError.tolerate(JetStreamError.STREAM_NOT_FOUND),
+    );
+    if (!found) throw new Error('Watchbill has not run on this NATS server; start it with "watchbill run"');
+    process.stdout.write(output === "json" ? `${JSON.stringify(found, undefined, 2)}\n` : render(found));
+  } finally {
+    await bus.close();
+  }
+}
+
+function render({ healthy, problems, bridge, audit, watches, services }: Status): string {
+  const functions = services.flatMap((service) => service.functions.map((fn) => ({ ...fn, service: service.name })));
+  const failing = functions.flatMap((fn) =>
+    fn.failing.map((key) => ({ ...key, function: `${fn.service}/${fn.name}` })),
+  );
+  return [
+    healthy ? "Healthy.\n" : `Not healthy:\n${problems.map((problem) => `  ${printable(problem)}\n`).join("")}`,
+    table(
+      ["ROLE", "REPLICA", "LAG"],
+      [
+        ["bridge", bridge.replica ?? "<none>", ""],
+        ["audit", audit.replica ?? "<none>", audit.lag],
+      ],
+    ),
+    table(
+      ["WATCH", "CACHED", "STATE", "PROBLEM"],
+      watches.map(({ kind, projection, state, problem = "" }) => [kind, projection, state, problem]),
+    ),
+    table(
+      ["SERVICE", "REPLICAS", "SHARDS", "LAG"],
+      services.map(({ name, replicas, shards, lag }) => [name, replicas.length, `${shards}/${SHARDS}`, lag]),
+    ),
+    table(
+      ["FUNCTION", "QUEUED", "TIMERS", "FAILING"],
+      functions.map((fn) => [`${fn.service}/${fn.name}`, fn.queued, fn.timers, fn.failing.length]),
+    ),
+    table(
+      ["FUNCTION", "FAILING KEY", "FAILURES", "NEXT RETRY", "LAST ERROR"],
+      failing
+        .slice(0, MOST_KEYS_SHOWN)
+        .map((key) => [key.function, key.key, key.failures, key.nextRetry ?? "<on change>", key.error ?? ""]),
+    ),
+    failing.length > MOST_KEYS_SHOWN ? `${failing.length - MOST_KEYS_SHOWN} more keys fail; -o json lists all.\n` : "",
+  ]
+    .filter(Boolean)
+    .join("\n");
+}

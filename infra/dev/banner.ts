@@ -1,0 +1,24 @@
+import { existsSync } from "node:fs";
+import { delimiter, dirname, join, relative } from "node:path";
+import { shellQuote } from "../cli/terminal.ts";
+import type { LocalCluster } from "../local/cluster.ts";
+import type { Project } from "../project/project.ts";
+
+/** The line to export, and a first thing to try. */
+export function banner(project: Project, crds: string[], { kubeconfig, natsUrl, kubectl }: LocalCluster): string {
+  const onPath = process.env.PATH?.split(delimiter).includes(dirname(kubectl));
+  const path = onPath ? "" : ` PATH=${shellQuote(dirname(kubectl))}:"$PATH"`;
+  const folders = [project.directory, ...project.functions.flatMap(({ handler }) => (handler ? dirname(handler) : []))];
+  const examples = folders.map((folder) => join(folder, "examples")).find((folder) => existsSync(folder));
+  const tries = [
+    ...(examples ? [`kubectl apply -f ${shellQuote(relative(".", examples))}`] : []),
+    `kubectl get ${crds.length > 0 ? crds.slice(0, 3).join(",") : "namespaces"}`,
+  ];
+  return `
+Watchbill is running ${project.name} on a local cluster. In another terminal:
+
+  export KUBECONFIG=${shellQuote(kubeconfig)} NATS_URL=${natsUrl}${path}
+${tries.map((command) => `  ${command}\n`).join("")}
+Functions reload when you save. Ctrl-C stops everything, and keeps the data.
+`;
+}

@@ -1,0 +1,179 @@
+import { formatKey, formatKind, type Kind } from "../../shared/index.ts";
+import { historyHead } from "../audit/audit.ts";
+import { wantedWatches } from "../bridge/wanted.ts";
+import type { KeyRecord } from "../dispatcher/ledger.ts";
+import { SHARDS } from "../dispatcher/work.ts";
+import { cursorKey, type CursorRecord } from "../enqueue/cursor.ts";
+import { heartbeatKey, type Heartbeat } from "../leases/member.ts";
+import { rosterKey, type Roster } from "../leases/roster.ts";
+import { pause } from "../loops/waiting.ts";
+import { JetStreamError, type Bus } from "../nats/bus.ts";
+import { openHistory, openPlatform, openService, type Platform } from "../nats/layout.ts";
+import type { Stream } from "../nats/stream.ts";
+import { watchOf } from "../nats/subjects.ts";
+import { checkpointKey, objectsOf, type Checkpoint } from "../state/checkpoint.ts";
+import { REGISTRY, type Registration } from "../state/registry.ts";
+
+/** Long enough for three heartbeats. */
+const LISTEN_MS = 800;
+
+export interface Status {
+  healthy: boolean;
+  problems: string[];
+  bridge: { replica?: string };
+  /** `lag` counts events. */
+  audit: { replica?: string; lag: number };
+  watches: WatchStatus[];
+  services: ServiceStatus[];
+}
+
+export interface WatchStatus {
+  kind: string;
+  projection: string;
+  state: "watching" | "syncing" | "unavailable" | "failing" | "stopped";
+  problem?: string;
+}
+
+export interface ServiceStatus {
+  name: string;
+  replicas: string[];
+  /** How many of its shards have a live holder. */
+  shards: number;
+  enqueuer?: string;
+  /** Events that have not become work yet. */
+  lag: number;
+  functions: { name: string; queued: number; timers: number; failing: FailingKey[] }[];
+}
+
+export interface FailingKey {
+  key: string;
+  failures: number;
+  error?: string;
+  nextRetry?: string;
+  setAside: boolean;
+}
+
+/** What each live replica says is wrong with it, by id. */
+type Alive = ReadonlyMap<string, string[]>;
+
+/** Reads from NATS alone, so it also works when every replica is dead. With a name, it covers only that service. */
+export async function readStatus(bus: Bus, only: string | undefined, signal: AbortSignal): Promise<Status> {
+  const platform = await openPlatform(bus, "read");
+  const { control, events, state } = platform;
+  const alive = await listenForReplicas(control, signal);
+  const registry = [...(await control.entries<Registration>(REGISTRY, signal))]
+    .map(([key, { value }]) => ({ ...value, service: key.split(".")[1] ?? "" }))
+    .filter(({ service }) => !only || service === only);
+  const [bridge] = await holdersOf(control, "bridge", alive);
+  const [audit] = await holdersOf(control, "audit", alive);
+
+  const watches = await Promise.all(
+    [...wantedWatches(registry)].map(async ([id, kind]) =>
+      watchStatus(kind, (await state.get<Checkpoint>(checkpointKey(id)))?.value, !!bridge),
+    ),
+  );
+  const names = new Set(registry.filter(({ functions }) => functions).map(({ service }) => service));
+  const services = await Promise.all(
+    [...names].sort().map((name) => {
+      const functions = registry.flatMap((entry) => (entry.service === name && entry.functions) || []);
+      return serviceStatus(platform, name, [...new Set(functions)], alive, signal);
+    }),
+  );
+  const history = await openHistory(bus, "read").catch(JetStreamError.tolerate(JetStreamError.STREAM_NOT_FOUND));
+  const head = history && (await historyHead(history));
+  const lag = (await events.info()).state.last_seq - (head?.epoch === events.epoch ? head.position : 0);
+
+  const involved = new Set([bridge, audit, ...services.flatMap(({ replicas }) => replicas)]);
+  const problems = [
+    ...(bridge ? [] : ["no bridge is running"]),
+    ...(audit ? [] : ["no audit log is being written"]),
+    ...(only && !names.has(only) ? [`the service ${only} has never run here`] : []),
+    ...watches.flatMap(({ kind, state, problem }) => (state === "failing" ? `${kind}: ${problem}` : [])),
+    ...services.flatMap(({ name, shards, enqueuer }) =>
+      shards < SHARDS || !enqueuer ? `${name}: work is waiting for a dispatcher` : [],
+    ),
+    ...[...alive].flatMap(([id, own]) => (involved.has(id) ? own.map((problem) => `${id}: ${problem}`) : [])),
+  ];
+  return {
+    healthy: problems.length === 0,
+    problems,
+    bridge: { replica: bridge },
+    audit: { replica: audit, lag: Math.max(lag, 0) },
+    watches: watches.sort((a, b) => a.kind.localeCompare(b.kind)),
+    services,
+  };
+}
+
+/** A dead replica's last heartbeat stays until another evicts it, so only a new one counts. */
+async function listenForReplicas(control: Stream, signal: AbortSignal): Promise<Alive> {
+  const read = (): Promise<Map<string, { value: Heartbeat; sequence: number }>> =>
+    control.entries(heartbeatKey("*"), signal);
+  const before = await read();
+  await pause(LISTEN_MS, signal);
+  const alive = new Map<string, string[]>();
+  for (const [key, { value, sequence }] of await read()) {
+    const isNew = sequence !== before.get(key)?.sequence;
+    if (isNew && typeof value === "object") alive.set(key.slice(heartbeatKey("").length), value.problems);
+  }
+  return alive;
+}
+
+async function holdersOf(control: Stream, job: string, alive: Alive): Promise<string[]> {
+  const slots = (await control.get<Roster>(rosterKey(job)))?.value.slots ?? [];
+  return slots.flatMap(({ holder }) => (holder && alive.has(holder) ? holder : []));
+}
+
+function watchStatus(kind: Kind, checkpoint: Checkpoint | undefined, bridged: boolean): WatchStatus {
+  const { served, problem } = checkpoint ?? {};
+  const running = served === false ? "unavailable" : problem ? "failing" : served ? "watching" : "syncing";
+  return { kind: formatKind(kind), projection: kind.projection, state: bridged ? running : "stopped", problem };
+}
+
+async function serviceStatus(
+  { control, events }: Platform,
+  name: string,
+  functions: string[],
+  alive: Alive,
+  signal: AbortSignal,
+): Promise<ServiceStatus> {
+  const { work, records } = await openService(control.bus, "read", name);
+  const holders = await holdersOf(control, `dispatch.${name}`, alive);
+  const [enqueuer] = await holdersOf(control, `enqueue.${name}`, alive);
+  const queued = await work.counts();
+  const keys = [...(await records.entries<KeyRecord>("shard.*.key.>", signal)).values()].map(({ value }) => value);
+
+  let lag = 0;
+  for (const [key, { value }] of await records.entries<CursorRecord>(cursorKey(">"), signal)) {
+    const filter = `object.${objectsOf(watchOf(key.slice(cursorKey("").length)))}`;
+    for await (const batch of events.scan(filter, signal, { after: value.position, headersOnly: true })) {
+      lag += batch.length + (batch.at(-1)?.pending ?? 0);
+      break;
+    }
+  }
+  return {
+    name,
+    replicas: [...new Set(holders)],
+    shards: holders.length,
+    enqueuer,
+    lag,
+    functions: functions.map((fn) => {
+      const own = keys.filter((record) => record.function === fn);
+      return {
+        name: fn,
+        queued: queued.reduce((sum, [key, count]) => sum + (key.endsWith(`.${fn}`) ? count : 0), 0),
+        timers: own.filter(({ due, failures }) => due && !failures).length,
+        failing: own.flatMap(({ key, failures, error, due, setAside }) =>
+          failures
+            ? {
+                key: formatKey(key),
+                failures,
+                error,
+                nextRetry: due ? new Date(due).toISOString() : undefined,
+                setAside: !!setAside,
+              }
+            : [],
+        ),
+      };
+    }),
+  };
+}

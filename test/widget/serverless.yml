@@ -1,0 +1,4 @@
+service: widgets
+functions:
+  widget:
+    handler: functions/widget.ts
