@@ -36,7 +36,7 @@ async function importDefinition(file: string, { fn, files }: Bundle): ReturnType
 function thrownAt(error: unknown, files: readonly string[]): Place | undefined {
   const frames = (error instanceof Error ? (error.stack ?? "") : "").split("\n").flatMap((frame) => {
     const position = /^\s+at .*:(\d+):(\d+)\)?$/.exec(frame);
-    const file = files.find((path) => frame.includes(`${path}:`));
+    const file = files.find((path) => frame.includes(`${path}:`) || frame.includes(`${pathToFileURL(path).pathname}:`));
     return position && file ? { file, line: Number(position[1]), column: Number(position[2]) } : [];
   });
   return frames.find(({ file }) => !file.includes("node_modules")) ?? frames[0];

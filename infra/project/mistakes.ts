@@ -24,8 +24,8 @@ export function projectError(mistakes: readonly Mistake[]): ProjectError {
   const ordered = mistakes.toSorted(
     (a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0) || (a.column ?? 0) - (b.column ?? 0),
   );
-  const lines = [...new Set(ordered.map(formatMistake))];
-  const hidden = lines.splice(MAX_SHOWN).length;
+  const lines = new Set(ordered.slice(0, MAX_SHOWN).map(formatMistake));
+  const hidden = ordered.length - MAX_SHOWN;
   return new ProjectError([...lines, ...(hidden > 0 ? [`and ${hidden} more`] : [])].join("\n"));
 }
 

@@ -22,9 +22,10 @@ export function parseYamlDocuments(file: string, text: string): YamlDocument[] {
     return { file, line, column: col };
   };
   const options = { lineCounter, merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
-  return parseAllDocuments(text, options)
+  // YAML counts a lone carriage return as a line break, and the parser does not.
+  return parseAllDocuments(text.replace(/\r(?!\n)/g, "\n"), options)
     .map((document) => ({
-      ...evaluate(document, placeAt),
+      ...evaluate(document, text, placeAt),
       kind: document.get("kind"),
       mistakeAt: (path: Path, message: string, part: "key" | "value" = "value") => ({
         ...placeAt(offsetOf(document, path, part)),
@@ -35,9 +36,22 @@ export function parseYamlDocuments(file: string, text: string): YamlDocument[] {
     .filter(({ value, mistakes }) => value !== null || mistakes.length > 0);
 }
 
-function evaluate(document: Document, placeAt: (offset: number) => Place): Pick<YamlDocument, "value" | "mistakes"> {
+function evaluate(
+  document: Document,
+  text: string,
+  placeAt: (offset: number) => Place,
+): Pick<YamlDocument, "value" | "mistakes"> {
   const fromParser = ({ pos, message }: YAMLError): Mistake => ({ ...placeAt(pos[0]), message });
-  if (document.errors.length > 0) return { value: undefined, mistakes: document.errors.map(fromParser) };
+  if (document.errors.length > 0) {
+    // Text pasted from a web page has these, and nobody can see why the parser objects.
+    const [start = 0, end] = document.range ?? [];
+    const invisible = text.slice(start, end).search(/(?<=^|[ :-])\u00a0/m);
+    const hints =
+      invisible < 0
+        ? []
+        : [{ ...placeAt(start + invisible), message: "expected a plain space, found a no-break space" }];
+    return { value: undefined, mistakes: [...hints, ...document.errors.map(fromParser)] };
+  }
 
   // An unknown tag, such as !Ref, would otherwise be read as plain text.
   const mistakes = document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED").map(fromParser);
@@ -58,7 +72,7 @@ function offsetOf(document: Document, path: Path, part: "key" | "value"): number
   for (const step of path) {
     const parent = isAlias(value) ? value.resolve(document) : value;
     const item = isSeq(parent) && typeof step === "number" ? parent.items[step] : undefined;
-    const entry = item ? { key: item, value: item } : findPair(document, parent, String(step));
+    const entry = item ? { key: item, value: item } : pairsOf(document, parent).get(String(step));
     if (!entry) return startOf(key);
     ({ key, value } = entry);
   }
@@ -66,16 +80,22 @@ function offsetOf(document: Document, path: Path, part: "key" | "value"): number
   return startOf(part === "value" && isScalar(value) && value.value !== null ? value : key);
 }
 
-/** Finds a key in a mapping, or else in those merged into it. */
-function findPair(document: Document, node: unknown, name: string): Pair | undefined {
+/** Keeps a large file with a mistake on every line from taking quadratic time. */
+const pairsByMap = new WeakMap<object, Map<string, Pair>>();
+
+/** A mapping's pairs by key, with those merged into it. */
+function pairsOf(document: Document, node: unknown): Map<string, Pair> {
   const map = isAlias(node) ? node.resolve(document) : node;
-  if (!isMap(map)) return undefined;
-  return (
-    map.items.findLast(({ key }) => keyName(key) === name) ??
-    map.items
+  if (!isMap(map)) return new Map();
+  let pairs = pairsByMap.get(map);
+  if (!pairs) {
+    const merged = map.items
       .filter(({ key }) => keyName(key) === "<<")
       .flatMap(({ value }) => (isSeq(value) ? value.items : [value]))
-      .map((source) => findPair(document, source, name))
-      .find(Boolean)
-  );
+      .toReversed()
+      .flatMap((source) => [...pairsOf(document, source)]);
+    pairs = new Map([...merged, ...map.items.map((pair) => [keyName(pair.key), pair] as const)]);
+    pairsByMap.set(map, pairs);
+  }
+  return pairs;
 }
