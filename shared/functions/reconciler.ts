@@ -30,7 +30,7 @@ export interface ObjectReconciler<T extends KubeObject = KubeObject, Settings = 
 > {
   for: Kind<T>;
   /** Which changes to the `for` kind wake the function. The start of a deletion always does. */
-  when?(change: Change<NoInfer<T>>): boolean;
+  when?(this: void, change: Change<NoInfer<T>>): boolean;
   /** Reconcile only objects with these labels. */
   selector?: LabelSelector;
   /** Children: `ctx.apply` records the owner on them, and their changes wake it. */

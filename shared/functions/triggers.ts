@@ -17,7 +17,7 @@ export interface Access extends Use {
 }
 
 export interface Trigger<T extends KubeObject = KubeObject> extends Use<T> {
-  when?(change: Change<T>): boolean;
+  when?(this: void, change: Change<T>): boolean;
 }
 
 export interface Owned<T extends KubeObject = KubeObject> extends Trigger<T> {
@@ -30,9 +30,9 @@ export interface Owned<T extends KubeObject = KubeObject> extends Trigger<T> {
 /** Give one of `map` and `references`. Both are synchronous and depend on their argument alone. */
 export interface Watch<T extends KubeObject = KubeObject, Primary extends KubeObject = KubeObject> extends Trigger<T> {
   /** The keys that an object concerns. On an update it is called with the previous version too. */
-  map?(object: T): readonly Key[];
+  map?(this: void, object: T): readonly Key[];
   /** The objects of this kind that a reconciled object points at. A change to one of them wakes it. */
-  references?(primary: Primary): readonly Key[];
+  references?(this: void, primary: Primary): readonly Key[];
 }
 
 /**

@@ -8,7 +8,6 @@ import { readRuns } from "../support/streams.ts";
 
 /** A kind that takes any spec and status. */
 export function anyKind(kind: string, secret?: string[]) {
-  // eslint-disable-next-line @typescript-eslint/no-explicit-any
   return defineKind<{ spec?: any; status?: any }>({ apiVersion: "test.example.com/v1", kind, secret });
 }
 

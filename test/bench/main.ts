@@ -1,0 +1,30 @@
+import { apiCalls } from "./api-calls.ts";
+import { failover, fanOut } from "./replicas.ts";
+import type { Figure } from "./rig.ts";
+import { size } from "./size.ts";
+import { throughput } from "./throughput.ts";
+
+const suites: Record<string, () => Promise<Figure[]>> = {
+  throughput,
+  "api-calls": apiCalls,
+  size,
+  failover,
+  "fan-out": fanOut,
+};
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);
+const unknown = chosen.find((name) => !Object.hasOwn(suites, name));
+if (unknown) {
+  console.error(`There is no benchmark "${unknown}". Choose from ${Object.keys(suites).join(", ")}.`);
+  process.exit(1);
+}
+
+const figures: Figure[] = [];
+for (const name of chosen) {
+  console.error(`Measuring ${name}`);
+  figures.push(...(await suites[name]!()));
+}
+console.log("| Measure | Result | Target | Met |\n| --- | --- | --- | --- |");
+for (const { measure, result, target = "", met } of figures) {
+  console.log(`| ${measure} | ${result} | ${target} | ${met === undefined ? "" : met ? "yes" : "no"} |`);
+}

@@ -1,0 +1,56 @@
+import { execFileSync } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ApiClient } from "../../infra/kube/client.ts";
+import { startTestCluster, type TestCluster } from "../support/cluster.ts";
+import { spawnReplica, watchbill, WIDGET_PROJECT, type Replica } from "../support/replica.ts";
+import { startDriver, type Driver } from "./driver.ts";
+
+/** One line of the report. `met` is undefined where there is no target. */
+export interface Figure {
+  measure: string;
+  result: string;
+  target?: string;
+  met?: boolean;
+}
+
+export interface Rig {
+  cluster: TestCluster;
+  driver: Driver;
+  /** Starts `watchbill run` with default settings. */
+  spawn(config?: string): Replica;
+}
+
+/** Gives a measurement a new control plane and NATS, so that none inherits another's objects. */
+export async function withRig<T>(measure: (rig: Rig) => Promise<T>, options?: { ceiling: boolean }) {
+  const cluster = await startTestCluster();
+  const replicas: Replica[] = [];
+  try {
+    await watchbill(cluster, "install", "--config", WIDGET_PROJECT);
+    const driver = await startDriver(cluster.kubeconfig, options);
+    const spawn = (config = WIDGET_PROJECT) => replicas[replicas.push(spawnReplica(cluster, config)) - 1]!;
+    return await measure({ cluster, driver, spawn }).finally(() => driver.close());
+  } finally {
+    await Promise.all(replicas.map((replica) => replica.kill()));
+    await cluster.stop();
+  }
+}
+
+export async function untilBalanced(replicas: Replica[]) {
+  const shards = () => Promise.all(replicas.map((replica) => replica.metric('watchbill_healthy{check="work/')));
+  while ((await shards()).some((count) => count !== 16 / replicas.length)) await sleep(100);
+}
+
+export function median(values: number[]) {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]!;
+}
+
+export function residentMegabytes(pid: number | undefined) {
+  return Math.round(Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])) / 1024);
+}
+
+/** The API server's own count of something, for Widgets and ConfigMaps. */
+export async function serverCount(api: ApiClient, metric: string, verbs: string, resources = "widgets|configmaps") {
+  const series = new RegExp(`^${metric}\\{.*resource="(?:${resources})".*verb="(?:${verbs})".*\\} (\\S+)$`, "gm");
+  const text = await api.text({ path: "/metrics", accept: "text/plain" });
+  return [...text.matchAll(series)].reduce((sum, [, value]) => sum + Number(value), 0);
+}
