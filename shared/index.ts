@@ -9,4 +9,5 @@ export * from "./kinds/built-in.ts";
 export * from "./kinds/kind.ts";
 export * from "./kinds/object.ts";
 export * from "./ownership/index.ts";
+export * from "./quantities/index.ts";
 export * from "./selectors/index.ts";

@@ -1,0 +1,1 @@
+export { Quantity, QuantityError } from "./quantity.ts";

@@ -1,0 +1,72 @@
+import { NANOS_IN_ONE, readAmount, writeAmount, type Amount } from "./notation.ts";
+
+const LONGEST_TEXT = 64;
+const LARGEST_NANOS = (2n ** 63n - 1n) * NANOS_IN_ONE;
+
+/** A value is not a quantity. The message says what was expected, and leaves it to the caller to say where. */
+export class QuantityError extends Error {
+  override name = "QuantityError";
+
+  constructor(expected: string, found: unknown) {
+    const shown = typeof found === "number" ? String(found) : (JSON.stringify(found) ?? "nothing");
+    super(`expected ${expected}, found ${shown.length > LONGEST_TEXT ? `${shown.slice(0, LONGEST_TEXT)}…` : shown}`);
+  }
+}
+
+/**
+ * A Kubernetes quantity, with exact arithmetic. It never changes once made.
+ *
+ * @example
+ * Quantity.parse("8").plus(Quantity.parse(4)).minus(Quantity.parse("500m")).toString(); // "11500m"
+ */
+export class Quantity {
+  static readonly ZERO = new Quantity({ nanos: 0n, notation: "decimal" });
+
+  private constructor(private readonly amount: Amount) {}
+
+  /** Reads text or a bare number. Anything else, however large, gets a QuantityError at once. */
+  static parse(value: unknown): Quantity {
+    if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
+      throw new QuantityError("a number this large in quotes, which keep it exact", value);
+    }
+    const text = typeof value === "number" ? String(value) : value;
+    const amount = typeof text === "string" && text.length <= LONGEST_TEXT ? readAmount(text) : undefined;
+    if (!amount) throw new QuantityError("a quantity such as 2, 500m or 8Gi", value);
+    if (amount.nanos > LARGEST_NANOS || amount.nanos < -LARGEST_NANOS) {
+      throw new QuantityError("a quantity below 8Ei", value);
+    }
+    return new Quantity(amount);
+  }
+
+  /** The result is printed in this quantity's notation, or in the other's if this is zero. */
+  plus(other: Quantity): Quantity {
+    return this.movedBy(other.amount.nanos, other);
+  }
+
+  minus(other: Quantity): Quantity {
+    return this.movedBy(-other.amount.nanos, other);
+  }
+
+  /** By value, so `8000m` and `8` give 0. */
+  compare(other: Quantity): -1 | 0 | 1 {
+    return this.minus(other).sign;
+  }
+
+  get sign(): -1 | 0 | 1 {
+    return this.amount.nanos === 0n ? 0 : this.amount.nanos > 0n ? 1 : -1;
+  }
+
+  /** The API server's canonical form: `1.5Gi` gives `1536Mi`. */
+  toString(): string {
+    return writeAmount(this.amount);
+  }
+
+  toJSON(): string {
+    return this.toString();
+  }
+
+  private movedBy(nanos: bigint, other: Quantity): Quantity {
+    const { notation } = (this.sign === 0 ? other : this).amount;
+    return new Quantity({ nanos: this.amount.nanos + nanos, notation });
+  }
+}
