@@ -1,0 +1,40 @@
+import { Namespace, type Context, type KubeObject } from "watchbill";
+import { clusterUid } from "../cluster-uid.ts";
+import type { Tenant } from "../kinds.ts";
+import { LABELS, NODE_SELECTOR, SHARED_NODES } from "../labels.ts";
+import { isSystemNamespace, type Settings } from "../settings.ts";
+import { Refusal } from "../status.ts";
+
+const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
+
+export type TenantLabels = Record<string, string>;
+
+/** The labels by which network policies know the tenant's namespaces. */
+export async function tenantLabels(ctx: Context, { metadata }: Tenant): Promise<TenantLabels> {
+  return {
+    [LABELS.subtenant]: "false",
+    [LABELS.tenant]: metadata.name,
+    [LABELS.tenantUid]: metadata.uid,
+    [LABELS.clusterUid]: await clusterUid(ctx),
+  };
+}
+
+export function checkName(name: string, settings: Settings): void {
+  if (!DNS_LABEL.test(name)) {
+    throw new Refusal("InvalidName", "metadata.name: expected at most 63 characters and no dot, to name a namespace");
+  }
+  if (isSystemNamespace(name, settings)) {
+    throw new Refusal("SystemNamespace", `metadata.name: ${name} is reserved for a system namespace`);
+  }
+}
+
+/** Refuses a namespace that was not made for this very Tenant, even if it was for an earlier one of the same name. */
+export async function applyCoreNamespace(ctx: Context, tenant: Tenant, labels: TenantLabels): Promise<KubeObject> {
+  const { name, annotations } = tenant.metadata;
+  const metadata = {
+    name,
+    labels: { ...labels, [LABELS.kind]: "core" },
+    annotations: { [NODE_SELECTOR]: annotations?.[NODE_SELECTOR] ?? SHARED_NODES },
+  };
+  return ctx.apply(Namespace, { metadata }, { adopt: "never" });
+}
