@@ -3,6 +3,7 @@ import { deleteDependent, FINALIZER, isOrphaning } from "../cleanup.ts";
 import { eligibilityOf } from "../eligibility.ts";
 import { Tenant, TenantResourceQuota } from "../kinds.ts";
 import type { Resources } from "../resources.ts";
+import { settings } from "../settings.ts";
 import { Refusal, reportOn, type Outcome } from "../status.ts";
 import { budgetOf, entriesOf, hasExpired, type Entry } from "./budget.ts";
 import { applyCoreQuota, CORE_QUOTA, wasEdited } from "./core-quota.ts";
@@ -10,6 +11,7 @@ import { applyCoreQuota, CORE_QUOTA, wasEdited } from "./core-quota.ts";
 /** Limits a tenant's core namespace to its budget, and retires claims and drops as they expire. */
 export default reconciler({
   for: TenantResourceQuota,
+  settings,
   owns: [{ kind: ResourceQuota, when: wasEdited }],
   watches: [
     watch(Namespace, { references: (quota) => [keyOf(quota)] }),

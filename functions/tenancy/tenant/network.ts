@@ -18,7 +18,7 @@ export async function applyBaseline(ctx: Context, { metadata }: Tenant, matchLab
   );
 }
 
-/** Keeps the same rules as an Antrea policy, which the tenant cannot override, if it asks for one. */
+/** Keeps the same rules as an Antrea policy, if the tenant asks for one. */
 export async function keepClusterPolicy(ctx: Context, tenant: Tenant, matchLabels: TenantLabels): Promise<Condition> {
   const type = "ClusterNetworkPolicy";
   if (!tenant.spec.clusternetworkpolicy) {
