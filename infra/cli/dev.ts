@@ -1,19 +1,21 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { banner } from "../dev/banner.ts";
-import { nextChange } from "../dev/changes.ts";
+import { Changes } from "../dev/changes.ts";
 import { startReplica, type Replica } from "../dev/replica.ts";
 import { startLocalCluster, type LocalCluster } from "../local/cluster.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { onAbort, pause } from "../loops/waiting.ts";
 import { readProject, type Project } from "../project/project.ts";
-import { sourceFiles } from "../project/source-files.ts";
 import { installCrds } from "./install.ts";
 import { stopSignal } from "./terminal.ts";
 
 /** A function whose CRD is missing never gets ready, and its user needs the banner all the more. */
 const BANNER_WITHIN_MS = 10_000;
 const RESTART_AFTER_MS = 500;
+/** Code that does not compile gives no list of its files, and the cure may lie in one that is new. */
+const RECOMPILE_EVERY_MS = 1000;
+const WAITING = "No function is running. Waiting for a change.";
 
 export interface DevFlags {
   config: string;
@@ -25,7 +27,8 @@ export interface DevFlags {
 export async function dev(flags: DevFlags): Promise<void> {
   const stop = stopSignal();
   const project = await readProject(flags.config);
-  const files = await sourceFiles(project);
+  const changes = new Changes();
+  await changes.follow(project);
   const directory = resolve(flags.dataDir ?? join(project.directory, ".watchbill"));
   // It will hold the cluster's keys.
   if (await mkdir(directory, { recursive: true })) await writeFile(join(directory, ".gitignore"), "*\n");
@@ -37,7 +40,7 @@ export async function dev(flags: DevFlags): Promise<void> {
     if (crash || !stop.signal.aborted) throw error;
   });
   try {
-    if (cluster) await runAndReload(flags, { project, files }, cluster, stop.signal);
+    if (cluster) await runAndReload(flags, { project, changes }, cluster, stop.signal);
   } finally {
     await cluster?.stop();
   }
@@ -46,7 +49,7 @@ export async function dev(flags: DevFlags): Promise<void> {
 
 async function runAndReload(
   { config, port, logLevel }: DevFlags,
-  { project, files }: { project: Project; files: string[] },
+  { project, changes }: { project: Project; changes: Changes },
   cluster: LocalCluster,
   stop: AbortSignal,
 ): Promise<void> {
@@ -58,18 +61,20 @@ async function runAndReload(
     if (!stop.aborted) console.log(banner(project, crds, cluster));
   });
 
+  let mistake: string | undefined;
   while (!stop.aborted) {
     const round = new AbortController();
     const unlink = onAbort(stop, () => round.abort());
     const exit: Promise<"crashed" | "refused">[] = replica
       ? [replica.ended.then((started) => (started ? "crashed" : "refused"))]
       : [];
-    const news = await Promise.race([nextChange(files, round.signal), ...exit]);
+    const retry = mistake ? [pause(RECOMPILE_EVERY_MS, round.signal).then(() => "retry" as const)] : [];
+    const news = await Promise.race([changes.next(round.signal), ...exit, ...retry]);
     round.abort();
     unlink();
     if (stop.aborted) break;
     if (news === "refused") {
-      console.error("Waiting for a change.");
+      console.error(WAITING);
       replica = undefined;
     } else if (news === "crashed") {
       console.error("The functions' process has ended; starting it again.");
@@ -78,13 +83,17 @@ async function runAndReload(
     } else {
       try {
         const changed = await readProject(config);
-        files = await sourceFiles(changed);
+        await changes.follow(changed);
         await installCrds(changed, cluster.kubeconfig);
+        mistake = undefined;
         console.error("Reloading.");
         await replica?.stop();
         replica = start();
       } catch (error) {
-        console.error(`${messageOf(error)}\nThe last working code keeps running.`);
+        const isNews = news !== "retry" || messageOf(error) !== mistake;
+        mistake = messageOf(error);
+        if (isNews && !stop.aborted)
+          console.error(`${mistake}\n${replica ? "The last working code keeps running." : WAITING}`);
       }
     }
   }

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { delimiter, dirname, join, relative } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { shellQuote } from "../cli/terminal.ts";
 import type { LocalCluster } from "../local/cluster.ts";
 import type { Project } from "../project/project.ts";
@@ -8,10 +8,16 @@ import type { Project } from "../project/project.ts";
 export function banner(project: Project, crds: string[], { kubeconfig, natsUrl, kubectl }: LocalCluster): string {
   const onPath = process.env.PATH?.split(delimiter).includes(dirname(kubectl));
   const path = onPath ? "" : ` PATH=${shellQuote(dirname(kubectl))}:"$PATH"`;
-  const folders = [project.directory, ...project.functions.flatMap(({ handler }) => (handler ? dirname(handler) : []))];
+  const folders = [
+    project.directory,
+    ...project.functions.flatMap(({ handler }) => (handler ? dirname(handler) : [])),
+    ...project.crds.map((entry) => dirname(entry)),
+    ...project.packs.map(({ folder }) => folder),
+  ];
   const examples = folders.map((folder) => join(folder, "examples")).find((folder) => existsSync(folder));
+  // The other terminal may be in any folder, so paths are absolute.
   const tries = [
-    ...(examples ? [`kubectl apply -f ${shellQuote(relative(".", examples))}`] : []),
+    ...(examples ? [`kubectl apply -f ${shellQuote(examples)}`] : []),
     `kubectl get ${crds.length > 0 ? crds.slice(0, 3).join(",") : "namespaces"}`,
   ];
   return `
