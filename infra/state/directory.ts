@@ -15,6 +15,7 @@ export class Directory {
   /** Rings after each look. */
   readonly refreshed = new Bell();
   readonly #checkpoints = new Map<string, Checkpoint | undefined>();
+  readonly #steadySince = new Map<string, number>();
 
   constructor(
     private readonly store: Store,
@@ -34,6 +35,12 @@ export class Directory {
   /** Whether a function with this need can run. */
   satisfies(watchId: string, optional: boolean | undefined): boolean {
     return this.available(watchId) || (!!optional && this.checkpoint(watchId)?.served === false);
+  }
+
+  /** For how many milliseconds the watch and the bridge have been seen to work without a break. */
+  steadyFor(watchId: string): number {
+    const now = performance.now();
+    return now - (this.#steadySince.get(watchId) ?? now);
   }
 
   async refresh(): Promise<void> {
@@ -58,18 +65,22 @@ export class Directory {
         const [sequence] = await Promise.all([holderPulse(this.control, "bridge"), this.refresh()]);
         working();
         if (sequence !== undefined && sequence !== pulse.sequence) pulse = { sequence, at: performance.now() };
-        if (pulse.sequence && performance.now() - pulse.at < BRIDGE_SILENCE_MS) bridge.pass();
+        const bridged = pulse.sequence && performance.now() - pulse.at < BRIDGE_SILENCE_MS;
+        if (bridged) bridge.pass();
         else bridge.fail("no bridge is running");
         for (const { id, use, check } of checks) {
           const { served, problem } = this.checkpoint(id) ?? {};
-          if (use.optional && served === false) check.pass();
-          else if (problem || !served) check.fail(problem ?? "not synced yet");
-          else check.pass();
+          const works = served ? !problem : use.optional && served === false;
+          if (works) check.pass();
+          else check.fail(problem ?? "not synced yet");
+          if (!works || !bridged) this.#steadySince.delete(id);
+          else if (!this.#steadySince.has(id)) this.#steadySince.set(id, performance.now());
         }
         const starting = !pulse.sequence || checks.some(({ id }) => this.checkpoint(id)?.served === undefined);
         await pause(starting && performance.now() - started < 10_000 ? WHILE_STARTING_MS : AT_REST_MS, signal);
       }
     } finally {
+      this.#steadySince.clear();
       for (const { check } of [...checks, { check: bridge }]) check.remove();
     }
   }
