@@ -43,7 +43,7 @@ export class Applier {
     const target = await this.writer.target(kind, desired.metadata ?? {});
     const { owned } = target.served;
     const strategy = owned?.by ?? nativeOwnership;
-    const owner = options.owner ?? (owned && primary);
+    const owner = options.owner === undefined ? owned && primary : options.owner;
     const body = bodyFor(target, desired);
     if (owner) strategy.setControllerReference(owner, body);
     delete body.metadata.annotations?.[fn.mark];
@@ -111,7 +111,7 @@ export class Applier {
     );
   }
 
-  #whom(owner: KubeObject | undefined): string {
+  #whom(owner: ApplyOptions["owner"]): string {
     return owner ? `${owner.kind} ${formatKey(owner.metadata)}` : this.scope.fn.name;
   }
 }

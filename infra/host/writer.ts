@@ -76,7 +76,10 @@ export class Writer {
       const status = asJson(changes) as { conditions?: Condition[] };
       if (Array.isArray(status.conditions)) {
         const existing = (statusOf(current) as typeof status | undefined)?.conditions;
-        status.conditions = mergeConditions(existing ?? [], status.conditions, object.metadata.generation);
+        // A run has observed the generations that it made itself, and no others.
+        const isOwn = this.#latest(target, object.metadata.resourceVersion) === current.metadata.resourceVersion;
+        const { generation } = (isOwn ? current : object).metadata;
+        status.conditions = mergeConditions(existing ?? [], status.conditions, generation);
       }
       if (isNoOp(statusOf(current) ?? {}, status)) return copy(current);
       try {

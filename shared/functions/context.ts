@@ -30,9 +30,9 @@ export interface Condition {
 export interface ApplyOptions {
   /**
    * The controller to record. By default it is the object being reconciled if the kind is listed under `owns`,
-   * and nobody if it is listed under `writes`.
+   * and nobody (`null`) if it is listed under `writes`.
    */
-  owner?: KubeObject;
+  owner?: KubeObject | null;
   /**
    * Which existing objects may be taken over. One that someone else controls never is.
    * - `"ours"` (default): one that this function applied before, such as for an earlier owner of the same name.

@@ -188,6 +188,11 @@ test("a kind under writes gets no owner, and names with colons and spaces work",
   await cached(ClusterRole, name);
 });
 
+test("a kind under owns gets no owner if that is asked for", async () => {
+  await apply(ConfigMap, { metadata: { name: "common" } }, { owner: null });
+  expect((await world.kube.get(ConfigMap, "common"))?.metadata.ownerReferences).toBeUndefined();
+});
+
 test("an unknown field is refused, not dropped", async () => {
   const misspelt = { metadata: { name: "strict" }, dta: {} } as Desired<KubeObject>;
   await expect(apply(ConfigMap, misspelt)).rejects.toThrow(/unknown field "dta"/);

@@ -78,6 +78,18 @@ test("conditions merge by type, and their time moves only with their status", as
   ]);
 });
 
+test("a condition's generation counts the run's own change to the spec, and not someone else's", async () => {
+  const conditions = [{ type: "Ready", status: "True", reason: "Done" }];
+  const spec = { more: true };
+  const own = await act(world.kube, "ours", (ctx, self) =>
+    ctx.patch(Subject, self, { spec }).then(() => ctx.setStatus({ conditions })),
+  );
+  const other = await act(world.kube, "theirs", (ctx) =>
+    world.kube.patch(Subject, "theirs", { spec }).then(() => ctx.setStatus({ conditions })),
+  );
+  expect([own, other].map(({ status }) => status.conditions[0].observedGeneration)).toEqual([2, 1]);
+});
+
 test("setStatus survives a change to the rest of the object, but not to the status or the object's identity", async () => {
   const { kube } = world;
   const despite = (name: string, interfere: () => Promise<unknown>) =>
