@@ -1,5 +1,5 @@
 /** What a process can do. The dispatcher brings the enqueuer and the functions with it. */
-export const ROLES = ["bridge", "audit", "dispatcher"] as const;
+export const ROLES = ["bridge", "audit", "dispatcher", "webhook"] as const;
 export type Role = (typeof ROLES)[number];
 
 /** API calls a second, for each function, that retries, timers, takeovers and sweeps may make. */

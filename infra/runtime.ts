@@ -43,7 +43,8 @@ async function runSession(options: RuntimeOptions, stop: AbortSignal, working: (
   const platform = await openPlatform(bus, "create");
   const member = new Member(platform.control, telemetry.health);
   const session = { api, platform, member, telemetry };
-  const own = roles.includes("dispatcher") && service ? await openServiceSession(session, service) : undefined;
+  const own =
+    roles.includes("dispatcher") && service?.functions.length ? await openServiceSession(session, service) : undefined;
   const streams = [platform.state, platform.events, platform.control, ...(own ? [own.work, own.records] : [])];
 
   const peers = { control: platform.control, member, telemetry };

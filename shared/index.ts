@@ -1,7 +1,10 @@
 export * from "./errors.ts";
+export * from "./functions/admission.ts";
+export * from "./functions/configured.ts";
 export type * from "./functions/context.ts";
 export * from "./functions/indexes.ts";
 export * from "./functions/predicates.ts";
+export type * from "./functions/reading.ts";
 export * from "./functions/reconciler.ts";
 export * from "./functions/triggers.ts";
 export * from "./informers/index.ts";

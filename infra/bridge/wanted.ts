@@ -2,12 +2,16 @@ import { defineKind, metadataOf, type Kind } from "../../shared/index.ts";
 import { watchId } from "../nats/subjects.ts";
 import type { Registration } from "../state/registry.ts";
 
+/** Names a kind in all its versions. */
+export function familyOf({ apiVersion, kind }: Kind): string {
+  return `${apiVersion.replace(/[^/]*$/, "")}${kind}`;
+}
+
 /** The watches that registrations add up to. A field that anyone calls secret is secret in all watches of its kind. */
 export function wantedWatches(registrations: Iterable<Registration>): Map<string, Kind> {
   const kinds = [...registrations]
     .filter(({ expiresAt }) => !expiresAt || Date.parse(expiresAt) > Date.now())
     .flatMap((registration) => registration.kinds);
-  const familyOf = ({ apiVersion, kind }: Kind): string => `${apiVersion.replace(/[^/]*$/, "")}${kind}`;
   const secrets = new Map<string, string[]>();
   for (const kind of kinds) secrets.set(familyOf(kind), [...(secrets.get(familyOf(kind)) ?? []), ...kind.secret]);
 

@@ -1,9 +1,10 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { banner } from "../dev/banner.ts";
 import { Changes } from "../dev/changes.ts";
 import { startReplica, type Replica } from "../dev/replica.ts";
 import { startLocalCluster, type LocalCluster } from "../local/cluster.ts";
+import { choosePort, LOOPBACK } from "../local/ports.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { onAbort, pause } from "../loops/waiting.ts";
 import { readProject, type Project } from "../project/project.ts";
@@ -53,7 +54,16 @@ async function runAndReload(
   cluster: LocalCluster,
   stop: AbortSignal,
 ): Promise<void> {
-  const args = ["--config", config, "--log-level", logLevel, ...(port === undefined ? [] : ["--port", String(port)])];
+  const webhookUrl = `https://${LOOPBACK}:${await choosePort(dirname(cluster.kubeconfig), "webhook")}`;
+  const args = [
+    "--config",
+    config,
+    "--log-level",
+    logLevel,
+    "--webhook-url",
+    webhookUrl,
+    ...(port === undefined ? [] : ["--port", String(port)]),
+  ];
   const start = (): Replica => startReplica(args, { KUBECONFIG: cluster.kubeconfig, NATS_URL: cluster.natsUrl });
   const crds = await installCrds(project, cluster.kubeconfig);
   let replica: Replica | undefined = start();

@@ -28,6 +28,12 @@ function roles(text: string): Role[] {
   throw new InvalidArgumentError(`Expected some of ${ROLES.join(", ")}, separated by commas.`);
 }
 
+function webhookUrl(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol === "https:" && url.href === `${url.origin}/` && url.port !== "0") return url;
+  throw new InvalidArgumentError("Expected https://HOST:PORT, with no path.");
+}
+
 const program = new Command("watchbill").description("Kubernetes controllers as serverless functions").version(version);
 
 function command(name: string, description: string): Command {
@@ -57,6 +63,17 @@ command("install", "apply the CRDs of the project's packs and functions to the c
 longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a replica")
   .option("--roles <roles>", "what this process does", roles, [...ROLES])
   .option("--address <address>", "where --port listens", "127.0.0.1")
+  .option(
+    "--webhook-url <url>",
+    "serve admission functions at https://HOST:PORT, and register them with it",
+    webhookUrl,
+  )
+  .option("--webhook-cert-dir <folder>", "use tls.crt, tls.key and ca.crt from here, in place of our own certificates")
+  .option("--webhook-client-ca <file>", "require callers of the webhook to show a certificate from this authority")
+  .option(
+    "-n, --namespace <name>",
+    "where the certificates are kept; exempt from admission (default: watchbill-system)",
+  )
   .option(
     "--api-budget <calls>",
     "API calls a second for each function's retries, timers and reruns",

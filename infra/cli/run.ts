@@ -1,6 +1,7 @@
 import { openApi } from "../kube/open.ts";
 import { guardAgainstStalls } from "../loops/stall-guard.ts";
-import { pause } from "../loops/waiting.ts";
+import { supervise } from "../loops/supervise.ts";
+import { aborted, pause, together } from "../loops/waiting.ts";
 import { Bus } from "../nats/bus.ts";
 import { loadService } from "../project/load.ts";
 import { readProject } from "../project/project.ts";
@@ -23,6 +24,10 @@ export interface RunFlags {
   apiBudget: number;
   historyMaxAge?: number;
   historyMaxBytes?: number;
+  webhookUrl?: URL;
+  webhookCertDir?: string;
+  webhookClientCa?: string;
+  namespace?: string;
 }
 
 export async function run(flags: RunFlags): Promise<void> {
@@ -31,21 +36,53 @@ export async function run(flags: RunFlags): Promise<void> {
   process.on("disconnect", () => stop.abort());
   process.setSourceMapsEnabled(true);
   const { roles, port, address, apiBudget } = flags;
-  const service = roles.includes("dispatcher") ? await loadService(await readProject(flags.config)) : undefined;
+  const runsFunctions = roles.includes("dispatcher") || roles.includes("webhook");
+  const service = runsFunctions ? await loadService(await readProject(flags.config)) : undefined;
   const telemetry = createTelemetry(flags.logLevel);
   const api = await openApi(process.env.KUBECONFIG, telemetry.metrics);
-  const bus = await Bus.connect(natsUrl());
+  const admits = roles.includes("webhook") && service;
+  const url = admits ? flags.webhookUrl : undefined;
+  if (admits && admits.admission.length > 0 && !url) {
+    const names = admits.admission.map(({ name }) => name);
+    if (roles.length === 1) throw new Error("the webhook role needs --webhook-url");
+    telemetry.log.warn({ functions: names }, "admission functions are not served without --webhook-url");
+  }
+  // Admission must work while NATS is down, even from the start.
+  const bus = url ? connectPatiently(natsUrl(), telemetry, stop.signal) : Promise.resolve(await Bus.connect(natsUrl()));
   if (port !== undefined) await serveTelemetry(telemetry, port, address);
   if (service) {
-    guardAgainstStalls(Math.max(SHORTEST_STALL_SECONDS, ...service.functions.map(({ timeoutMs }) => timeoutMs / 1000)));
+    const timeouts = [...service.functions, ...service.admission].map(({ timeoutMs }) => timeoutMs / 1000);
+    guardAgainstStalls(Math.max(SHORTEST_STALL_SECONDS, ...timeouts));
     surviveStrayErrors(telemetry);
   }
 
+  const webhook = url && (await import("../webhook/webhook.ts"));
+  const history = { maxAgeMs: flags.historyMaxAge, maxBytes: flags.historyMaxBytes };
+  const starting = telemetry.health.register("nats");
   process.send?.("started");
   void announceReadiness(telemetry, stop.signal, { service: service?.name, roles });
-  const history = { maxAgeMs: flags.historyMaxAge, maxBytes: flags.historyMaxBytes };
-  await runRuntime({ bus, api, telemetry, roles, service, history, apiBudget }, stop.signal);
+  await together(stop.signal, [
+    async (signal) => {
+      const connected = await Promise.race([bus, aborted(signal)]);
+      starting.remove();
+      if (connected) await runRuntime({ bus: connected, api, telemetry, roles, service, history, apiBudget }, signal);
+    },
+    async (signal) => {
+      if (!webhook || !service) return;
+      const { namespace, webhookCertDir: certificateFolder, webhookClientCa: clientAuthorityFile } = flags;
+      await webhook.runWebhook(
+        { api, bus, telemetry, service, url, namespace, certificateFolder, clientAuthorityFile },
+        signal,
+      );
+    },
+  ]);
   telemetry.log.info("stopped");
+}
+
+async function connectPatiently(url: string, telemetry: Telemetry, stop: AbortSignal): Promise<Bus | undefined> {
+  let bus: Bus | undefined;
+  await supervise("nats-connection", telemetry, stop, async () => void (bus = await Bus.connect(url)));
+  return bus;
 }
 
 async function announceReadiness({ health, log }: Telemetry, stop: AbortSignal, fields: object): Promise<void> {

@@ -4,6 +4,7 @@ import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
 import { cachedUses, type Declared } from "../host/declarations.ts";
 import type { Host } from "../host/scope.ts";
 import { IndexReader } from "../indexes/reader.ts";
+import { Inquirer } from "../kube/inquiries.ts";
 import { share } from "../leases/share.ts";
 import { messageOf, supervise } from "../loops/supervise.ts";
 import { Bell, onAbort, pause, together } from "../loops/waiting.ts";
@@ -191,7 +192,7 @@ export class Dispatcher implements ShardHome {
       directory,
       informers,
       indexes: new IndexReader(records),
-      resources: new Map(),
+      inquirer: new Inquirer(api),
       log: telemetry.log,
     };
   }

@@ -1,11 +1,18 @@
-import type { Context, KubeObject, Log, ObjectContext } from "../../shared/index.ts";
+import {
+  formatKey,
+  type Context,
+  type Kind,
+  type KubeObject,
+  type Log,
+  type ObjectContext,
+} from "../../shared/index.ts";
 import { messageOf } from "../loops/supervise.ts";
+import { maskedLog } from "../secrets/log.ts";
 import type { Applier } from "./apply.ts";
 import { recordEvent } from "./kube-event.ts";
 import type { Reader } from "./reader.ts";
 import type { RunScope } from "./scope.ts";
 import type { Writer } from "./writer.ts";
-import { formatKey, type Kind } from "../../shared/index.ts";
 
 export interface Parts {
   scope: RunScope;
@@ -15,19 +22,13 @@ export interface Parts {
 }
 
 export function runLog({ fn, request, host, mask }: RunScope): Log {
-  const at =
-    (level: keyof Log) =>
-    (message: string, fields: object = {}): void => {
-      if (!host.log.isLevelEnabled(level)) return;
-      const identity = { function: fn.name, key: formatKey(request.key), run: request.id };
-      host.log[level]({ ...mask.fields(fields), ...identity }, "%s", mask.text(String(message)));
-    };
-  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+  return maskedLog(host.log, mask, () => ({ function: fn.name, key: formatKey(request.key), run: request.id }));
 }
 
 /** The casts are safe because a `Kind<T>` is the caller's own word for what its objects look like. */
 export function createContext({ scope, reader, writer, applier }: Parts, primary?: KubeObject): Context {
   return {
+    ...scope.host.inquirer.inquiries(scope.signal),
     key: { ...scope.request.key },
     settings: scope.fn.settings,
     log: runLog(scope),

@@ -8,7 +8,8 @@ import {
 } from "../../shared/index.ts";
 import type { IndexReader } from "../indexes/reader.ts";
 import type { ApiClient, ApiRequest } from "../kube/client.ts";
-import { discover, notServed, type Resource } from "../kube/resources.ts";
+import type { Inquirer } from "../kube/inquiries.ts";
+import { notServed, type Resource } from "../kube/resources.ts";
 import { withKey } from "../nats/subjects.ts";
 import { Mask } from "../secrets/mask.ts";
 import type { Directory } from "../state/directory.ts";
@@ -24,8 +25,7 @@ export interface Host {
   directory: Directory;
   indexes: IndexReader;
   informers: InformerFactory;
-  /** Discovery for kinds that are never cached, by watch id. */
-  resources: Map<string, Resource>;
+  inquirer: Inquirer;
   log: Logger;
 }
 
@@ -76,12 +76,8 @@ export class RunScope {
 
   async serve(kind: Kind): Promise<Served> {
     const use = useOf(this.fn, kind);
-    const { api, directory, resources } = this.host;
-    if (!use.cached) {
-      const resource = resources.get(use.watchId) ?? (await discover(api, kind, this.call().signal));
-      resources.set(use.watchId, resource);
-      return { ...use, resource, lineage: "" };
-    }
+    const { directory, inquirer } = this.host;
+    if (!use.cached) return { ...use, resource: await inquirer.resource(kind, this.signal), lineage: "" };
     const { resource, served, lineage = "", secret = [] } = directory.checkpoint(use.watchId) ?? {};
     if (served === false) throw notServed(kind);
     if (!resource) throw new KindUnavailableError(`the cache of ${formatKind(kind)} has not synced`);

@@ -2,12 +2,16 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Reconciler } from "../../shared/index.ts";
+import type { Configured, FunctionDefinition } from "../../shared/index.ts";
 import type { Bundle } from "./bundle.ts";
 import { messageOf, type Mistake, type Place } from "./mistakes.ts";
 
+export type Exported = FunctionDefinition | Configured;
+
+const TYPES = ["reconciler", "validator", "mutator", "configured"];
+
 /** Runs a bundle's top-level code and gives its default export, or the mistake that prevents it. */
-export async function importBundle(bundle: Bundle): Promise<{ definition: Reconciler } | { mistake: Mistake }> {
+export async function importBundle(bundle: Bundle): Promise<{ definition: Exported } | { mistake: Mistake }> {
   // Node keeps the map from the moment of import, so stack traces name the sources long after the file is gone.
   process.setSourceMapsEnabled(true);
   const folder = await mkdtemp(join(tmpdir(), "watchbill-"));
@@ -23,9 +27,14 @@ export async function importBundle(bundle: Bundle): Promise<{ definition: Reconc
 async function importDefinition(file: string, { fn, files }: Bundle): ReturnType<typeof importBundle> {
   const handler: Place = { file: files[0] ?? file, line: 1, column: 1 };
   try {
-    const { default: exported } = (await import(pathToFileURL(file).href)) as { default?: Partial<Reconciler> | null };
-    if (exported?.type === "reconciler") return { definition: exported as Reconciler };
-    return { mistake: { ...handler, message: `function "${fn.name}": expected "export default reconciler({ … })"` } };
+    const { default: exported } = (await import(pathToFileURL(file).href)) as { default?: Partial<Exported> | null };
+    if (TYPES.includes(exported?.type ?? "")) return { definition: exported as Exported };
+    return {
+      mistake: {
+        ...handler,
+        message: `function "${fn.name}": expected "export default reconciler({ … })", or a validator or mutator`,
+      },
+    };
   } catch (error) {
     const message = `function "${fn.name}" failed to load: ${messageOf(error)}`;
     return { mistake: { ...(thrownAt(error, files) ?? handler), message } };

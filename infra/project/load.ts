@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { stringify } from "yaml";
 import { bundleHandlers } from "./bundle.ts";
-import { importBundle } from "./import-bundle.ts";
+import { importBundle, type Exported } from "./import-bundle.ts";
+import { expand } from "./expand.ts";
 import { throwIfAny, type Mistake } from "./mistakes.ts";
 import type { Project } from "./project.ts";
 import type { LoadedFunction, Service } from "./service.ts";
@@ -17,7 +18,7 @@ export async function loadService(project: Project): Promise<Service> {
     .filter(({ url }) => url !== undefined)
     .map(({ name }) => project.source.mistakeAt(["functions", name, "url"], unsupported, "key"));
 
-  const loaded = new Map<string, LoadedFunction>();
+  const loaded = new Map<string, LoadedFunction<Exported>>();
   for (const bundle of await bundleHandlers(project)) {
     const imported = await importBundle(bundle);
     if ("mistake" in imported) {
@@ -46,8 +47,9 @@ export async function loadService(project: Project): Promise<Service> {
     const accepted = members.map((member) => member?.settings);
     mistakes.push(...findUntakenSettings(project, name, accepted));
   }
+  const { functions, admission } = expand(project, [...loaded.values()], mistakes);
   throwIfAny(mistakes);
-  return { name: project.name, namespaces: project.namespaces, functions: [...loaded.values()] };
+  return { name: project.name, namespaces: project.namespaces, functions, admission };
 }
 
 /** Settings count as written, since what a schema makes of them need not be data. Order and anchors do not count. */

@@ -1,9 +1,9 @@
-import type { Reconciler } from "../../shared/index.ts";
+import type { AdmissionFunction, Reconciler } from "../../shared/index.ts";
 
 /** A function whose code is imported and whose settings have passed its own schema. */
-export interface LoadedFunction {
+export interface LoadedFunction<Definition = Reconciler> {
   name: string;
-  definition: Reconciler;
+  definition: Definition;
   /** A hash of code, settings and namespaces. When it changes, the function's keys run again. */
   version: string;
   settings: unknown;
@@ -18,6 +18,7 @@ export interface Service {
   /** Undefined means every namespace. */
   namespaces: readonly string[] | undefined;
   functions: readonly LoadedFunction[];
+  admission: readonly LoadedFunction<AdmissionFunction>[];
 }
 
 /** A mistake in the user's project. The message is ready to print, and needs no stack. */

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Reconciler } from "../../shared/index.ts";
+import type { Exported } from "./import-bundle.ts";
 import { messageOf, type Mistake, type Path } from "./mistakes.ts";
 import type { Project, ProjectFunction } from "./project.ts";
 
@@ -7,7 +7,7 @@ import type { Project, ProjectFunction } from "./project.ts";
 export async function checkSettings(
   { source }: Project,
   fn: ProjectFunction,
-  { settings: schema }: Reconciler,
+  { settings: schema }: Exported,
 ): Promise<{ value: unknown; mistakes: Mistake[] }> {
   const base: Path = fn.pack ? ["packs", fn.pack] : ["functions", fn.name, "settings"];
   const refuse = (message: string): { value: unknown; mistakes: Mistake[] } => ({

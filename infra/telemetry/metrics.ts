@@ -12,6 +12,8 @@ export interface Metrics {
   /** Asked at each scrape. */
   countKeys?: () => { function: string; state: string; count: number }[];
   apiRequests: Counter<"method" | "code">;
+  verdicts: Counter<"function" | "outcome">;
+  verdictSeconds: Histogram<"function">;
   historyGaps: Counter;
 }
 
@@ -50,6 +52,8 @@ export function createMetrics(health: Health): Metrics {
     runs: new Counter(named("runs_total", "Finished runs.", "function", "outcome")),
     runSeconds: new Histogram(named("run_duration_seconds", "How long runs take.", "function")),
     apiRequests: new Counter(named("api_requests_total", "Requests to the API server.", "method", "code")),
+    verdicts: new Counter(named("verdicts_total", "Answers to admission requests.", "function", "outcome")),
+    verdictSeconds: new Histogram(named("verdict_duration_seconds", "How long admission takes.", "function")),
     historyGaps: new Counter(named("history_gaps_total", "Stretches of events that the audit log missed.")),
   };
   return metrics;

@@ -3,6 +3,7 @@ import type { Kind } from "../kinds/kind.ts";
 import type { Key, KubeObject, ObjectMeta } from "../kinds/object.ts";
 import type { LabelSelector } from "../selectors/labels.ts";
 import type { Index } from "./indexes.ts";
+import type { Inquiries } from "./reading.ts";
 
 /** What a function wants an object to be: a name, and only the fields that it cares about. */
 export type Desired<T extends KubeObject> = Omit<T, keyof KubeObject | "status"> & {
@@ -48,7 +49,7 @@ export type Log = Record<"debug" | "info" | "warn" | "error", (message: string, 
  * What a run may do. Every kind passed in must be declared by the function. A name without a namespace means the
  * namespace of the key. Reads show the key's own earlier writes, and writes are refused once the run is over.
  */
-export interface Context<Settings = unknown> {
+export interface Context<Settings = unknown> extends Inquiries {
   readonly key: Key;
   readonly settings: Settings;
   /** Carries the function, key and run, and masks secret data that the run has touched. */

@@ -1,1 +1,1 @@
-export { compileSelector, formatSelector, type LabelSelector } from "./labels.ts";
+export { compileSelector, formatSelector, toLabelSelector, type LabelSelector } from "./labels.ts";

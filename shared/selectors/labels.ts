@@ -1,3 +1,4 @@
+import { DeclarationError } from "../errors.ts";
 import { requirementsOf, type Requirement } from "./requirements.ts";
 
 /** Text as kubectl takes it (`a=b,c!=d,e in (f,g),!h`), or the form that objects hold. An empty one selects all. */
@@ -34,6 +35,17 @@ export function compileSelector(selector: LabelSelector): (labels: Record<string
  */
 export function formatSelector(selector: LabelSelector): string {
   return [...new Set(requirementsOf(selector).map(formatRequirement))].sort().join(",");
+}
+
+/** The selector in the form that objects hold. */
+export function toLabelSelector(selector: LabelSelector): {
+  matchExpressions: { key: string; operator: string; values?: readonly string[] }[];
+} {
+  const matchExpressions = requirementsOf(selector).map(({ key, operator, values }) => {
+    if (operator === "Gt" || operator === "Lt") throw new DeclarationError("this selector cannot use < or >");
+    return values.length > 0 ? { key, operator, values } : { key, operator };
+  });
+  return { matchExpressions };
 }
 
 function isMet({ operator, values }: Requirement, value: string | undefined): boolean {

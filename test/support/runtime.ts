@@ -32,7 +32,7 @@ export async function startRuntime(
     concurrency: 32,
     ...("definition" in entry ? entry : { definition: entry }),
   }));
-  const service = loaded.length > 0 ? { name, namespaces, functions: loaded } : undefined;
+  const service = loaded.length > 0 ? { name, namespaces, functions: loaded, admission: [] } : undefined;
   const stop = createController();
   const done = runRuntime({ bus, api, telemetry, roles: ROLES, service, ...options }, stop.signal);
 

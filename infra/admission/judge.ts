@@ -1,0 +1,116 @@
+import jsonPatch from "fast-json-patch";
+import {
+  defineKind,
+  formatKey,
+  formatKind,
+  type AdmissionContext,
+  type AdmissionFunction,
+  type Kind,
+  type ReadContext,
+} from "../../shared/index.ts";
+import { asJson, copy } from "../host/json.ts";
+import type { Inquirer } from "../kube/inquiries.ts";
+import { messageOf } from "../loops/supervise.ts";
+import { createController } from "../loops/waiting.ts";
+import type { LoadedFunction, Service } from "../project/service.ts";
+import { createReadContext } from "../reading/reads.ts";
+import type { WarmCache } from "../reading/warm-cache.ts";
+import { maskedLog } from "../secrets/log.ts";
+import { Mask } from "../secrets/mask.ts";
+import { secretValues } from "../secrets/redact.ts";
+import type { Telemetry } from "../telemetry/telemetry.ts";
+import type { Review, Verdict } from "./review.ts";
+
+const OVER = new Error("the call is over");
+
+export interface Court {
+  service: Service;
+  inquirer: Inquirer;
+  cache: WarmCache;
+  telemetry: Telemetry;
+}
+
+export type Admitter = LoadedFunction<AdmissionFunction>;
+
+/** Calls into a function with a context for reading, and rejects at the deadline even if the function hangs. */
+export async function withReads<T>(
+  { service, inquirer, cache, telemetry }: Court,
+  { name, definition, settings }: Admitter,
+  { timeoutMs, mask, identity }: { timeoutMs: number; mask: Mask; identity?: object },
+  call: (ctx: ReadContext) => T | Promise<T>,
+): Promise<T> {
+  const { hooks, reads, indexes, plan } = definition;
+  const kinds = [...reads, ...[...hooks, ...indexes].map(({ kind }) => kind)];
+  const controller = createController();
+  const ctx = createReadContext({
+    inquirer,
+    cache,
+    declared: plan ? undefined : new Set(kinds.map(formatKind)),
+    namespaces: service.namespaces,
+    settings,
+    log: maskedLog(telemetry.log, mask, () => ({ function: name, ...identity })),
+    mask,
+    signal: controller.signal,
+  });
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    return await new Promise<T>((resolve, reject) => {
+      timer = setTimeout(() => reject(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
+      Promise.resolve(call(ctx)).then(resolve, reject);
+    });
+  } finally {
+    clearTimeout(timer);
+    controller.abort(OVER);
+  }
+}
+
+/** Asks a function for its verdict. It never throws. `mask` learns the secrets that the verdict might repeat. */
+export async function judge(
+  court: Court,
+  fn: Admitter,
+  { uid, key, request }: Review,
+  { failOpen, timeoutMs, mask }: { failOpen: boolean; timeoutMs: number; mask: Mask },
+): Promise<Verdict> {
+  const { object, previous, user, operation } = request;
+  const reasons: string[] = [];
+  const warnings = new Set<string>();
+  const identity = { key: formatKey(key), run: uid };
+  try {
+    const secret = secretPathsOf(court, fn, defineKind(object));
+    for (const version of [object, previous ?? {}]) mask.learn(secretValues(version, secret));
+    // The API server fills this in only after the mutators.
+    if (key.namespace) object.metadata.namespace = key.namespace;
+    const original = fn.definition.type === "mutator" && operation !== "DELETE" ? copy(object) : undefined;
+
+    const returned: unknown = await withReads(court, fn, { timeoutMs, mask, identity }, (reads) => {
+      const ctx: AdmissionContext = Object.assign(reads, {
+        deny: (reason: string) => void reasons.push(String(reason)),
+        warn: (warning: string) => void warnings.add(String(warning)),
+        requesterMay: (verb: string, kind: Kind, where = {}) =>
+          court.inquirer.may(user, verb, kind, where, reads.signal),
+      });
+      return fn.definition.judge(request, ctx);
+    });
+    // `return false` or `return { allowed: false }` must not pass for consent.
+    if (returned !== undefined)
+      throw new Error("an admission function returns nothing: it calls ctx.deny or edits the object");
+    if (reasons.length === 0) {
+      const patch = original && jsonPatch.compare(original, asJson(object));
+      return { outcome: "allowed", allowed: true, warnings: [...warnings], patch };
+    }
+  } catch (error) {
+    const message = `${fn.name} could not judge this request; try again: ${mask.text(messageOf(error))}`;
+    court.telemetry.log.error({ function: fn.name, ...identity, error: message }, "admission failed");
+    // A reason that was already found stands.
+    if (reasons.length === 0) {
+      return { outcome: "error", allowed: failOpen, message, warnings: [...warnings, ...(failOpen ? [message] : [])] };
+    }
+  }
+  return { outcome: "denied", allowed: false, message: reasons.join("; "), warnings: [...warnings] };
+}
+
+/** Those that the kind always has, those that this function declares, and those that other services do. */
+function secretPathsOf({ cache }: Court, { definition }: Admitter, kind: Kind): string[] {
+  const declared = definition.hooks.filter((hook) => formatKind(hook.kind) === formatKind(kind));
+  return [...kind.secret, ...declared.flatMap((hook) => hook.kind.secret), ...cache.secretPaths(kind)];
+}

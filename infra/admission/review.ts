@@ -1,0 +1,86 @@
+import type { AdmissionRequest, Key, KubeObject, User } from "../../shared/index.ts";
+import { isObject } from "../host/json.ts";
+
+const DEEPEST = 200;
+
+/** An AdmissionReview that makes no sense. The message never quotes it. */
+export class MalformedReview extends Error {}
+
+export interface Review {
+  uid: string;
+  key: Key;
+  request: AdmissionRequest;
+}
+
+export interface Verdict {
+  /** `error`: the function could not judge, and `allowed` follows its failure policy. */
+  outcome: "allowed" | "denied" | "error";
+  allowed: boolean;
+  message?: string;
+  warnings: string[];
+  patch?: { op: string; path: string }[];
+}
+
+interface WireRequest {
+  uid?: unknown;
+  operation?: unknown;
+  namespace?: string;
+  userInfo?: User;
+  dryRun?: boolean;
+  object?: unknown;
+  oldObject?: unknown;
+}
+
+export function parseReview(body: string): Review {
+  let review: { apiVersion?: unknown; kind?: unknown; request?: WireRequest | null } | null;
+  try {
+    review = JSON.parse(body) as typeof review;
+  } catch {
+    throw new MalformedReview("the body is not JSON");
+  }
+  if (review?.apiVersion !== "admission.k8s.io/v1" || review.kind !== "AdmissionReview") {
+    throw new MalformedReview("expected an admission.k8s.io/v1 AdmissionReview");
+  }
+  const { uid, operation, namespace, userInfo: user, dryRun, object, oldObject } = review.request ?? {};
+  if (typeof uid !== "string" || uid.length > 128) throw new MalformedReview("request.uid is missing");
+  if (typeof user?.username !== "string") throw new MalformedReview("request.userInfo.username is missing");
+  const common = { user, dryRun: dryRun === true };
+  let request: AdmissionRequest;
+  if (operation === "CREATE") request = { ...common, operation, object: checked(object, "object") };
+  else if (operation === "DELETE") request = { ...common, operation, object: checked(oldObject, "oldObject") };
+  else if (operation !== "UPDATE") throw new MalformedReview("request.operation must be CREATE, UPDATE or DELETE");
+  else request = { ...common, operation, object: checked(object, "object"), previous: checked(oldObject, "oldObject") };
+
+  const { metadata, apiVersion, kind } = request.object;
+  // A request for a Namespace names that namespace as its own.
+  const within = apiVersion === "v1" && kind === "Namespace" ? undefined : namespace || undefined;
+  return { uid, key: { namespace: within, name: metadata.name ?? "" }, request };
+}
+
+function checked(value: unknown, field: string): KubeObject {
+  const { apiVersion, kind, metadata } = isObject(value) ? value : ({} as Record<string, unknown>);
+  if (typeof apiVersion !== "string" || typeof kind !== "string" || !isObject(metadata)) {
+    throw new MalformedReview(`request.${field} is not a Kubernetes object`);
+  }
+  if (isDeeperThan(value, DEEPEST)) throw new MalformedReview(`request.${field} is nested more than ${DEEPEST} deep`);
+  return value as KubeObject;
+}
+
+function isDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth === 0 || Object.values(value).some((item) => isDeeperThan(item, depth - 1));
+}
+
+export function formatResponse(uid: string, { outcome, allowed, message, warnings, patch }: Verdict): string {
+  const refusal =
+    outcome === "error" ? { code: 503, reason: "ServiceUnavailable" } : { code: 403, reason: "Forbidden" };
+  const response = {
+    uid,
+    allowed,
+    status: allowed ? undefined : { ...refusal, message },
+    // The API server drops a warning that holds a control character.
+    warnings: warnings.map((warning) => warning.replace(/\p{Cc}+/gu, " ")),
+    ...(patch?.length && { patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") }),
+  };
+  return JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response });
+}

@@ -1,0 +1,123 @@
+import { X509Certificate } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { createSecureContext } from "node:tls";
+import { isApiError, type KubeObject } from "../../shared/index.ts";
+import type { ApiClient } from "../kube/client.ts";
+import { collectionPath, getObject, objectPath, type Resource } from "../kube/resources.ts";
+import { createAuthority, issue, type KeyPair } from "./x509.ts";
+
+const SECRETS: Resource = { apiVersion: "v1", kind: "Secret", plural: "secrets", namespaced: true, hasStatus: false };
+const YEAR_MS = 365 * 24 * 3_600_000;
+
+export interface Identity extends KeyPair {
+  /** What the API server should trust, as PEM. */
+  bundle: string;
+}
+
+/** Gives the present certificate. `trusted` says whether the API server has been told to trust an authority. */
+export type CertificateSource = (trusted: (authority: string) => boolean, signal: AbortSignal) => Promise<Identity>;
+
+type Authority = KeyPair & { createdAt: number };
+
+/**
+ * Certificates of our own making. The authorities are in a Secret that a service's replicas share, and each replica
+ * signs a certificate for its own host. In the last third of an authority's life a successor is added to the bundle,
+ * then used for signing, and only then is the old one dropped, so no caller ever meets a certificate it cannot check.
+ */
+export function ownCertificates(
+  api: ApiClient,
+  {
+    namespace,
+    service,
+    host,
+    lifetimeMs = YEAR_MS,
+  }: { namespace: string; service: string; host: string; lifetimeMs?: number },
+): CertificateSource {
+  const key = { namespace, name: `watchbill-webhook-${service}` };
+  const stepMs = Math.min(lifetimeMs / 8, 600_000);
+  let known: Authority[] = [];
+  let leaf: (KeyPair & { signer: string }) | undefined;
+
+  async function save(authorities: Authority[], over: KubeObject | undefined, signal: AbortSignal): Promise<void> {
+    const metadata = { ...key, resourceVersion: over?.metadata.resourceVersion };
+    const body = JSON.stringify({
+      metadata,
+      data: { authorities: Buffer.from(JSON.stringify(authorities)).toString("base64") },
+    });
+    const contentType = "application/merge-patch+json";
+    if (over)
+      return void (await api.text({ method: "PATCH", path: objectPath(SECRETS, key), body, contentType, signal }));
+    const create = (): Promise<string> =>
+      api.text({ method: "POST", path: collectionPath(SECRETS, namespace), body, signal });
+    await create().catch(async (error: unknown) => {
+      if (!isApiError(error, 404)) throw error;
+      await api.text({
+        method: "POST",
+        path: "/api/v1/namespaces",
+        body: JSON.stringify({ metadata: { name: namespace } }),
+        signal,
+      });
+      await create();
+    });
+  }
+
+  return async function current(trusted, signal) {
+    const secret = (await getObject(api, SECRETS, key, { signal })) as
+      (KubeObject & { data?: { authorities?: string } }) | undefined;
+    // A Secret that was deleted or spoilt is put back as it was.
+    const stored = readAuthorities(secret?.data?.authorities);
+    const age = ({ createdAt }: Authority): number => Date.now() - createdAt;
+    let authorities = (stored ?? known).filter((authority) => age(authority) < lifetimeMs);
+    const newest = authorities.at(-1);
+    if (!newest || age(newest) > (2 * lifetimeMs) / 3) {
+      const createdAt = Date.now();
+      const name = `watchbill ${service} ${createdAt}`;
+      authorities.push({ ...(await createAuthority(name, new Date(createdAt + lifetimeMs + 1000))), createdAt });
+    } else if (age(newest) > 2 * stepMs && leaf?.signer === newest.cert) {
+      authorities = [newest];
+    }
+    if (authorities.map(({ cert }) => cert).join() !== stored?.map(({ cert }) => cert).join()) {
+      try {
+        await save(authorities, secret, signal);
+      } catch (error) {
+        if (isApiError(error, 409)) return current(trusted, signal);
+        throw error;
+      }
+    }
+    known = authorities;
+    const signer =
+      authorities.findLast((authority) => age(authority) > stepMs && trusted(authority.cert)) ??
+      (authorities[0] as Authority);
+    if (leaf?.signer !== signer.cert) leaf = { ...(await issue(signer, host)), signer: signer.cert };
+    return { cert: leaf.cert, key: leaf.key, bundle: authorities.map(({ cert }) => cert).join("") };
+  };
+}
+
+function readAuthorities(base64: string | undefined): Authority[] | undefined {
+  try {
+    const authorities = JSON.parse(Buffer.from(base64 ?? "", "base64").toString()) as Authority[];
+    for (const authority of authorities) createSecureContext(authority);
+    return authorities;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Certificates from a folder with `tls.crt`, `tls.key` and `ca.crt`, as cert-manager keeps them in a Secret. */
+export function suppliedCertificates(folder: string): CertificateSource {
+  const authorities: string[] = [];
+  let serving: KeyPair | undefined;
+  return async (trusted) => {
+    const [cert = "", key = "", ca = ""] = await Promise.all(
+      ["tls.crt", "tls.key", "ca.crt"].map((name) => readFile(join(folder, name), "utf8")),
+    );
+    // Both throw while the files are half replaced.
+    createSecureContext({ cert, key });
+    new X509Certificate(ca);
+    // Other replicas get the new files at other times, so the last authority stays trusted too.
+    if (authorities[0] !== ca) authorities.unshift(ca);
+    if (!serving || trusted(ca)) serving = { cert, key };
+    return { ...serving, bundle: authorities.slice(0, 2).join("\n") };
+  };
+}

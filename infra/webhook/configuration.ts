@@ -1,0 +1,203 @@
+import { randomBytes, timingSafeEqual } from "node:crypto";
+import { isApiError, type KubeObject } from "../../shared/index.ts";
+import { canonical } from "../host/json.ts";
+import type { ApiClient } from "../kube/client.ts";
+import { collectionPath, getObject, objectPath, type Resource } from "../kube/resources.ts";
+import { functionOf, type Entry } from "./entries.ts";
+import { probe } from "./probe.ts";
+
+const TOKEN_BYTES = 24;
+/** How long the API server may go on using a token after it has been replaced. */
+const TOKEN_GRACE_MS = 3000;
+const TOKEN_LASTS_MS = 24 * 3_600_000;
+const MISSED_PROBES = 2;
+const REPLICAS = "watchbill.dev/replicas";
+const VERSION = "watchbill.dev/version";
+
+type Stored = KubeObject & { webhooks?: (Entry & { clientConfig: { url?: string; caBundle?: string } })[] };
+
+/** Where the API server calls, as the configuration has it. */
+interface Address {
+  origin: string;
+  token: string;
+  version: string;
+  /** The URLs of replicas that could take over. Some may be dead. */
+  replicas: string[];
+}
+
+/**
+ * A service's validating or mutating webhook configuration. It is all that its replicas share, so that admission
+ * needs no NATS. The newest replica puts its URL in; the others probe that URL, and take over if it stops answering.
+ *
+ * The URL holds a random token, which tells the API server from other callers. The API server shows the URL to a
+ * requester whose call has failed, so the token is replaced whenever that may have happened.
+ */
+export class Configuration {
+  #stored: Stored | undefined;
+  #claimed = false;
+  #misses = 0;
+  #renewAt = 0;
+  /** Until when each token is accepted. */
+  readonly #tokens = new Map<string, number>();
+  readonly #resource: Resource;
+  readonly #name: string;
+
+  constructor(
+    private readonly api: ApiClient,
+    readonly type: "validator" | "mutator",
+    private readonly self: { service: string; version: string; origin: string },
+  ) {
+    const kind = `${type === "validator" ? "Validating" : "Mutating"}WebhookConfiguration`;
+    const apiVersion = "admissionregistration.k8s.io/v1";
+    this.#resource = { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: false, hasStatus: false };
+    this.#name = `watchbill-${self.service}`;
+  }
+
+  accepts(token: string): boolean {
+    const given = Buffer.from(token);
+    return [...this.#tokens].some(
+      ([known, until]) =>
+        performance.now() < until && given.length === known.length && timingSafeEqual(given, Buffer.from(known)),
+    );
+  }
+
+  trusts(authority: string): boolean {
+    const bundles = this.#stored?.webhooks?.map(({ clientConfig }) =>
+      Buffer.from(clientConfig.caBundle ?? "", "base64"),
+    );
+    return bundles?.every((bundle) => bundle.includes(authority)) ?? true;
+  }
+
+  /** A call was given up, so its requester has seen the token. */
+  distrustToken(): void {
+    this.#renewAt = 0;
+  }
+
+  /** What is registered for a function now. */
+  entriesOf(functionName: string): Entry[] {
+    return this.#stored?.webhooks?.filter((entry) => functionOf(entry) === functionName) ?? [];
+  }
+
+  async read(signal: AbortSignal): Promise<void> {
+    this.#note(await getObject(this.api, this.#resource, { name: this.#name }, { signal }));
+  }
+
+  /** Brings the configuration that was last read into line. A conflict with another replica is thrown. */
+  async align(entries: Entry[], bundle: string, signal: AbortSignal): Promise<void> {
+    const { origin, version } = this.self;
+    const address = this.#address();
+    const isOurs = address?.origin === origin && address.version === version;
+    if (address && this.#claimed && !isOurs) {
+      this.#misses = (await probe(address.origin, bundle)) === address.version ? 0 : this.#misses + 1;
+      if (this.#misses < MISSED_PROBES) {
+        if (!address.replicas.includes(origin))
+          await this.#write({ ...address, replicas: [...address.replicas, origin] }, signal);
+        return;
+      }
+    }
+    if (entries.length === 0) await this.#remove(signal);
+    else {
+      const keepsToken = isOurs && this.#claimed && performance.now() < this.#renewAt;
+      const token = keepsToken ? address.token : randomBytes(TOKEN_BYTES).toString("hex");
+      const others = address?.replicas.filter(
+        (other) => other !== origin && (this.#misses === 0 || other !== address.origin),
+      );
+      if (!keepsToken) this.#tokens.set(token, performance.now() + TOKEN_GRACE_MS);
+      const replicas =
+        isOurs && address.replicas.includes(origin) ? address.replicas : [...(others ?? []).slice(-32), origin];
+      await this.#write({ origin, token, version, replicas }, signal, entries, bundle);
+      if (!keepsToken) this.#renewAt = performance.now() + TOKEN_LASTS_MS;
+    }
+    this.#claimed = true;
+    this.#misses = 0;
+  }
+
+  /** Points the API server at another replica, or else removes the configuration. */
+  async leave(bundle: string, signal: AbortSignal): Promise<void> {
+    await this.read(signal);
+    const address = this.#address();
+    if (!address) return;
+    const { origin } = this.self;
+    const others = address.replicas.filter((other) => other !== origin);
+    // Replicas behind one Service share a URL. This one no longer answers probes there.
+    const candidates = [address.origin, ...others, origin, origin, origin, origin];
+    const versions = await Promise.all(candidates.map((candidate) => probe(candidate, bundle)));
+    const alive = versions.findIndex((version) => version !== undefined);
+    const [heir, version] = [candidates[alive], versions[alive]];
+    try {
+      if (!heir || !version) await this.#remove(signal);
+      else
+        await this.#write(
+          { ...address, origin: heir, version, replicas: heir === origin ? address.replicas : others },
+          signal,
+        );
+    } catch (error) {
+      if (!isApiError(error, 409)) throw error;
+      await this.leave(bundle, signal);
+    }
+  }
+
+  #address(): Address | undefined {
+    const { metadata, webhooks = [] } = this.#stored ?? {};
+    const url = webhooks[0]?.clientConfig.url;
+    if (!url) return undefined;
+    const { origin, pathname } = new URL(url);
+    const { [VERSION]: version = "", [REPLICAS]: replicas = "" } = metadata?.annotations ?? {};
+    return { origin, token: pathname.split("/")[1] ?? "", version, replicas: replicas.split(" ").filter(Boolean) };
+  }
+
+  #note(stored: Stored | undefined): void {
+    this.#stored = stored;
+    const now = performance.now();
+    for (const [token, until] of this.#tokens) {
+      if (until < now) this.#tokens.delete(token);
+      else this.#tokens.set(token, Math.min(until, now + TOKEN_GRACE_MS));
+    }
+    const token = this.#address()?.token;
+    if (token?.length === 2 * TOKEN_BYTES) this.#tokens.set(token, Infinity);
+  }
+
+  /** Without entries and a bundle, it keeps those that are there. */
+  async #write(
+    { origin, token, version, replicas }: Address,
+    signal: AbortSignal,
+    entries?: Entry[],
+    bundle?: string,
+  ): Promise<void> {
+    const stored = this.#stored;
+    const caBundle = bundle ? Buffer.from(bundle).toString("base64") : stored?.webhooks?.[0]?.clientConfig.caBundle;
+    const webhooks = (entries ?? stored?.webhooks ?? []).map((entry) => ({
+      ...entry,
+      clientConfig: { url: `${origin}/${token}/${functionOf(entry)}/${entry.failurePolicy}`, caBundle },
+    }));
+    const annotations = { ...stored?.metadata.annotations, [VERSION]: version, [REPLICAS]: replicas.join(" ") };
+    if (stored && canonical([stored.webhooks, stored.metadata.annotations]) === canonical([webhooks, annotations]))
+      return;
+    const metadata = { name: this.#name, annotations, resourceVersion: stored?.metadata.resourceVersion };
+    const request = { body: JSON.stringify({ metadata, webhooks }), signal };
+    this.#note(
+      await this.api.json(
+        stored
+          ? {
+              ...request,
+              method: "PATCH",
+              path: objectPath(this.#resource, metadata),
+              contentType: "application/merge-patch+json",
+            }
+          : { ...request, method: "POST", path: collectionPath(this.#resource) },
+      ),
+    );
+  }
+
+  async #remove(signal: AbortSignal): Promise<void> {
+    if (!this.#stored) return;
+    const { name, resourceVersion } = this.#stored.metadata;
+    const body = JSON.stringify({ preconditions: { resourceVersion } });
+    await this.api
+      .text({ method: "DELETE", path: objectPath(this.#resource, { name }), body, signal })
+      .catch((error: unknown) => {
+        if (!isApiError(error, 404)) throw error;
+      });
+    this.#note(undefined);
+  }
+}
