@@ -4,6 +4,7 @@ import {
   formatKind,
   formatSelector,
   NotFoundError,
+  Secret,
   type Index,
   type Informer,
   type Key,
@@ -12,7 +13,7 @@ import {
   type LabelSelector,
 } from "../../shared/index.ts";
 import { valuesOf } from "../indexes/postings.ts";
-import { getObject, listPages } from "../kube/resources.ts";
+import { asMetadata, getObject, listPages } from "../kube/resources.ts";
 import { inChunks, pause } from "../loops/waiting.ts";
 import { watchOf, withKey } from "../nats/subjects.ts";
 import { redact, secretValues } from "../secrets/redact.ts";
@@ -39,6 +40,8 @@ export class Reader {
   }
 
   async get(kind: Kind, key: Key, live = false): Promise<KubeObject | undefined> {
+    const { definition, uses } = this.scope.fn;
+    if (live && definition.readsAnyMetadata && !uses.has(formatKind(kind))) return this.#getUndeclared(kind, key);
     const target = this.scope.locate(await this.scope.serve(kind), key);
     const { object } = await (live ? this.#fetch(target) : this.#read(target));
     // However it was obtained, an ordinary read shows what the cache would.
@@ -134,6 +137,16 @@ export class Reader {
     }
     for (const object of objects) this.#guard(served, object);
     return objects;
+  }
+
+  async #getUndeclared(kind: Kind, key: Key): Promise<KubeObject | undefined> {
+    const { scope } = this;
+    const target = scope.locate(await scope.serveUndeclared(kind), key);
+    const options = { ...scope.call(), accept: asMetadata("PartialObjectMetadata") };
+    const object = await getObject(scope.host.api, target.served.resource, target.key, options);
+    this.#note(target.id, { object, whole: true });
+    // Nobody has said which of its fields are secret, so annotations that copy them go, as they do for a Secret.
+    return object && redact(copy(object), Secret);
   }
 
   async #getAll(kind: Kind, keys: Key[]): Promise<KubeObject[]> {

@@ -2,6 +2,7 @@ import {
   DeclarationError,
   formatKind,
   KindUnavailableError,
+  metadataOf,
   type InformerFactory,
   type Key,
   type Kind,
@@ -10,7 +11,7 @@ import type { IndexReader } from "../indexes/reader.ts";
 import type { ApiClient, ApiRequest } from "../kube/client.ts";
 import type { Inquirer } from "../kube/inquiries.ts";
 import { notServed, type Resource } from "../kube/resources.ts";
-import { withKey } from "../nats/subjects.ts";
+import { watchId, withKey } from "../nats/subjects.ts";
 import { Mask } from "../secrets/mask.ts";
 import type { Directory } from "../state/directory.ts";
 import type { Store } from "../state/store.ts";
@@ -83,6 +84,14 @@ export class RunScope {
     if (!resource) throw new KindUnavailableError(`the cache of ${formatKind(kind)} has not synced`);
     const kindInFull = secret.length > 0 ? { ...use.kind, secret: [...use.kind.secret, ...secret] } : use.kind;
     return { ...use, kind: kindInFull, resource, lineage };
+  }
+
+  /** For `readsAnyMetadata`. */
+  async serveUndeclared(kind: Kind): Promise<Served> {
+    const partial = metadataOf(kind);
+    const resource = await this.host.inquirer.resource(kind, this.signal);
+    const use = { kind: partial, watchId: watchId(partial), cached: false, optional: true, writable: false };
+    return { ...use, resource, lineage: "" };
   }
 
   locate(served: Served, { name, namespace }: Key): Target {

@@ -46,8 +46,9 @@ export interface ApplyOptions {
 export type Log = Record<"debug" | "info" | "warn" | "error", (message: string, fields?: object) => void>;
 
 /**
- * What a run may do. Every kind passed in must be declared by the function. A name without a namespace means the
- * namespace of the key. Reads show the key's own earlier writes, and writes are refused once the run is over.
+ * What a run may do. Every kind passed in must be declared by the function, except as `readsAnyMetadata` allows. A name
+ * without a namespace means the namespace of the key. Reads show the key's own earlier writes, and writes are refused
+ * once the run is over.
  */
 export interface Context<Settings = unknown> extends Inquiries {
   readonly key: Key;

@@ -16,6 +16,11 @@ interface Declarations<T extends KubeObject, Settings> {
   watches?: readonly Watch<KubeObject, NoInfer<T>>[];
   /** Other kinds that it reads. */
   reads?: readonly (Kind | Access)[];
+  /**
+   * Allows `ctx.get(kind, key, { live: true })` for kinds that are not declared, such as those of an object's owners.
+   * It gives only metadata, but RBAC cannot tell: the function needs `get` on every kind that it asks for.
+   */
+  readsAnyMetadata?: boolean;
   /** Kinds that it reads and writes without owning them. */
   writes?: readonly (Kind | Access)[];
   /** Indexes for `ctx.lookup`. Their kinds count as read. */
