@@ -5,6 +5,10 @@
 service: watchbill
 
 functions:
+  ownership:
+    handler: functions/ownership/index.ts
+    timeout: 10
+    scale: { min: 0, max: 10, concurrency: 16 }
   tenant:
     handler: functions/tenancy/tenant/index.ts
     timeout: 30
