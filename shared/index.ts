@@ -1,5 +1,6 @@
 export * from "./errors.ts";
 export * from "./functions/admission.ts";
+export * from "./functions/command.ts";
 export * from "./functions/configured.ts";
 export type * from "./functions/context.ts";
 export * from "./functions/indexes.ts";

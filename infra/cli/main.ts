@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../roles.ts";
 import type { DevFlags } from "./dev.ts";
 import { DEFAULT_CONFIG } from "./environment.ts";
+import type { DeclaredFlags } from "./run-declared.ts";
 import type { RunFlags } from "./run.ts";
 
 const { version } = createRequire(import.meta.url)("watchbill/package.json") as { version: string };
@@ -34,6 +35,12 @@ function webhookUrl(text: string): URL {
   throw new InvalidArgumentError("Expected https://HOST:PORT, with no path.");
 }
 
+function hostAndPort(text: string): { host: string; port: number } {
+  const [, host, number = ""] = /^\[?(.+?)\]?:(\d{1,5})$/.exec(text) ?? [];
+  if (host && Number(number) > 0 && Number(number) < 65_536) return { host, port: Number(number) };
+  throw new InvalidArgumentError("Expected HOST:PORT.");
+}
+
 const program = new Command("watchbill").description("Kubernetes controllers as serverless functions").version(version);
 
 function command(name: string, description: string): Command {
@@ -49,6 +56,11 @@ function longRunning(name: string, description: string): Command {
       amount("a port number", undefined, [0, 65535]),
     )
     .addOption(new Option("--log-level <level>", "the least level to log").choices(levels).default("info"));
+}
+
+function printing(name: string, description: string): Command {
+  const output = new Option("-o, --output <format>", "print data instead of tables").choices(["json"]);
+  return command(name, description).addOption(output);
 }
 
 // Each command is imported when it is called, so that none pays for the others' libraries.
@@ -68,6 +80,7 @@ longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a
     "serve admission functions at https://HOST:PORT, and register them with it",
     webhookUrl,
   )
+  .option("--webhook-listen <host:port>", "listen here, if --webhook-url is a load balancer's", hostAndPort)
   .option("--webhook-cert-dir <folder>", "use tls.crt, tls.key and ca.crt from here, in place of our own certificates")
   .option("--webhook-client-ca <file>", "require callers of the webhook to show a certificate from this authority")
   .option(
@@ -92,11 +105,26 @@ longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a
   )
   .action(async (flags: RunFlags) => (await import("./run.ts")).run(flags));
 
-command("status", "show watches, lag, queues and failing keys, from NATS_URL")
-  .addOption(new Option("-o, --output <format>", "print data instead of tables").choices(["json"]))
-  .action(async (flags: { config: string; output?: "json" }) => (await import("./status.ts")).status(flags));
+printing("status", "show watches, lag, queues and failing keys, from NATS_URL").action(
+  async (flags: { config: string; output?: "json" }) => (await import("./status.ts")).status(flags),
+);
+
+/** Adds the commands from serverless.yml files, unless one that is built in is wanted. The first of a name counts. */
+async function addDeclaredCommands(args: string[]): Promise<void> {
+  const exists = (name: string | undefined): boolean => program.commands.some((each) => each.name() === name);
+  if (exists(args[0]) || args[0] === "--version" || args[0] === "-V") return;
+  for (const entry of await (await import("./declared.ts")).declaredCommands(args)) {
+    if (exists(entry.name)) continue;
+    const declared = printing(entry.name, entry.description).option("-n, --namespace <name>", "look in this namespace");
+    if (entry.arguments) declared.arguments(entry.arguments);
+    declared.action(async () =>
+      (await import("./run-declared.ts")).runDeclared(entry, declared.args, declared.opts<DeclaredFlags>()),
+    );
+  }
+}
 
 try {
+  await addDeclaredCommands(process.argv.slice(2));
   await program.parseAsync();
 } catch (error) {
   console.error(`error: ${error instanceof Error ? error.message : String(error)}`);

@@ -1,15 +1,14 @@
-import { existsSync } from "node:fs";
 import { SHARDS } from "../dispatcher/work.ts";
 import { Bus, JetStreamError } from "../nats/bus.ts";
-import { readProject } from "../project/project.ts";
 import { readStatus, type Status } from "../status/status.ts";
-import { DEFAULT_CONFIG, natsUrl } from "./environment.ts";
+import { optionalProject } from "./declared.ts";
+import { natsUrl } from "./environment.ts";
 import { printable, table } from "./terminal.ts";
 
 const MOST_KEYS_SHOWN = 50;
 
 export async function status({ config, output }: { config: string; output?: "json" }): Promise<void> {
-  const service = config === DEFAULT_CONFIG && !existsSync(config) ? undefined : (await readProject(config)).name;
+  const service = (await optionalProject(config))?.name;
   const bus = await Bus.connect(natsUrl());
   try {
     const found = await readStatus(bus, service, new AbortController().signal).catch(

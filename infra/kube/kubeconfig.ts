@@ -20,6 +20,8 @@ export interface Credentials {
 export interface ClusterAccess {
   server: string;
   proxyUrl?: string;
+  /** The namespace of the current context. */
+  namespace?: string;
   /** Reads tokens and certificates anew, since they rotate. */
   credentials(): Promise<Credentials>;
 }
@@ -47,7 +49,7 @@ export async function loadClusterAccess(paths: string | undefined): Promise<Clus
   const cluster = files.flatMap((file) => file.clusters).find(({ name }) => name === context?.cluster);
   if (!cluster) throw new Error(`${wanted.join(", ")}: the current context (${current ?? "none"}) names no cluster`);
   const user = files.flatMap((file) => file.users).find(({ name }) => name === context?.user);
-  return accessTo(cluster, user ?? { name: "anonymous" });
+  return { ...(await accessTo(cluster, user ?? { name: "anonymous" })), namespace: context?.namespace };
 }
 
 type Identity = User & { tokenFile?: string };

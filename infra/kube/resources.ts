@@ -18,6 +18,7 @@ export interface Resource {
   plural: string;
   namespaced: boolean;
   hasStatus: boolean;
+  unwatchable?: true;
 }
 
 export interface Page {
@@ -35,12 +36,16 @@ export async function discover(
   signal?: AbortSignal,
 ): Promise<Resource> {
   const { resources } = await api
-    .json<{ resources: { name: string; kind: string; namespaced: boolean }[] }>({ path: groupPath(apiVersion), signal })
+    .json<{ resources: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[] }>({
+      path: groupPath(apiVersion),
+      signal,
+    })
     .catch((error: unknown) => (isApiError(error, 404) ? { resources: [] } : Promise.reject(error as Error)));
   const found = resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
   if (!found) throw notServed({ apiVersion, kind });
   const hasStatus = resources.some(({ name }) => name === `${found.name}/status`);
-  return { apiVersion, kind, plural: found.name, namespaced: found.namespaced, hasStatus };
+  const resource = { apiVersion, kind, plural: found.name, namespaced: found.namespaced, hasStatus };
+  return found.verbs?.includes("watch") === false ? { ...resource, unwatchable: true } : resource;
 }
 
 export function notServed(kind: Pick<Kind, "apiVersion" | "kind">): KindUnavailableError {

@@ -8,33 +8,46 @@ import { messageOf, type Mistake, type Place } from "./mistakes.ts";
 
 export type Exported = FunctionDefinition | Configured;
 
-const TYPES = ["reconciler", "validator", "mutator", "configured"];
+/** What a default export may be, and how to say so. */
+interface Expected {
+  types: readonly string[];
+  example: string;
+}
+
+type Imported<Definition> = { definition: Definition } | { mistake: Mistake };
+
+const A_FUNCTION: Expected = {
+  types: ["reconciler", "validator", "mutator", "configured"],
+  example: '"export default reconciler({ … })", or a validator or mutator',
+};
 
 /** Runs a bundle's top-level code and gives its default export, or the mistake that prevents it. */
-export async function importBundle(bundle: Bundle): Promise<{ definition: Exported } | { mistake: Mistake }> {
+export async function importBundle<Definition = Exported>(
+  bundle: Bundle,
+  expected: Expected = A_FUNCTION,
+): Promise<Imported<Definition>> {
   // Node keeps the map from the moment of import, so stack traces name the sources long after the file is gone.
   process.setSourceMapsEnabled(true);
   const folder = await mkdtemp(join(tmpdir(), "watchbill-"));
   try {
     const file = join(folder, `${bundle.fn.name}.mjs`);
     await writeFile(file, bundle.code);
-    return await importDefinition(file, bundle);
+    return await importDefinition(file, bundle, expected);
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
 }
 
-async function importDefinition(file: string, { fn, files }: Bundle): ReturnType<typeof importBundle> {
+async function importDefinition<Definition>(
+  file: string,
+  { fn, files }: Bundle,
+  { types, example }: Expected,
+): Promise<Imported<Definition>> {
   const handler: Place = { file: files[0] ?? file, line: 1, column: 1 };
   try {
-    const { default: exported } = (await import(pathToFileURL(file).href)) as { default?: Partial<Exported> | null };
-    if (TYPES.includes(exported?.type ?? "")) return { definition: exported as Exported };
-    return {
-      mistake: {
-        ...handler,
-        message: `function "${fn.name}": expected "export default reconciler({ … })", or a validator or mutator`,
-      },
-    };
+    const { default: exported } = (await import(pathToFileURL(file).href)) as { default?: { type?: string } | null };
+    if (types.includes(exported?.type ?? "")) return { definition: exported as Definition };
+    return { mistake: { ...handler, message: `function "${fn.name}": expected ${example}` } };
   } catch (error) {
     const message = `function "${fn.name}" failed to load: ${messageOf(error)}`;
     return { mistake: { ...(thrownAt(error, files) ?? handler), message } };

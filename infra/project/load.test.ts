@@ -97,7 +97,7 @@ describe("loading functions", () => {
       "b.ts": "export const b = 1;",
     };
     expect(await mistakesOf(load(files))).toEqual([
-      'b.ts:1:1: function "b": expected "export default reconciler({ … })"',
+      'b.ts:1:1: function "b": expected "export default reconciler({ … })", or a validator or mutator',
       'kinds.ts:3:1: function "a" failed to load: kind must be a name such as "Widget", not "a b"',
       'serverless.yml:8:5: functions.c.url: this version runs only "handler" functions',
     ]);

@@ -1,8 +1,10 @@
 import { createRequire } from "node:module";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 
 // A package can name itself, which finds its root from the sources, from dist/ and from within node_modules alike.
 const require = createRequire(import.meta.url);
 
 export const packageRoot: string = dirname(require.resolve("watchbill/package.json"));
+/** The package's own serverless.yml, which lists the packs. */
+export const CATALOGUE: string = join(packageRoot, "serverless.yml");
 export const packageVersion: string = (require("watchbill/package.json") as { version: string }).version;

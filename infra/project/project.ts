@@ -1,8 +1,9 @@
 import { stat } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
+import { commandsOf, type ProjectCommand } from "./commands.ts";
 import { readConfigFile } from "./config-file.ts";
 import { projectError, suggest, type Mistake, type Path } from "./mistakes.ts";
-import { packageRoot } from "./own-package.ts";
+import { CATALOGUE } from "./own-package.ts";
 import { readPacks, type Pack } from "./packs.ts";
 import { DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, type FunctionEntry, type PROVIDERS } from "./schema.ts";
 import type { YamlDocument } from "./yaml-documents.ts";
@@ -27,18 +28,17 @@ export interface Project {
   name: string;
   provider: (typeof PROVIDERS)[number] | undefined;
   namespaces: readonly string[] | undefined;
-  packs: readonly { name: string; folder: string }[];
+  packs: readonly { name: string; folder: string; settings: unknown }[];
   functions: readonly ProjectFunction[];
+  /** Its own, and not those of packs. */
+  commands: readonly ProjectCommand[];
   crds: readonly string[];
   /** Places later findings in serverless.yml. */
   source: Pick<YamlDocument, "mistakeAt">;
 }
 
 /** Reads a serverless.yml, or throws a ProjectError that lists all its mistakes. */
-export async function readProject(
-  path: string,
-  cataloguePath: string = join(packageRoot, "serverless.yml"),
-): Promise<Project> {
+export async function readProject(path: string, cataloguePath: string = CATALOGUE): Promise<Project> {
   const configPath = resolve(path);
   const directory = dirname(configPath);
   const { document, config, mistakes } = await readConfigFile(configPath);
@@ -62,8 +62,9 @@ export async function readProject(
     name: config.service,
     provider: config.provider?.name,
     namespaces: config.namespaces && [...new Set(config.namespaces)],
-    packs: packs.map(([name, { folder }]) => ({ name, folder })),
+    packs: packs.map(([name, { folder }]) => ({ name, folder, settings: config.packs?.[name] ?? {} })),
     functions: [...packed, ...own],
+    commands: commandsOf(config, directory),
     crds: (config.crds ?? []).map((entry) => resolve(directory, entry)),
     source: document,
   };
@@ -109,8 +110,10 @@ async function checkPaths(document: YamlDocument, directory: string): Promise<Mi
 
   const crds = valueAt(document.value, "crds");
   const checks = [
-    ...entriesAt(document.value, "functions").map(([name, entry]) =>
-      check(["functions", name, "handler"], valueAt(entry, "handler"), "file"),
+    ...["functions", "commands"].flatMap((section) =>
+      entriesAt(document.value, section).map(([name, entry]) =>
+        check([section, name, "handler"], valueAt(entry, "handler"), "file"),
+      ),
     ),
     ...(Array.isArray(crds) ? crds : []).map((entry, position) => check(["crds", position], entry, "file or folder")),
   ];

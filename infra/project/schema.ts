@@ -39,10 +39,12 @@ const scale = mapping({
   when: isMapping,
 });
 
+const handler = z
+  .string("the path of a TypeScript or JavaScript file, with its extension")
+  .regex(/\.([cm]?[jt]s|[jt]sx)$/);
+
 const functionEntry = mapping({
-  handler: z
-    .string("the path of a TypeScript or JavaScript file, with its extension")
-    .regex(/\.([cm]?[jt]s|[jt]sx)$/)
+  handler: handler
     .optional()
     .describe("The TypeScript or JavaScript file whose default export is the function, relative to this file."),
   url: z
@@ -61,6 +63,16 @@ const functionEntry = mapping({
     when: isMapping,
   })
   .meta({ oneOf: [{ required: ["handler"] }, { required: ["url"] }] });
+
+const commandEntry = mapping({
+  handler: handler.describe("The file whose default export is the command, relative to this file."),
+  description: z.string("one line for --help").describe("One line for --help."),
+  arguments: z
+    .string('text such as "<KIND/NAME> [MORE...]"')
+    .regex(/^(<[^\s<>]+>( |$))*(\[[^\s[\]]+\]( |$))*$/)
+    .optional()
+    .describe("What follows the name: <required> arguments, then [optional] ones."),
+});
 
 /** serverless.yml. Each error text completes the sentence "expected …". */
 export const configSchema = mapping({
@@ -87,6 +99,10 @@ export const configSchema = mapping({
     .record(dnsLabel(63), functionEntry, "a mapping of names to functions")
     .nullish()
     .describe("Your own functions, by name."),
+  commands: z
+    .record(dnsLabel(63), commandEntry, "a mapping of names to commands")
+    .nullish()
+    .describe("Subcommands of `watchbill` that read the cluster, by name."),
   crds: z
     .array(z.string("the path of a file or folder").min(1), "a list of files and folders")
     .nullish()
@@ -94,4 +110,5 @@ export const configSchema = mapping({
 }).meta({ title: "Watchbill serverless.yml", description: "One service: its functions, packs and CRDs." });
 
 export type Config = z.infer<typeof configSchema>;
+export type CommandEntry = z.infer<typeof commandEntry>;
 export type FunctionEntry = z.infer<typeof functionEntry>;

@@ -7,7 +7,7 @@ import type { Project, ProjectFunction } from "./project.ts";
 export async function checkSettings(
   { source }: Project,
   fn: ProjectFunction,
-  { settings: schema }: Exported,
+  { settings: schema }: Pick<Exported, "settings">,
 ): Promise<{ value: unknown; mistakes: Mistake[] }> {
   const base: Path = fn.pack ? ["packs", fn.pack] : ["functions", fn.name, "settings"];
   const refuse = (message: string): { value: unknown; mistakes: Mistake[] } => ({
@@ -37,7 +37,7 @@ export async function checkSettings(
 
 /** A pack's function may ignore a setting, but one that all of them ignore is a mistake. */
 export function findUntakenSettings(project: Project, pack: string, accepted: readonly unknown[]): Mistake[] {
-  const given = project.functions.find((fn) => fn.pack === pack)?.settings ?? {};
+  const given = project.packs.find(({ name }) => name === pack)?.settings ?? {};
   const taken = new Set(accepted.flatMap((value) => Object.keys(value ?? {})));
   return Object.keys(given)
     .filter((key) => !taken.has(key))

@@ -10,6 +10,8 @@ export interface Discovered {
   kind: string;
   plural: string;
   namespaced: boolean;
+  /** Set for a kind that cannot be cached, such as Binding or PodMetrics. */
+  unwatchable?: true;
 }
 
 /** Questions to the API server about kinds and rights. They need no declaration. */
