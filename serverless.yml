@@ -9,6 +9,18 @@ functions:
     handler: functions/ownership/index.ts
     timeout: 10
     scale: { min: 0, max: 10, concurrency: 16 }
+  references:
+    handler: functions/references/admission/index.ts
+    timeout: 10
+    scale: { min: 1, max: 10 }
+  references-gardener:
+    handler: functions/references/gardener/index.ts
+    timeout: 10
+    scale: { min: 1, max: 10 }
+  reference-rule:
+    handler: functions/references/reference-rule.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 8 }
   tenant:
     handler: functions/tenancy/tenant/index.ts
     timeout: 30
@@ -18,5 +30,12 @@ functions:
     timeout: 30
     scale: { min: 0, max: 10, concurrency: 16 }
 
+commands:
+  references:
+    handler: functions/references/command/index.ts
+    arguments: "[KIND/NAME]"
+    description: list dangling references, or who uses one object, from KUBECONFIG
+
 crds:
+  - functions/references/crds
   - functions/tenancy/crds
