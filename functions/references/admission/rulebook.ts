@@ -1,6 +1,6 @@
 import { defineIndex, formatKind, type Hook, type Index, type Kind, type Operation, type Plan } from "watchbill";
 import { familyOf, type Action, type KindName } from "../kinds.ts";
-import { crossesNamespaces, onWrite, type Check, type Selection } from "../rules/check.ts";
+import { crossesNamespaces, failurePolicyFor, onWrite, type Check, type Selection } from "../rules/check.ts";
 import type { CompiledRule } from "../rules/compile.ts";
 import { standingReferences } from "../rules/extract.ts";
 import { NamespaceMetadata } from "../rules/namespaces.ts";
@@ -97,7 +97,7 @@ function hooksFor(interests: Interest[], operations: Operation[]): Hook[] {
     const selectors = interests.map((interest) => interest[field]?.selector);
     return new Set(selectors.map((selector) => JSON.stringify(selector))).size === 1 ? selectors[0] : undefined;
   };
-  const failurePolicy = interests.some(({ action }) => action === "Deny") ? "Fail" : "Ignore";
+  const failurePolicy = failurePolicyFor(interests.map(({ action }) => action));
   return distinct(interests.map(({ kind }) => kind)).map((kind) => ({
     kind,
     operations,

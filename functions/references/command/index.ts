@@ -48,6 +48,8 @@ async function dangling(inventory: Inventory, checks: Check[], namespace: string
   const links: Link[] = [];
   for (const [position, check] of checks.entries()) {
     for (const object of referrers[position] ?? []) {
+      // Kubernetes binds roles to the accounts of all its controllers, also of those that are off.
+      if (object.metadata.labels?.["kubernetes.io/bootstrapping"] === "rbac-defaults") continue;
       for (const reference of standingReferences(check, object)) {
         if (await inventory.isMissing(reference, !!namespace)) links.push(linkOf(check, object, reference));
       }

@@ -46,6 +46,11 @@ export function onWrite({ ifMissing, ifUnreadable }: Entry): Action {
   return ifUnreadable === "Deny" ? "Deny" : ifMissing;
 }
 
+/** What only warns must not block anything while the webhook is down. */
+export function failurePolicyFor(actions: readonly Action[]): "Fail" | "Ignore" {
+  return actions.includes("Deny") ? "Fail" : "Ignore";
+}
+
 /** Whether a referrer can point outside its own namespace. */
 export function crossesNamespaces({ namespace, namespaceField }: Entry): boolean {
   return !!(namespace || namespaceField);

@@ -7,11 +7,12 @@ import {
   metadataOf,
   Namespace,
   toLabelSelector,
+  type Hook,
   type LabelSelector,
 } from "watchbill";
 import type { EntrySpec, KindName, RuleSpec } from "../kinds.ts";
 import { messageOf } from "../text.ts";
-import { onWrite, type Check, type Entry, type Selection } from "./check.ts";
+import { failurePolicyFor, onWrite, type Check, type Entry, type Selection } from "./check.ts";
 import { parseField, parsePath } from "./path.ts";
 import type { Finding, Need, Problem, Served } from "./survey.ts";
 
@@ -60,11 +61,13 @@ class Compiler {
     ];
     const isEquipped = (await Promise.all(needs.map((need) => this.#require("spec", need)))).every(Boolean);
 
+    const failurePolicy = failurePolicyFor(entries.map(onWrite));
     const checks = spec.from.map(async ({ base, apiVersion, kind }, position): Promise<Check[]> => {
       const place = `spec.from[${position}]`;
       const prefix = this.#attempt(`${place}.base`, () => (base ? parsePath(base) : []));
       const from = await this.#require(place, { kind: { apiVersion, kind }, verbs: guards ? READ : [] });
-      if (!from || !this.#interceptable(place, from) || !prefix || !selections || !isEquipped) return [];
+      if (!from || !this.#interceptable(place, { kind: from.kind, failurePolicy })) return [];
+      if (!prefix || !selections || !isEquipped) return [];
       const check = {
         rule,
         from,
@@ -88,7 +91,9 @@ class Compiler {
       ),
     );
     const targets = found.flatMap((target) => (target ? { ...target, kind: metadataOf(target.kind) } : []));
-    const guarded = entry.ifDeleted !== "Allow" && targets.every((to) => this.#interceptable(`${place}.ifDeleted`, to));
+    const guarded =
+      entry.ifDeleted !== "Allow" &&
+      targets.every(({ kind }) => this.#interceptable(`${place}.ifDeleted`, { kind, operations: ["DELETE"] }));
     return targets.length > 0 ? { ...entry, targets, ifDeleted: guarded ? entry.ifDeleted : "Allow" } : undefined;
   }
 
@@ -99,8 +104,8 @@ class Compiler {
     return served;
   }
 
-  #interceptable(place: string, { kind }: Served): boolean {
-    return !!this.#attempt(place, () => (checkHook({ kind }), true), "NotInterceptable");
+  #interceptable(place: string, hook: Hook): boolean {
+    return !!this.#attempt(place, () => (checkHook(hook), true), "NotInterceptable");
   }
 
   #attempt<T>(place: string, work: () => T, reason: Problem["reason"] = "InvalidRule"): T | undefined {
