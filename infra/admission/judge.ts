@@ -1,6 +1,5 @@
 import jsonPatch from "fast-json-patch";
 import {
-  defineKind,
   formatKey,
   formatKind,
   type AdmissionContext,
@@ -8,17 +7,17 @@ import {
   type Kind,
   type ReadContext,
 } from "../../shared/index.ts";
-import { asJson, copy } from "../host/json.ts";
+import { asJson, copy, isObject } from "../host/json.ts";
 import type { Inquirer } from "../kube/inquiries.ts";
-import { messageOf } from "../loops/supervise.ts";
-import { createController } from "../loops/waiting.ts";
+import { createController, onAbort } from "../loops/waiting.ts";
 import type { LoadedFunction, Service } from "../project/service.ts";
 import { createReadContext } from "../reading/reads.ts";
 import type { WarmCache } from "../reading/warm-cache.ts";
 import { maskedLog } from "../secrets/log.ts";
-import { Mask } from "../secrets/mask.ts";
-import { secretValues } from "../secrets/redact.ts";
+import type { Mask } from "../secrets/mask.ts";
+import { REDACTED, secretValues } from "../secrets/redact.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
+import type { RequestMask } from "./request-mask.ts";
 import type { Review, Verdict } from "./review.ts";
 
 const OVER = new Error("the call is over");
@@ -36,7 +35,7 @@ export type Admitter = LoadedFunction<AdmissionFunction>;
 export async function withReads<T>(
   { service, inquirer, cache, telemetry }: Court,
   { name, definition, settings }: Admitter,
-  { timeoutMs, mask, identity }: { timeoutMs: number; mask: Mask; identity?: object },
+  { timeoutMs, mask, identity, stop }: { timeoutMs: number; mask: Mask; identity?: object; stop?: AbortSignal },
   call: (ctx: ReadContext) => T | Promise<T>,
 ): Promise<T> {
   const { hooks, reads, indexes, plan } = definition;
@@ -53,13 +52,16 @@ export async function withReads<T>(
     signal: controller.signal,
   });
   let timer: NodeJS.Timeout | undefined;
+  let unlink: (() => void) | undefined;
   try {
     return await new Promise<T>((resolve, reject) => {
       timer = setTimeout(() => reject(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
+      unlink = stop && onAbort(stop, () => reject(OVER));
       Promise.resolve(call(ctx)).then(resolve, reject);
     });
   } finally {
     clearTimeout(timer);
+    unlink?.();
     controller.abort(OVER);
   }
 }
@@ -68,16 +70,17 @@ export async function withReads<T>(
 export async function judge(
   court: Court,
   fn: Admitter,
-  { uid, key, request }: Review,
-  { failOpen, timeoutMs, mask }: { failOpen: boolean; timeoutMs: number; mask: Mask },
+  { uid, kind, key, request }: Review,
+  { failOpen, timeoutMs, mask }: { failOpen: boolean; timeoutMs: number; mask: RequestMask },
 ): Promise<Verdict> {
   const { object, previous, user, operation } = request;
   const reasons: string[] = [];
   const warnings = new Set<string>();
   const identity = { key: formatKey(key), run: uid };
   try {
-    const secret = secretPathsOf(court, fn, defineKind(object));
-    for (const version of [object, previous ?? {}]) mask.learn(secretValues(version, secret));
+    const secret = secretPathsOf(court, fn, kind);
+    if (previous) mask.learn(secretValues(previous, secret));
+    if (secret.length > 0) mask.follow(() => secretValues(request.object, secret));
     // The API server fills this in only after the mutators.
     if (key.namespace) object.metadata.namespace = key.namespace;
     const original = fn.definition.type === "mutator" && operation !== "DELETE" ? copy(object) : undefined;
@@ -95,11 +98,11 @@ export async function judge(
     if (returned !== undefined)
       throw new Error("an admission function returns nothing: it calls ctx.deny or edits the object");
     if (reasons.length === 0) {
-      const patch = original && jsonPatch.compare(original, asJson(object));
+      const patch = original && patchBetween(original, request.object);
       return { outcome: "allowed", allowed: true, warnings: [...warnings], patch };
     }
   } catch (error) {
-    const message = `${fn.name} could not judge this request; try again: ${mask.text(messageOf(error))}`;
+    const message = `${fn.name} could not judge this request; try again: ${mask.text(describeThrown(error))}`;
     court.telemetry.log.error({ function: fn.name, ...identity, error: message }, "admission failed");
     // A reason that was already found stands.
     if (reasons.length === 0) {
@@ -107,6 +110,19 @@ export async function judge(
     }
   }
   return { outcome: "denied", allowed: false, message: reasons.join("; "), warnings: [...warnings] };
+}
+
+function patchBetween(original: object, edited: unknown): Verdict["patch"] {
+  if (!isObject(edited)) throw new Error("request.object is no longer an object");
+  const patch = jsonPatch.compare(original, asJson(edited));
+  if (JSON.stringify(patch).includes(REDACTED)) throw new Error("the change holds redacted data; read it live");
+  return patch;
+}
+
+/** A function may throw anything, even a value that cannot be made text. */
+export function describeThrown(thrown: unknown): string {
+  const message = thrown instanceof Error ? thrown.message : thrown;
+  return typeof message === "string" ? message : "it threw something that is not an Error";
 }
 
 /** Those that the kind always has, those that this function declares, and those that other services do. */

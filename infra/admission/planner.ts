@@ -2,6 +2,7 @@ import {
   checkHook,
   DeclarationError,
   formatKind,
+  isKind,
   KindUnavailableError,
   metadataOf,
   type Hook,
@@ -11,7 +12,7 @@ import type { Resource } from "../kube/resources.ts";
 import { messageOf, supervise } from "../loops/supervise.ts";
 import { Bell, pause } from "../loops/waiting.ts";
 import { Mask } from "../secrets/mask.ts";
-import { withReads, type Admitter, type Court } from "./judge.ts";
+import { describeThrown, withReads, type Admitter, type Court } from "./judge.ts";
 
 const PLAN_EVERY_MS = 1000;
 
@@ -32,15 +33,23 @@ export class Planner {
     return this.#plans.get(fn)?.hooks;
   }
 
+  /** Whether every function has made its first plan. */
+  get complete(): boolean {
+    return this.#plans.size === this.court.service.admission.length;
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { service, telemetry } = this.court;
     await Promise.all(
       service.admission.map((fn) =>
         supervise(`admission/${fn.name}`, telemetry, signal, async (working, failing) => {
-          for (; !signal.aborted; await pause(PLAN_EVERY_MS, signal)) {
-            const problems = await this.#plan(fn, signal);
-            if (problems.length > 0) failing(problems.join("; "));
+          for (let last = ""; !signal.aborted; await pause(PLAN_EVERY_MS, signal)) {
+            const problem = (await this.#plan(fn, signal)).join("; ");
+            if (problem) failing(problem);
             else working();
+            if (problem && problem !== last)
+              telemetry.log.warn({ function: fn.name, error: problem }, "cannot intercept");
+            last = problem;
           }
         }),
       ),
@@ -53,10 +62,14 @@ export class Planner {
     const { definition, timeoutMs } = fn;
     const mask = new Mask();
     const plan: Plan = definition.plan
-      ? await withReads(this.court, fn, { timeoutMs, mask }, definition.plan).catch((error: unknown) => {
-          throw new Error(mask.text(messageOf(error)));
+      ? await withReads(this.court, fn, { timeoutMs, mask, stop: signal }, definition.plan).catch((error: unknown) => {
+          throw new Error(mask.text(describeThrown(error)));
         })
       : { hooks: definition.hooks };
+    if (!(plan?.hooks instanceof Array)) throw new Error("a plan must return { hooks: [...] }");
+    if (![...(plan.reads ?? []), ...(plan.indexes ?? []).map(({ kind }) => kind)].every(isKind)) {
+      throw new Error("a plan's reads and indexes must name kinds from defineKind");
+    }
     const before = this.#plans.get(fn)?.hooks;
     const problems: string[] = [];
     const hooks: ServedHook[] = [];
@@ -66,10 +79,11 @@ export class Planner {
         hooks.push({ ...hook, fn, resource: await inquirer.resource(hook.kind, signal) });
       } catch (error) {
         problems.push(messageOf(error));
+        if (error instanceof DeclarationError) continue;
         // A failed look at discovery is no reason to stop guarding a kind.
         const known = before?.find(({ kind }) => formatKind(kind) === formatKind(hook.kind));
-        if (known) hooks.push(known);
-        else if (!(error instanceof KindUnavailableError || error instanceof DeclarationError)) throw error;
+        if (known) hooks.push({ ...hook, fn, resource: known.resource });
+        else if (!(error instanceof KindUnavailableError)) throw error;
       }
     }
     this.#plans.set(fn, {

@@ -1,4 +1,11 @@
-import type { AdmissionRequest, Key, KubeObject, User } from "../../shared/index.ts";
+import {
+  defineKind,
+  type AdmissionRequest,
+  type Key,
+  type Kind,
+  type KubeObject,
+  type User,
+} from "../../shared/index.ts";
 import { isObject } from "../host/json.ts";
 
 const DEEPEST = 200;
@@ -8,7 +15,10 @@ export class MalformedReview extends Error {}
 
 export interface Review {
   uid: string;
+  kind: Kind;
   key: Key;
+  /** The version that the write replaces, noted before a function can edit it. */
+  replaces: { uid?: string; resourceVersion?: string };
   request: AdmissionRequest;
 }
 
@@ -24,7 +34,7 @@ export interface Verdict {
 interface WireRequest {
   uid?: unknown;
   operation?: unknown;
-  namespace?: string;
+  namespace?: unknown;
   userInfo?: User;
   dryRun?: boolean;
   object?: unknown;
@@ -44,6 +54,8 @@ export function parseReview(body: string): Review {
   const { uid, operation, namespace, userInfo: user, dryRun, object, oldObject } = review.request ?? {};
   if (typeof uid !== "string" || uid.length > 128) throw new MalformedReview("request.uid is missing");
   if (typeof user?.username !== "string") throw new MalformedReview("request.userInfo.username is missing");
+  if (!Array.isArray(user.groups ?? [])) throw new MalformedReview("request.userInfo.groups is not a list");
+  if (isDeeperThan(review.request, DEEPEST)) throw new MalformedReview(`the request is nested over ${DEEPEST} deep`);
   const common = { user, dryRun: dryRun === true };
   let request: AdmissionRequest;
   if (operation === "CREATE") request = { ...common, operation, object: checked(object, "object") };
@@ -53,8 +65,28 @@ export function parseReview(body: string): Review {
 
   const { metadata, apiVersion, kind } = request.object;
   // A request for a Namespace names that namespace as its own.
-  const within = apiVersion === "v1" && kind === "Namespace" ? undefined : namespace || undefined;
-  return { uid, key: { namespace: within, name: metadata.name ?? "" }, request };
+  const within = apiVersion === "v1" && kind === "Namespace" ? undefined : textOf(namespace);
+  const old = operation === "CREATE" ? undefined : (request.previous ?? request.object).metadata;
+  return {
+    uid,
+    kind: kindOf(apiVersion, kind),
+    key: { namespace: within, name: textOf(metadata.name) ?? "" },
+    replaces: { uid: textOf(old?.uid), resourceVersion: textOf(old?.resourceVersion) },
+    request,
+  };
+}
+
+function textOf(value: unknown): string | undefined {
+  if (value && typeof value !== "string") throw new MalformedReview("a name, UID or resourceVersion is not text");
+  return (value as string | undefined) || undefined;
+}
+
+function kindOf(apiVersion: string, kind: string): Kind {
+  try {
+    return defineKind({ apiVersion, kind });
+  } catch {
+    throw new MalformedReview("the object's apiVersion or kind is malformed");
+  }
 }
 
 function checked(value: unknown, field: string): KubeObject {
@@ -62,7 +94,6 @@ function checked(value: unknown, field: string): KubeObject {
   if (typeof apiVersion !== "string" || typeof kind !== "string" || !isObject(metadata)) {
     throw new MalformedReview(`request.${field} is not a Kubernetes object`);
   }
-  if (isDeeperThan(value, DEEPEST)) throw new MalformedReview(`request.${field} is nested more than ${DEEPEST} deep`);
   return value as KubeObject;
 }
 

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { defineKind, formatKey, type Key, type Operation } from "../../shared/index.ts";
+import { formatKey, type Key, type Operation } from "../../shared/index.ts";
 import { cloudEvent, STRUCTURED, type CloudEvent } from "../events/cloud-event.ts";
 import { supervise } from "../loops/supervise.ts";
-import { Bell, inChunks, pause } from "../loops/waiting.ts";
+import { Bell, pause } from "../loops/waiting.ts";
 import { CLUSTER, watchId, withKey } from "../nats/subjects.ts";
 import type { Mask } from "../secrets/mask.ts";
 import type { Admitter, Court } from "./judge.ts";
@@ -11,7 +11,10 @@ import type { Review, Verdict } from "./review.ts";
 const VERDICT = "dev.watchbill.admission.verdict";
 const MOST_WAITING = 10_000;
 const LONGEST_TEXT = 2000;
+/** Mutators see a name before its length is checked, and a record too large for NATS would hold up all others. */
+const LONGEST_ITEM = 256;
 const MOST_ITEMS = 50;
+const BATCH = 256;
 /** Verdicts are written in batches, well after the API server has had its answer. */
 const GATHER_MS = 100;
 
@@ -37,60 +40,81 @@ export type VerdictEvent = CloudEvent<typeof VERDICT, VerdictRecord>;
 
 /** Hands verdicts to the audit log. While NATS is down it keeps them, up to a limit. */
 export class VerdictLog {
-  readonly #waiting: { subject: string; event: VerdictEvent }[] = [];
+  readonly #waiting: { subject: string; event: CloudEvent<string, object> }[] = [];
+  #missed = 0;
   readonly #added = new Bell();
 
   constructor(private readonly court: Court) {}
 
-  add(fn: Admitter, { key, request }: Review, verdict: Verdict, mask: Mask): void {
+  add(fn: Admitter, review: Review, verdict: Verdict, mask: Mask): void {
     const { service, telemetry } = this.court;
-    if (this.#waiting.length >= MOST_WAITING) return telemetry.metrics.historyGaps.inc();
-    const { operation, object, previous = object, user, dryRun } = request;
-    const { apiVersion, kind } = object;
-    const safe = (text: string): string => mask.text(text).slice(0, LONGEST_TEXT);
+    if (this.#waiting.length >= MOST_WAITING) {
+      if (this.#missed++ === 0) telemetry.metrics.historyGaps.inc();
+      return;
+    }
+    const { operation, user, dryRun } = review.request;
+    const key = { ...review.key, name: clip(review.key.name) };
+    const safe = (text: string): string => clip(mask.text(text));
     const record: VerdictRecord = {
       service: service.name,
       function: fn.name,
       version: fn.version,
       operation,
-      apiVersion,
-      kind,
+      apiVersion: review.kind.apiVersion,
+      kind: review.kind.kind,
       key,
-      uid: previous.metadata.uid,
-      resourceVersion: previous.metadata.resourceVersion,
-      user: { username: user.username, groups: user.groups?.slice(0, MOST_ITEMS) },
+      ...review.replaces,
+      user: { username: clip(user.username), groups: user.groups?.slice(0, MOST_ITEMS).map(clip) },
       dryRun,
       outcome: verdict.outcome,
       allowed: verdict.allowed,
-      message: verdict.message && safe(verdict.message),
+      message: verdict.message && mask.text(verdict.message).slice(0, LONGEST_TEXT),
       warnings: verdict.warnings.slice(0, MOST_ITEMS).map(safe),
       patched: verdict.patch?.slice(0, MOST_ITEMS).map(({ path }) => safe(path)),
     };
     const source = `/clusters/${CLUSTER}/services/${service.name}/functions/${fn.name}`;
     const event = { ...cloudEvent(VERDICT, source, randomUUID(), record), subject: formatKey(key) || undefined };
-    this.#waiting.push({ subject: withKey(`verdict.${watchId(defineKind({ apiVersion, kind }))}`, key), event });
+    this.#waiting.push({ subject: withKey(`verdict.${watchId(review.kind)}`, key), event });
     this.#added.ring();
   }
 
+  /** Once the signal aborts, it makes a last attempt with what is left. */
   async run(signal: AbortSignal): Promise<void> {
-    await supervise("verdicts", this.court.telemetry, signal, async (working) => {
+    const { telemetry } = this.court;
+    await supervise("verdicts", telemetry, signal, async (working) => {
       while (!signal.aborted) {
-        await this.flush();
+        await this.#flush();
         working();
         if (this.#waiting.length === 0) await this.#added.wait(signal);
         await pause(GATHER_MS, signal);
       }
     });
+    await this.#flush().catch(() =>
+      telemetry.log.error({ missed: this.#waiting.length + this.#missed }, "verdicts went unrecorded: NATS is down"),
+    );
   }
 
-  async flush(): Promise<void> {
-    const batch = [...this.#waiting];
-    if (batch.length === 0) return;
-    const { events } = this.court.cache.platform ?? {};
-    if (!events) throw new Error("NATS is down");
-    await inChunks(batch, ({ subject, event }) =>
-      events.publish(subject, JSON.stringify(event), { ...STRUCTURED, "Nats-Msg-Id": event.id }),
-    );
-    this.#waiting.splice(0, batch.length);
+  async #flush(): Promise<void> {
+    for (let left = this.#waiting.length; left > 0; left -= BATCH) {
+      const { events } = this.court.cache.platform ?? {};
+      if (!events) throw new Error("NATS is down");
+      const batch = this.#waiting.slice(0, BATCH);
+      await Promise.all(
+        batch.map(({ subject, event }) =>
+          events.publish(subject, JSON.stringify(event), { ...STRUCTURED, "Nats-Msg-Id": event.id }),
+        ),
+      );
+      this.#waiting.splice(0, batch.length);
+    }
+    if (this.#missed === 0) return;
+    const gap = { reason: `verdicts of ${this.court.service.name} could not be stored in time`, missed: this.#missed };
+    const event = cloudEvent("dev.watchbill.history.gap", `/clusters/${CLUSTER}`, randomUUID(), gap);
+    this.#waiting.push({ subject: "gap", event });
+    this.#missed = 0;
+    await this.#flush();
   }
+}
+
+function clip(text: string): string {
+  return String(text).slice(0, LONGEST_ITEM);
 }

@@ -9,6 +9,7 @@ import type { Role } from "../roles.ts";
 import { runRuntime } from "../runtime.ts";
 import { serveTelemetry } from "../telemetry/server.ts";
 import { createTelemetry, type Telemetry } from "../telemetry/telemetry.ts";
+import { keepHeartbeat } from "../webhook/presence.ts";
 import { natsUrl } from "./environment.ts";
 import { stopSignal } from "./terminal.ts";
 
@@ -25,6 +26,7 @@ export interface RunFlags {
   historyMaxAge?: number;
   historyMaxBytes?: number;
   webhookUrl?: URL;
+  webhookListen?: { host: string; port: number };
   webhookCertDir?: string;
   webhookClientCa?: string;
   namespace?: string;
@@ -65,13 +67,26 @@ export async function run(flags: RunFlags): Promise<void> {
     async (signal) => {
       const connected = await Promise.race([bus, aborted(signal)]);
       starting.remove();
-      if (connected) await runRuntime({ bus: connected, api, telemetry, roles, service, history, apiBudget }, signal);
+      if (!connected) return;
+      await runRuntime({ bus: connected, api, telemetry, roles, service, history, apiBudget }, signal);
+      // That returns at once if the webhook is all there is to run.
+      if (url) await keepHeartbeat(connected, telemetry, signal);
     },
     async (signal) => {
       if (!webhook || !service) return;
       const { namespace, webhookCertDir: certificateFolder, webhookClientCa: clientAuthorityFile } = flags;
       await webhook.runWebhook(
-        { api, bus, telemetry, service, url, namespace, certificateFolder, clientAuthorityFile },
+        {
+          api,
+          bus,
+          telemetry,
+          service,
+          url,
+          listen: flags.webhookListen,
+          namespace,
+          certificateFolder,
+          clientAuthorityFile,
+        },
         signal,
       );
     },

@@ -23,6 +23,8 @@ import { redact, secretValues } from "../secrets/redact.ts";
 import { changesSince } from "./recent-changes.ts";
 import type { WarmCache } from "./warm-cache.ts";
 
+const IMPOSSIBLE_NAME = /^\.{0,2}$|[/%]/;
+
 export interface ReadScope {
   inquirer: Inquirer;
   cache?: WarmCache;
@@ -41,6 +43,7 @@ export function createReadContext(scope: ReadScope): ReadContext {
   const { api } = inquirer;
 
   const secretsOf = (kind: Kind): string[] => [...kind.secret, ...(cache?.secretPaths(kind) ?? [])];
+  const asCached = (object: KubeObject, kind: Kind): KubeObject => redact(object, { ...kind, secret: secretsOf(kind) });
 
   async function serve(kind: Kind, namespace: string | undefined): Promise<{ resource: Resource; within?: string }> {
     if (declared && !declared.has(formatKind(kind))) {
@@ -62,6 +65,8 @@ export function createReadContext(scope: ReadScope): ReadContext {
   ): Promise<KubeObject | undefined> {
     const { resource, within } = await serve(kind, namespace);
     if (resource.namespaced && !within) throw new DeclarationError(`${kind.kind} "${name}" needs a namespace`);
+    // Names come from users' specs. One that no object can have is a miss, from the cache or not.
+    if (IMPOSSIBLE_NAME.test(name) || IMPOSSIBLE_NAME.test(within ?? "-")) return undefined;
     const key = { namespace: within, name };
     const cached = live ? undefined : await cache?.get(kind, key);
     if (cached) return cached.object;
@@ -71,7 +76,7 @@ export function createReadContext(scope: ReadScope): ReadContext {
     });
     if (!object) return undefined;
     mask.learn(secretValues(object, secretsOf(kind)));
-    return live && whole ? object : redact(object, kind);
+    return live && whole ? object : asCached(object, kind);
   }
 
   async function* pages(
@@ -101,14 +106,15 @@ export function createReadContext(scope: ReadScope): ReadContext {
     const objects: KubeObject[] = [];
     for await (const items of pages(kind, within, selector)) objects.push(...items);
     for (const object of objects) mask.learn(secretValues(object, secretsOf(kind)));
-    return live ? objects : objects.map((object) => redact(object, kind));
+    // Metadata can hold a copy of secret data that the mask has had no chance to learn.
+    return live && kind.projection === "whole" ? objects : objects.map((object) => asCached(object, kind));
   }
 
   async function find(index: Index, value: string, { namespace }: { namespace?: string } = {}): Promise<Key[]> {
     const { resource, within } = await serve(index.kind, namespace);
-    const matches = (object: KubeObject): boolean => valuesOf(index, redact(object, index.kind)).includes(value);
+    const matches = (object: KubeObject): boolean => valuesOf(index, asCached(object, index.kind)).includes(value);
     const filed = await cache?.filed(index, value);
-    const changes = filed && (await changesSince(api, resource, filed.resourceVersion, signal).catch(() => undefined));
+    const changes = filed && (await changesSince(api, resource, index.kind.projection, filed.resourceVersion, signal));
     const keys = (changes && filed.keys) || new Map<string, Key>();
     for (const { type, object } of changes ?? []) {
       if (type !== "DELETED" && matches(object)) keys.set(formatKey(object.metadata), keyOf(object));

@@ -15,6 +15,7 @@ import { Bell, onAbort, pause, together } from "../loops/waiting.ts";
 import type { Bus } from "../nats/bus.ts";
 import { guardStreams, openPlatform, type Platform } from "../nats/layout.ts";
 import { digest, watchId, withKey } from "../nats/subjects.ts";
+import type { Service } from "../project/service.ts";
 import type { Checkpoint } from "../state/checkpoint.ts";
 import { Directory } from "../state/directory.ts";
 import { registrationKey, REGISTRY, type Registration } from "../state/registry.ts";
@@ -28,12 +29,13 @@ const PATIENCE_MS = 500;
 const SECRETS_EVERY_MS = 5000;
 const RENEW_EVERY_MS = 60_000;
 const REGISTRATION_LASTS_MS = 600_000;
-/** No service can have this name. */
-const ADMISSION = "_admission";
 const FILED = "filed";
 
 /** What an index's informer keeps of an object. */
 type Filed = KubeObject & { values: readonly string[] };
+
+/** An informer's positions mean something only in the lineage that it was started in. */
+type Views<T extends KubeObject> = Map<string, { informer: Informer<T>; lineage: string }>;
 
 /** The cache, for readers that cannot wait for it: every method answers undefined rather than late or wrongly. */
 export class WarmCache {
@@ -44,18 +46,19 @@ export class WarmCache {
   #shunnedUntil = 0;
   #secrets = new Map<string, readonly string[]>();
   readonly #changed = new Bell();
-  readonly #lists = new Map<string, Informer>();
-  readonly #indexes = new Map<string, Informer<Filed>>();
+  readonly #lists: Views<KubeObject> = new Map();
+  readonly #indexes: Views<Filed> = new Map();
+  #wantedIndexes = new Map<string, Index>();
   readonly #source: ObjectSource;
 
   constructor(
     private readonly api: ApiClient,
     private readonly telemetry: Telemetry,
-    namespaces: readonly string[] | undefined,
+    private readonly service: Pick<Service, "name" | "namespaces">,
   ) {
     const open = (): Promise<Store> =>
       this.#open ? Promise.resolve(this.#open.store) : Promise.reject(new Error("NATS is down"));
-    this.#source = stateSource(open, namespaces);
+    this.#source = stateSource(open, service.namespaces);
   }
 
   /** Says what to keep cached from now on. */
@@ -66,11 +69,9 @@ export class WarmCache {
       this.#changed.ring();
     }
     retain(this.#lists, [...kinds.values()].map(watchId));
-    retain(this.#indexes, indexes.map(indexId));
-    for (const index of indexes) {
-      if (!this.#indexes.has(indexId(index)))
-        this.#indexes.set(indexId(index), this.#started(indexInformer(this.#source, index)));
-    }
+    this.#wantedIndexes = new Map(indexes.map((index) => [indexId(index), index]));
+    retain(this.#indexes, [...this.#wantedIndexes.keys()]);
+    for (const index of indexes) this.#indexView(index);
   }
 
   /** Keeps the wanted kinds watched until the signal aborts. */
@@ -91,7 +92,6 @@ export class WarmCache {
         },
       ]).finally(() => (this.#open = this.platform = undefined));
     });
-    this.want([], []);
   }
 
   /** The fields of a kind that any service has declared secret, as last heard. */
@@ -104,7 +104,9 @@ export class WarmCache {
     const { directory } = this.#open ?? {};
     const id = watchId(kind);
     const usable = directory?.available(id) && directory.steadyFor(id) > 0 && performance.now() > this.#shunnedUntil;
-    return usable ? directory?.checkpoint(id) : undefined;
+    const checkpoint = usable ? directory?.checkpoint(id) : undefined;
+    // Until the bridge has heard of a secret field, it stores it.
+    return kind.secret.every((path) => checkpoint?.secret.includes(path)) ? checkpoint : undefined;
   }
 
   async get(kind: Kind, key: Key): Promise<{ object: KubeObject | undefined } | undefined> {
@@ -120,18 +122,18 @@ export class WarmCache {
   informer(kind: Kind): Informer | undefined {
     const checkpoint = this.checkpoint(kind);
     if (!checkpoint) return undefined;
-    const informer = this.#lists.get(watchId(kind)) ?? this.#started(new Informer(this.#source, kind));
-    this.#lists.set(watchId(kind), informer);
+    const informer = this.#view(this.#lists, watchId(kind), checkpoint, () => new Informer(this.#source, kind));
     return informer.hasSynced && informer.position >= checkpoint.stateSequence ? informer : undefined;
   }
 
   /** The keys under a value, as of the resourceVersion given or later. */
   async filed(index: Index, value: string): Promise<{ keys: Map<string, Key>; resourceVersion: string } | undefined> {
-    const informer = this.#indexes.get(indexId(index));
-    if (!informer?.hasSynced || !this.checkpoint(index.kind)) return undefined;
+    const informer = this.#indexView(index);
+    if (!informer?.hasSynced) return undefined;
+    const started = this.#indexes.get(indexId(index))?.lineage;
     return this.#quickly(async (store) => {
-      const { resume, stateSequence = 0 } = (await store.checkpoint(index.kind)) ?? {};
-      if (!resume) return undefined;
+      const { resume, lineage, stateSequence = 0 } = (await store.checkpoint(index.kind)) ?? {};
+      if (!resume || lineage !== started) return undefined;
       await informer.waitForPosition(stateSequence, AbortSignal.timeout(PATIENCE_MS));
       const found = informer.lister
         .byIndex(FILED, value)
@@ -158,7 +160,9 @@ export class WarmCache {
             kinds,
             expiresAt: new Date(Date.now() + REGISTRATION_LASTS_MS).toISOString(),
           };
-          await platform.control.put(registrationKey(ADMISSION, digest(JSON.stringify(kinds))), registration);
+          // With one more token than a dispatcher's, so that dispatchers do not withdraw it.
+          const key = registrationKey(this.service.name, `admission.${digest(JSON.stringify(kinds))}`);
+          await platform.control.put(key, registration);
         }
       },
     ]).finally(() => {
@@ -181,7 +185,24 @@ export class WarmCache {
     });
   }
 
-  #started<T extends KubeObject>(informer: Informer<T>): Informer<T> {
+  #indexView(asked: Index): Informer<Filed> | undefined {
+    const id = indexId(asked);
+    const index = this.#wantedIndexes.get(id);
+    const checkpoint = index && this.checkpoint(index.kind);
+    return checkpoint && this.#view(this.#indexes, id, checkpoint, () => indexInformer(this.#source, index));
+  }
+
+  #view<T extends KubeObject>(
+    views: Views<T>,
+    id: string,
+    { lineage }: Checkpoint,
+    create: () => Informer<T>,
+  ): Informer<T> {
+    const view = views.get(id);
+    if (view?.lineage === lineage) return view.informer;
+    void view?.informer.stop();
+    const informer = create();
+    views.set(id, { informer, lineage });
     informer.addErrorHandler((error) => this.telemetry.log.debug({ error: error.message }, "informer trouble"));
     informer.start();
     return informer;
@@ -204,6 +225,6 @@ function indexInformer(source: ObjectSource, index: Index): Informer<Filed> {
   });
 }
 
-function retain(informers: Map<string, { stop(): Promise<void> }>, wanted: string[]): void {
-  for (const [id, informer] of informers) if (!wanted.includes(id) && informers.delete(id)) void informer.stop();
+function retain<T extends KubeObject>(views: Views<T>, wanted: string[]): void {
+  for (const [id, { informer }] of views) if (!wanted.includes(id) && views.delete(id)) void informer.stop();
 }

@@ -13,6 +13,7 @@ import type { Stream } from "../nats/stream.ts";
 import { watchOf } from "../nats/subjects.ts";
 import { checkpointKey, objectsOf, type Checkpoint } from "../state/checkpoint.ts";
 import { REGISTRY, type Registration } from "../state/registry.ts";
+import { readPresence } from "../webhook/presence.ts";
 
 /** Long enough for three heartbeats. */
 const LISTEN_MS = 800;
@@ -25,6 +26,8 @@ export interface Status {
   audit: { replica?: string; lag: number };
   watches: WatchStatus[];
   services: ServiceStatus[];
+  /** Who serves each service's admission functions. */
+  webhooks: { service: string; replicas: string[] }[];
 }
 
 export interface WatchStatus {
@@ -83,15 +86,20 @@ export async function readStatus(bus: Bus, only: string | undefined, signal: Abo
   const head = history && (await historyHead(history));
   const lag = (await events.info()).state.last_seq - (head?.epoch === events.epoch ? head.position : 0);
 
-  const involved = new Set([bridge, audit, ...services.flatMap(({ replicas }) => replicas)]);
+  const webhooks = [...(await readPresence(control, [...alive.keys()], signal))]
+    .filter(([service]) => !only || service === only)
+    .map(([service, replicas]) => ({ service, replicas }));
+
+  const involved = new Set([bridge, audit, ...[...services, ...webhooks].flatMap(({ replicas }) => replicas)]);
   const problems = [
     ...(bridge ? [] : ["no bridge is running"]),
     ...(audit ? [] : ["no audit log is being written"]),
-    ...(only && !names.has(only) ? [`the service ${only} has never run here`] : []),
+    ...(only && !names.has(only) && webhooks.length === 0 ? [`the service ${only} has never run here`] : []),
     ...watches.flatMap(({ kind, state, problem }) => (state === "failing" ? `${kind}: ${problem}` : [])),
     ...services.flatMap(({ name, shards, enqueuer }) =>
       shards < SHARDS || !enqueuer ? `${name}: work is waiting for a dispatcher` : [],
     ),
+    ...webhooks.flatMap(({ service, replicas }) => (replicas.length > 0 ? [] : `${service}: no webhook is running`)),
     ...[...alive].flatMap(([id, own]) => (involved.has(id) ? own.map((problem) => `${id}: ${problem}`) : [])),
   ];
   return {
@@ -101,6 +109,7 @@ export async function readStatus(bus: Bus, only: string | undefined, signal: Abo
     audit: { replica: audit, lag: Math.max(lag, 0) },
     watches: watches.sort((a, b) => a.kind.localeCompare(b.kind)),
     services,
+    webhooks,
   };
 }
 

@@ -1,7 +1,4 @@
-import { X509Certificate } from "node:crypto";
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
-import { createSecureContext } from "node:tls";
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { isApiError, type KubeObject } from "../../shared/index.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { collectionPath, getObject, objectPath, type Resource } from "../kube/resources.ts";
@@ -15,9 +12,10 @@ export interface Identity extends KeyPair {
   bundle: string;
 }
 
-/** Gives the present certificate. `trusted` says whether the API server has been told to trust an authority. */
-export type CertificateSource = (trusted: (authority: string) => boolean, signal: AbortSignal) => Promise<Identity>;
+/** Gives the present certificate. `registered` is what the API server has been told to trust, for each webhook. */
+export type CertificateSource = (registered: string[], signal: AbortSignal) => Promise<Identity>;
 
+type AuthoritySecret = KubeObject & { data?: { authorities?: string } };
 type Authority = KeyPair & { createdAt: number };
 
 /**
@@ -62,9 +60,8 @@ export function ownCertificates(
     });
   }
 
-  return async function current(trusted, signal) {
-    const secret = (await getObject(api, SECRETS, key, { signal })) as
-      (KubeObject & { data?: { authorities?: string } }) | undefined;
+  return async function current(registered, signal) {
+    const secret: AuthoritySecret | undefined = await getObject(api, SECRETS, key, { signal });
     // A Secret that was deleted or spoilt is put back as it was.
     const stored = readAuthorities(secret?.data?.authorities);
     const age = ({ createdAt }: Authority): number => Date.now() - createdAt;
@@ -81,14 +78,14 @@ export function ownCertificates(
       try {
         await save(authorities, secret, signal);
       } catch (error) {
-        if (isApiError(error, 409)) return current(trusted, signal);
+        if (isApiError(error, 409)) return current(registered, signal);
         throw error;
       }
     }
     known = authorities;
-    const signer =
-      authorities.findLast((authority) => age(authority) > stepMs && trusted(authority.cert)) ??
-      (authorities[0] as Authority);
+    const isTrusted = ({ cert }: Authority): boolean => registered.every((bundle) => bundle.includes(cert));
+    // The newest that the API server has had time to trust, or else the oldest.
+    const signer = authorities.reduce((older, next) => (age(next) > stepMs && isTrusted(next) ? next : older));
     if (leaf?.signer !== signer.cert) leaf = { ...(await issue(signer, host)), signer: signer.cert };
     return { cert: leaf.cert, key: leaf.key, bundle: authorities.map(({ cert }) => cert).join("") };
   };
@@ -97,27 +94,10 @@ export function ownCertificates(
 function readAuthorities(base64: string | undefined): Authority[] | undefined {
   try {
     const authorities = JSON.parse(Buffer.from(base64 ?? "", "base64").toString()) as Authority[];
-    for (const authority of authorities) createSecureContext(authority);
-    return authorities;
+    const isSound = ({ cert, key, createdAt }: Authority): boolean =>
+      createdAt > 0 && new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+    return authorities.length > 0 && authorities.every(isSound) ? authorities : undefined;
   } catch {
     return undefined;
   }
-}
-
-/** Certificates from a folder with `tls.crt`, `tls.key` and `ca.crt`, as cert-manager keeps them in a Secret. */
-export function suppliedCertificates(folder: string): CertificateSource {
-  const authorities: string[] = [];
-  let serving: KeyPair | undefined;
-  return async (trusted) => {
-    const [cert = "", key = "", ca = ""] = await Promise.all(
-      ["tls.crt", "tls.key", "ca.crt"].map((name) => readFile(join(folder, name), "utf8")),
-    );
-    // Both throw while the files are half replaced.
-    createSecureContext({ cert, key });
-    new X509Certificate(ca);
-    // Other replicas get the new files at other times, so the last authority stays trusted too.
-    if (authorities[0] !== ca) authorities.unshift(ca);
-    if (!serving || trusted(ca)) serving = { cert, key };
-    return { ...serving, bundle: authorities.slice(0, 2).join("\n") };
-  };
 }

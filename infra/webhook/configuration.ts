@@ -10,9 +10,15 @@ const TOKEN_BYTES = 24;
 /** How long the API server may go on using a token after it has been replaced. */
 const TOKEN_GRACE_MS = 3000;
 const TOKEN_LASTS_MS = 24 * 3_600_000;
+const PROBE_WITHIN_MS = 1000;
+const HEIR_WITHIN_MS = 3000;
 const MISSED_PROBES = 2;
+/** While another version answers at the URL, the registered one may be about to join the load balancer. */
+const MISSED_SHARED_PROBES = 15;
 const REPLICAS = "watchbill.dev/replicas";
 const VERSION = "watchbill.dev/version";
+
+export const TOKEN = new RegExp(`^[0-9a-f]{${2 * TOKEN_BYTES}}$`);
 
 type Stored = KubeObject & { webhooks?: (Entry & { clientConfig: { url?: string; caBundle?: string } })[] };
 
@@ -61,14 +67,13 @@ export class Configuration {
     );
   }
 
-  trusts(authority: string): boolean {
-    const bundles = this.#stored?.webhooks?.map(({ clientConfig }) =>
-      Buffer.from(clientConfig.caBundle ?? "", "base64"),
-    );
-    return bundles?.every((bundle) => bundle.includes(authority)) ?? true;
+  /** What the API server has been told to trust, for each webhook. */
+  get bundles(): string[] {
+    const webhooks = this.#stored?.webhooks ?? [];
+    return webhooks.map(({ clientConfig }) => Buffer.from(clientConfig.caBundle ?? "", "base64").toString());
   }
 
-  /** A call was given up, so its requester has seen the token. */
+  /** A call may have failed, and its requester has then seen the token. */
   distrustToken(): void {
     this.#renewAt = 0;
   }
@@ -88,8 +93,9 @@ export class Configuration {
     const address = this.#address();
     const isOurs = address?.origin === origin && address.version === version;
     if (address && this.#claimed && !isOurs) {
-      this.#misses = (await probe(address.origin, bundle)) === address.version ? 0 : this.#misses + 1;
-      if (this.#misses < MISSED_PROBES) {
+      const found = await probe(address.origin, bundle, address.version, PROBE_WITHIN_MS);
+      this.#misses = found === address.version ? 0 : this.#misses + 1;
+      if (this.#misses < (found ? MISSED_SHARED_PROBES : MISSED_PROBES)) {
         if (!address.replicas.includes(origin))
           await this.#write({ ...address, replicas: [...address.replicas, origin] }, signal);
         return;
@@ -97,12 +103,11 @@ export class Configuration {
     }
     if (entries.length === 0) await this.#remove(signal);
     else {
-      const keepsToken = isOurs && this.#claimed && performance.now() < this.#renewAt;
-      const token = keepsToken ? address.token : randomBytes(TOKEN_BYTES).toString("hex");
+      const keepsToken = isOurs && this.#claimed && performance.now() < this.#renewAt && TOKEN.test(address.token);
+      const token = keepsToken ? address.token : this.#newToken();
       const others = address?.replicas.filter(
         (other) => other !== origin && (this.#misses === 0 || other !== address.origin),
       );
-      if (!keepsToken) this.#tokens.set(token, performance.now() + TOKEN_GRACE_MS);
       const replicas =
         isOurs && address.replicas.includes(origin) ? address.replicas : [...(others ?? []).slice(-32), origin];
       await this.#write({ origin, token, version, replicas }, signal, entries, bundle);
@@ -117,24 +122,36 @@ export class Configuration {
     await this.read(signal);
     const address = this.#address();
     if (!address) return;
-    const { origin } = this.self;
-    const others = address.replicas.filter((other) => other !== origin);
-    // Replicas behind one Service share a URL. This one no longer answers probes there.
-    const candidates = [address.origin, ...others, origin, origin, origin, origin];
-    const versions = await Promise.all(candidates.map((candidate) => probe(candidate, bundle)));
-    const alive = versions.findIndex((version) => version !== undefined);
-    const [heir, version] = [candidates[alive], versions[alive]];
     try {
-      if (!heir || !version) await this.#remove(signal);
-      else
-        await this.#write(
-          { ...address, origin: heir, version, replicas: heir === origin ? address.replicas : others },
-          signal,
-        );
+      const heir = await this.#heir(address, bundle);
+      await (heir ? this.#write(heir, signal) : this.#remove(signal));
     } catch (error) {
-      if (!isApiError(error, 409)) throw error;
+      if (!isApiError(error, 404, 409)) throw error;
       await this.leave(bundle, signal);
     }
+  }
+
+  async #heir(address: Address, bundle: string): Promise<Address | undefined> {
+    const { self } = this;
+    const others = address.replicas.filter((other) => other !== self.origin);
+    // Replicas behind one Service share a URL. This one no longer answers probes there.
+    const probes = [...new Set([address.origin, ...others.toReversed(), self.origin])].map(
+      (origin) => [origin, probe(origin, bundle, address.version, HEIR_WITHIN_MS)] as const,
+    );
+    for (const [origin, answer] of probes) {
+      const found = await answer;
+      if (!found) continue;
+      // Only a version's own replicas give it up, since probes can miss one replica among many.
+      const version = origin === address.origin && address.version !== self.version ? address.version : found;
+      return { ...address, origin, version, replicas: origin === self.origin ? address.replicas : others };
+    }
+    return undefined;
+  }
+
+  #newToken(): string {
+    const token = randomBytes(TOKEN_BYTES).toString("hex");
+    this.#tokens.set(token, performance.now() + TOKEN_GRACE_MS);
+    return token;
   }
 
   #address(): Address | undefined {
@@ -154,7 +171,7 @@ export class Configuration {
       else this.#tokens.set(token, Math.min(until, now + TOKEN_GRACE_MS));
     }
     const token = this.#address()?.token;
-    if (token?.length === 2 * TOKEN_BYTES) this.#tokens.set(token, Infinity);
+    if (token && TOKEN.test(token)) this.#tokens.set(token, Infinity);
   }
 
   /** Without entries and a bundle, it keeps those that are there. */

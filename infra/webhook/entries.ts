@@ -7,7 +7,7 @@ import type { Service } from "../project/service.ts";
 /** Where the platform lives. */
 export const PLATFORM_NAMESPACE = "watchbill-system";
 const SYSTEM_NAMESPACES = ["kube-system", "kube-public", "kube-node-lease", PLATFORM_NAMESPACE];
-const LONGEST_TIMEOUT_SECONDS = 30;
+export const LONGEST_TIMEOUT_SECONDS = 30;
 
 /** One webhook of a configuration, but for where it is called. */
 export interface Entry {

@@ -104,8 +104,9 @@ export function mutator<T extends KubeObject = KubeObject, Settings = unknown>(
   return declare("mutator", declaration, declaration.mutate);
 }
 
-/** The API server needs these in order to elect leaders and to authorise anything, including the fix. */
-const NEVER_INTERCEPTED = /^(coordination|authorization|authentication|admissionregistration)\.k8s\.io\//;
+/** The API server needs these in order to start, to elect leaders and to authorise anything, including the fix. */
+const NEVER_INTERCEPTED =
+  /^(coordination|authorization|authentication|admissionregistration|apiregistration|flowcontrol\.apiserver)\.k8s\.io\//;
 
 /** Throws a DeclarationError if a hook is malformed, or could lock the cluster. */
 export function checkHook({ kind, operations = ["CREATE"], failurePolicy = "Fail", ...selectors }: Hook): void {
@@ -117,6 +118,9 @@ export function checkHook({ kind, operations = ["CREATE"], failurePolicy = "Fail
     throw new DeclarationError('"operations" must list some of CREATE, UPDATE and DELETE');
   }
   if (!["Fail", "Ignore"].includes(failurePolicy)) throw new DeclarationError('"failurePolicy" must be Fail or Ignore');
+  if (formatKind(kind) === "Node/v1" && failurePolicy === "Fail" && operations.some((name) => name !== "DELETE")) {
+    throw new DeclarationError('Node needs failurePolicy "Ignore", or no node could join to run the webhook');
+  }
   for (const selector of [selectors.selector, selectors.namespaceSelector]) toLabelSelector(selector ?? "");
 }
 
@@ -138,5 +142,5 @@ function declare<T extends KubeObject, Settings>(
       hooks.push({ kind, operations, failurePolicy, selector, namespaceSelector });
   }
   hooks.forEach(checkHook);
-  return { type, settings, hooks, reads, indexes, plan, judge } as AdmissionFunction;
+  return { type, settings, hooks, reads, indexes, plan, judge };
 }

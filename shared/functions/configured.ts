@@ -22,5 +22,5 @@ export function configured<Settings>(
   settings: StandardSchemaV1<unknown, Settings>,
   declare: (settings: Settings) => Record<string, FunctionDefinition>,
 ): Configured {
-  return { type: "configured", settings, declare: declare as Configured["declare"] };
+  return { type: "configured", settings, declare };
 }
