@@ -37,5 +37,5 @@ commands:
     description: list dangling references, or who uses one object, from KUBECONFIG
 
 crds:
-  - functions/references/crds
   - functions/tenancy/crds
+  - functions/references/crds

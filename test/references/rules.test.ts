@@ -181,9 +181,8 @@ describe("with a rule on Notes", () => {
 });
 
 test("16. a rule that warns gives one warning, and cannot block anything when the webhook is down", async () => {
-  const example = parse(
-    readFileSync(new URL("../../functions/references/examples/deployment-secrets.yaml", import.meta.url), "utf8"),
-  );
+  const manual = readFileSync(new URL("../../docs/references.md", import.meta.url), "utf8");
+  const example = parse(/```yaml\n(apiVersion[^`]*)/.exec(manual)![1]!);
   Object.assign(example.spec.references[0], { ifMissing: "Warn", ifUnreadable: "Skip", ifDeleted: "Warn" });
   await given(ReferenceRule, "example", example);
   const web = deployment(takingEnvFrom("db"));
