@@ -40,6 +40,7 @@ export class ApiClient {
   #link: Link | undefined;
   #renewing: Promise<Link> | undefined;
   #renewAt = 0;
+  #refused = false;
 
   constructor(access: ClusterAccess, metrics?: Metrics) {
     this.#access = access;
@@ -49,7 +50,13 @@ export class ApiClient {
   }
 
   async json<T>(request: ApiRequest): Promise<T> {
-    return JSON.parse(await this.text(request)) as T;
+    const text = await this.text(request);
+    try {
+      return JSON.parse(text) as T;
+    } catch {
+      // The parser's own message quotes the text, which may hold secret fields.
+      throw new ConnectionError(`the answer from the API server at ${this.#server.host} is not JSON`);
+    }
   }
 
   async text(request: ApiRequest): Promise<string> {
@@ -60,7 +67,7 @@ export class ApiClient {
   async open(request: ApiRequest): Promise<Dispatcher.ResponseData["body"]> {
     const { method = "GET", body, signal, silenceMs = SILENCE_MS } = request;
     for (let retries = 0; ; retries++) {
-      const link = this.#link && performance.now() < this.#renewAt ? this.#link : await this.#renew();
+      const link = (!this.#refused && performance.now() < this.#renewAt && this.#link) || (await this.#renew());
       await request.permit?.();
       const response = await link.dispatcher
         .request({
@@ -84,7 +91,7 @@ export class ApiClient {
       if (statusCode < 300) return response.body;
 
       const refusal = toApiError(statusCode, await response.body.text().catch(() => ""));
-      if (statusCode === 401) this.#renewAt = 0;
+      if (statusCode === 401 && link === this.#link) this.#refused = true;
       const waitSeconds = Number(response.headers["retry-after"]);
       const retriable = (statusCode === 429 || statusCode >= 500) && waitSeconds >= 0;
       if (!retriable || retries === MOST_RETRIES) throw refusal;
@@ -103,8 +110,12 @@ export class ApiClient {
 
   #renew(): Promise<Link> {
     return (this.#renewing ??= this.#access
-      .credentials()
+      .credentials(this.#refused)
+      .catch((cause: unknown) => {
+        throw new ConnectionError(`cannot get credentials for the API server: ${messageOf(cause)}`, { cause });
+      })
       .then((credentials) => {
+        this.#refused = false;
         const old = this.#link;
         const reusable = old && isDeepStrictEqual(old.tls, credentials.tls);
         if (!reusable) old?.dispatcher.close().catch(() => {});

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import type { RequestOptions } from "node:https";
 import { homedir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve, sep } from "node:path";
 import type { ConnectionOptions } from "node:tls";
 // The client's KubeConfig class imports its whole generated API: half a second and 60 MB. These parts do not.
 import type { Cluster, User } from "@kubernetes/client-node/dist/config_types.js";
@@ -20,8 +20,8 @@ export interface Credentials {
 export interface ClusterAccess {
   server: string;
   proxyUrl?: string;
-  /** Reads tokens and certificates anew, since they rotate. */
-  credentials(): Promise<Credentials>;
+  /** Reads tokens and certificates anew, since they rotate. If the last were `refused`, a plugin runs again too. */
+  credentials(refused?: boolean): Promise<Credentials>;
 }
 
 interface KubeconfigFile {
@@ -50,7 +50,24 @@ export async function loadClusterAccess(paths: string | undefined): Promise<Clus
   return accessTo(cluster, user ?? { name: "anonymous" });
 }
 
-type Identity = User & { tokenFile?: string };
+interface Exec {
+  apiVersion?: string;
+  command?: string;
+  env?: { name: string; value: string }[] | null;
+}
+
+type Identity = Omit<User, "exec"> & { tokenFile?: string; exec?: Exec };
+
+/** Sets a plugin up as kubectl does: a path is relative to the kubeconfig, and it is told not to prompt. */
+function prepareExec(exec: Exec, directory: string): Exec {
+  const { apiVersion, command, env } = exec;
+  const info = JSON.stringify({ apiVersion, kind: "ExecCredential", spec: { interactive: false } });
+  return {
+    ...exec,
+    command: command?.includes(sep) ? resolve(directory, command) : command,
+    env: [...(env ?? []), { name: "KUBERNETES_EXEC_INFO", value: info }],
+  };
+}
 
 async function readKubeconfig(
   path: string,
@@ -65,6 +82,7 @@ async function readKubeconfig(
       clusters: newClusters(file.clusters).map((cluster) => ({ ...cluster, caFile: beside(cluster.caFile) })),
       users: newUsers(file.users).map((user, position) => ({
         ...user,
+        exec: user.exec ? prepareExec(user.exec as Exec, dirname(path)) : undefined,
         certFile: beside(user.certFile),
         keyFile: beside(user.keyFile),
         tokenFile: beside(file.users?.[position]?.user?.tokenFile),
@@ -76,24 +94,26 @@ async function readKubeconfig(
 }
 
 async function accessTo(cluster: Cluster, user: Identity): Promise<ClusterAccess> {
-  const plugins = [new ExecAuth()] as {
-    isAuthProvider: ExecAuth["isAuthProvider"];
-    applyAuthentication: ExecAuth["applyAuthentication"];
-  }[];
-  if (user.authProvider) {
-    plugins.push(new (await import("@kubernetes/client-node/dist/oidc_auth.js")).OpenIDConnectAuth());
-  }
+  const oidc = user.authProvider
+    ? new (await import("@kubernetes/client-node/dist/oidc_auth.js")).OpenIDConnectAuth()
+    : undefined;
+  let exec = new ExecAuth();
   const pem = async (data: string | undefined, file: string | undefined): Promise<Buffer | undefined> =>
     data ? Buffer.from(data, "base64") : file ? readFile(file) : undefined;
 
-  async function credentials(): Promise<Credentials> {
+  async function credentials(refused = false): Promise<Credentials> {
+    if (refused) exec = new ExecAuth();
     const headers: Record<string, string> = {};
     const options: RequestOptions = {
       headers,
       cert: await pem(user.certData, user.certFile),
       key: await pem(user.keyData, user.keyFile),
     };
-    await plugins.find((plugin) => plugin.isAuthProvider(user))?.applyAuthentication(user, options);
+    const plugin = [exec, oidc].find((candidate) => candidate?.isAuthProvider(user));
+    await plugin?.applyAuthentication(user, options).catch((error: unknown) => {
+      // The parser's own message quotes the output, which may be a token.
+      throw error instanceof SyntaxError ? new Error("the credential plugin did not print JSON") : error;
+    });
     const token = user.tokenFile ? await readFile(user.tokenFile, "utf8") : user.token;
     if (token) headers.Authorization = `Bearer ${token.trim()}`;
     if (user.impersonateUser) headers["Impersonate-User"] = user.impersonateUser;

@@ -27,6 +27,16 @@ export async function* splitLines(chunks: AsyncIterable<Buffer>): AsyncGenerator
   }
 }
 
+function parseLine(text: string): WatchLine {
+  try {
+    const line = JSON.parse(text) as WatchLine;
+    if (line.type && line.object) return line;
+  } catch {
+    // The parser's own message quotes the line, which may hold secret fields.
+  }
+  throw new ApiError(502, "", "the watch sent a line that is not an event");
+}
+
 /**
  * One watch request, as batches of events; the first is empty and says that the watch is open. It ends when the
  * server closes it or has been silent for `silenceMs`: a dead connection looks like a quiet one, and resuming is
@@ -47,15 +57,13 @@ export async function* watchEvents(
   try {
     yield [];
     for await (const lines of splitLines(body)) {
-      const parsed = lines.map((line) => JSON.parse(line) as WatchLine);
+      const parsed = lines.map(parseLine);
       const failure = parsed.find((line) => line.type === "ERROR");
       yield (failure ? parsed.slice(0, parsed.indexOf(failure)) : parsed) as WatchEvent[];
       if (failure) throw new ApiError(failure.object.code, failure.object.reason, failure.object.message);
     }
   } catch (cause) {
     if (cause instanceof ApiError) throw cause;
-    // The parser's own message quotes the line, which may hold secret fields.
-    if (cause instanceof SyntaxError) throw new ApiError(502, "", "the watch sent a line that is not JSON");
     if ((cause as { code?: string }).code === "UND_ERR_BODY_TIMEOUT") return;
     throw new ConnectionError(`the watch broke off: ${(cause as Error).message}`, { cause });
   } finally {
