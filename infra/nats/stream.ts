@@ -12,6 +12,22 @@ export interface StreamInfo {
   state: { messages: number; bytes: number; first_seq: number; last_seq: number; subjects?: Record<string, number> };
 }
 
+export interface Message {
+  key: string;
+  sequence: number;
+  storedAtMs: number;
+  body: string;
+  headers: string;
+}
+
+interface RawMessage {
+  subject: string;
+  seq: number;
+  time: string;
+  data?: string;
+  hdrs?: string;
+}
+
 export interface ReadOptions {
   /** Start behind this sequence. */
   after?: number;
@@ -22,6 +38,9 @@ const ABANDONED_READER_MS = 60_000;
 
 /** A JetStream stream. Keys and filters are subjects without the stream's prefix. */
 export class Stream {
+  /** The link to NATS on which the stream was last known to exist. */
+  #seenOn: AbortSignal;
+
   constructor(
     readonly bus: Bus,
     readonly name: string,
@@ -29,7 +48,9 @@ export class Stream {
     /** Drawn when the stream was created. Sequences mean something only together with it. */
     readonly epoch: string,
     readonly replicas: number,
-  ) {}
+  ) {
+    this.#seenOn = bus.link;
+  }
 
   keyOf(delivery: Delivery): string {
     return delivery.subject.slice(this.prefix.length);
@@ -68,23 +89,41 @@ export class Stream {
       const message = await this.last(key);
       return message && { value: JSON.parse(message.body) as T, sequence: message.sequence };
     }
+    const { link } = this.bus;
+    if (link !== this.#seenOn) {
+      // The server may have come back empty, and it never answers a direct get on a missing stream.
+      await this.info();
+      this.#seenOn = link;
+    }
     const { data, headers } = await this.bus.request(`$JS.API.DIRECT.GET.${this.name}.${this.prefix}${key}`, "");
     if (headers?.code === 404) return undefined;
     if (!headers || headers.code) throw new Error(`NATS: reading ${this.name} failed: ${headers?.description}`);
     return { value: JSON.parse(textOf(data)) as T, sequence: Number(headers.last("Nats-Sequence")) };
   }
 
-  /** The last message that matches a filter, from the leader. */
-  async last(filter: string): Promise<{ sequence: number; body: string; headers: string } | undefined> {
+  /**
+   * The last message that matches a filter, from the leader. NATS 2.9 finds none after the removal of the newest
+   * of several messages under one key.
+   */
+  last(filter: string): Promise<Message | undefined> {
+    return this.#message({ last_by_subj: this.prefix + filter });
+  }
+
+  /** The message with this sequence, from the leader. */
+  at(sequence: number): Promise<Message | undefined> {
+    return this.#message({ seq: sequence });
+  }
+
+  async #message(query: object): Promise<Message | undefined> {
     const response = await this.bus
-      .api<{ message: { seq: number; data?: string; hdrs?: string } }>(`STREAM.MSG.GET.${this.name}`, {
-        last_by_subj: this.prefix + filter,
-      })
+      .api<{ message: RawMessage }>(`STREAM.MSG.GET.${this.name}`, query)
       .catch(JetStreamError.tolerate(JetStreamError.NO_MESSAGE));
     if (!response) return undefined;
     const decode = (base64 = ""): string => Buffer.from(base64, "base64").toString();
     return {
+      key: response.message.subject.slice(this.prefix.length),
       sequence: response.message.seq,
+      storedAtMs: Date.parse(response.message.time),
       body: decode(response.message.data),
       headers: decode(response.message.hdrs),
     };
@@ -141,7 +180,9 @@ export class Stream {
       if (last) yield batch;
       position = last?.sequence ?? position;
       // An overwritten message moves to the back, so passing the end is not enough while more are pending.
-      if (last ? last.pending === 0 && position >= end : position >= (await findEnd())) return;
+      if (last?.pending === 0 && position >= end) return;
+      // NATS 2.9 can count an overwritten message as pending for ever, and a busy key never leaves the reader idle.
+      if ((!last || position >= end) && position >= (await findEnd())) return;
     }
     signal.throwIfAborted();
   }
