@@ -4,6 +4,7 @@ import { REDACTED } from "../secrets/redact.ts";
 import { ENVELOPE_BYTES, type CloudEvent } from "./cloud-event.ts";
 
 const ABRIDGED = "watchbill.dev/abridged";
+const LONGEST_NAME = 512;
 
 export const CREATED = "dev.watchbill.object.created";
 export const UPDATED = "dev.watchbill.object.updated";
@@ -49,7 +50,9 @@ export function encodeObjectEvent(
   maxPayload: number,
 ): string {
   const { id, type, origin, object, current, previous } = change;
-  const { namespace, name, uid, resourceVersion } = object.metadata;
+  const { namespace, uid, resourceVersion } = object.metadata;
+  // RBAC names have no limit, but attributes must fit the envelope and hold no control characters.
+  const name = object.metadata.name.slice(0, LONGEST_NAME).replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD");
   const attributes: Omit<ObjectEvent, "data"> = {
     specversion: "1.0",
     id,
@@ -71,8 +74,11 @@ export function encodeObjectEvent(
   let now = current.json;
   let before = type === UPDATED ? previous?.json : undefined;
   const overflows = (): boolean => Buffer.byteLength(now) + Buffer.byteLength(before ?? "") > room;
-  if (before && overflows()) before = abridge(before, room / 2);
-  if (overflows()) now = abridge(now, room / 2);
+  if (overflows()) {
+    if (Buffer.byteLength(now) > room) now = abridge(now, room / 2);
+    if (before && overflows()) before = abridge(before, room / 2);
+    if (overflows()) now = abridge(now, room / 2);
+  }
   const data = before ? `{"object":${now},"previous":${before}}` : `{"object":${now}}`;
   return `${JSON.stringify(attributes).slice(0, -1)},"data":${data}}`;
 }
@@ -98,7 +104,11 @@ function abridge(json: string, room: number): string {
       kind,
       metadata: { ...kept, managedFields: undefined, annotations: { ...kept.annotations, [ABRIDGED]: REDACTED } },
     });
-  const full = shorten(metadata);
+  // Owners and labels say whom to wake, so they outlast the annotations.
+  for (const kept of [metadata, { ...metadata, annotations: undefined }]) {
+    const text = shorten(kept);
+    if (Buffer.byteLength(text) <= room) return text;
+  }
   const { namespace, name, uid, resourceVersion } = metadata;
-  return Buffer.byteLength(full) <= room ? full : shorten({ namespace, name, uid, resourceVersion });
+  return shorten({ namespace, name, uid, resourceVersion });
 }
