@@ -1,12 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { formatKind, type Kind } from "../../shared/index.ts";
-import { supervise } from "../loops/supervise.ts";
+import { messageOf, supervise } from "../loops/supervise.ts";
 import { createController, together } from "../loops/waiting.ts";
+import { textOf } from "../nats/bus.ts";
+import type { Delivery } from "../nats/pull.ts";
+import type { Stored } from "../nats/stream.ts";
 import type { Session } from "../session.ts";
 import { REGISTRY, type Registration } from "../state/registry.ts";
 import { keepTidy, TOMBSTONES_LAST_MS } from "./janitor.ts";
 import { Reflector, type ReflectorContext } from "./reflector.ts";
-import { wantedWatches } from "./wanted.ts";
+import { parseRegistration, wantedWatches } from "./wanted.ts";
 
 export interface BridgeOptions {
   watchSilenceMs?: number;
@@ -25,6 +28,7 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
   const { control, events, state } = platform;
   const running = new Map<string, RunningWatch>();
   let eventsEnd: number | undefined;
+  let wanted: ReadonlyMap<string, Kind> | undefined;
 
   function start(id: string, kind: Kind, end: number): RunningWatch {
     const stop = createController();
@@ -38,20 +42,15 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
       silenceMs: options.watchSilenceMs ?? 30_000,
     };
     const done = (running.get(id)?.done ?? Promise.resolve()).then(() =>
-      supervise(name, telemetry, stop.signal, async (working, failing) => {
-        try {
-          await new Reflector(kind, context, (problem) => (problem ? failing(problem) : working())).run(stop.signal);
-        } finally {
-          // From now on the checkpoint speaks of events that this bridge wrote.
-          context.eventsEnd = Infinity;
-        }
-      }),
+      supervise(name, telemetry, stop.signal, (working, failing) =>
+        new Reflector(kind, context, (problem) => (problem ? failing(problem) : working())).run(stop.signal),
+      ),
     );
     return { kind, stop, done };
   }
 
   function align(registrations: Iterable<Registration>, end: number): void {
-    const wanted = wantedWatches(registrations);
+    wanted = wantedWatches(registrations);
     for (const [id, watch] of running) if (!isDeepStrictEqual(watch.kind, wanted.get(id))) watch.stop.abort();
     for (const [id, kind] of wanted) {
       if (running.get(id)?.stop.signal.aborted !== false)
@@ -61,10 +60,20 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
 
   async function followRegistry(scope: AbortSignal, working: () => void): Promise<void> {
     eventsEnd ??= (await events.info()).state.last_seq;
-    const registry = await control.entries<Registration>(REGISTRY, scope);
-    const after = Math.max(0, ...[...registry.values()].map(({ sequence }) => sequence));
+    const registry = new Map<string, Stored<Registration>>();
+    let after = 0;
+    const note = (batch: Delivery[]): void => {
+      for (const entry of batch) {
+        const key = control.keyOf(entry);
+        const report = (error: unknown): void =>
+          telemetry.log.warn({ key, error: messageOf(error) }, "ignored what is unusable in a registration");
+        registry.set(key, { value: parseRegistration(textOf(entry.data), report), sequence: (after = entry.sequence) });
+      }
+    };
+    // Nothing starts before all is read, since any registration may declare a field secret.
+    for await (const batch of control.scan(REGISTRY, scope)) note(batch);
     for await (const batch of control.tail(REGISTRY, scope, { after })) {
-      for (const entry of batch) registry.set(control.keyOf(entry), { value: entry.json(), sequence: entry.sequence });
+      note(batch);
       align(
         [...registry.values()].map(({ value }) => value),
         eventsEnd,
@@ -76,11 +85,16 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
     }
   }
 
-  const isWanted = (id: string): boolean => running.get(id)?.stop.signal.aborted === false;
+  /** Only a bridge that still holds its lease, and has read the registry, knows what nobody wants. */
+  async function isWanted(id: string, scope: AbortSignal): Promise<boolean> {
+    await member.confirm(scope);
+    return wanted?.has(id) ?? true;
+  }
+
   await supervise("bridge", telemetry, signal, (working) =>
     together(signal, [
       (scope) => followRegistry(scope, working),
-      (scope) => keepTidy(state, isWanted, options.tidyEveryMs ?? TOMBSTONES_LAST_MS, scope),
+      (scope) => keepTidy(state, (id) => isWanted(id, scope), options.tidyEveryMs ?? TOMBSTONES_LAST_MS, scope),
     ]),
   );
   for (const { stop } of running.values()) stop.abort();

@@ -9,7 +9,7 @@ export const TOMBSTONES_LAST_MS = 10 * 60_000;
 /** Removes from STATE old tombstones, and the kinds that nobody wants any more. */
 export async function keepTidy(
   state: Stream,
-  isWanted: (watchId: string) => boolean,
+  isWanted: (watchId: string) => Promise<boolean>,
   everyMs: number,
   signal: AbortSignal,
 ): Promise<void> {
@@ -18,7 +18,7 @@ export async function keepTidy(
     const checkpoints = await state.entries<Checkpoint>(checkpointKey("*.*.*.*.*"), signal);
     for (const [key, { sequence }] of checkpoints) {
       const id = watchOf(key);
-      if (isWanted(id)) continue;
+      if (await isWanted(id)) continue;
       // The checkpoint goes first, so that what is left is never taken for the whole kind.
       await state.remove(sequence);
       await state.purge(`${id}.>`);

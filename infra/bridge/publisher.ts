@@ -26,6 +26,8 @@ import type { Metrics } from "../telemetry/metrics.ts";
 interface Entry extends Version {
   sequence: number;
   deleted: boolean;
+  /** It holds something that has since been declared secret. */
+  exposes?: boolean;
 }
 
 export interface Sighting {
@@ -56,6 +58,8 @@ export class Publisher {
   });
   /** Objects that STATE holds at a version beyond the resume point, which the watch has yet to reach again. */
   readonly #ahead = new Map<string, ObjectEvent["id"]>();
+  /** The STATE sequence up to which all had been announced when the present watch or list began. */
+  #settled = 0;
 
   constructor(
     private readonly kind: Kind,
@@ -85,11 +89,13 @@ export class Publisher {
         }),
       );
     }
+    this.#settled = this.stateSequence;
   }
 
   /** A list starts from the present, so nothing is repeated. */
   forgetReplay(): void {
     this.#ahead.clear();
+    this.#settled = this.stateSequence;
   }
 
   idOf(object: KubeObject): string {
@@ -128,30 +134,39 @@ export class Publisher {
       if (this.#ahead.get(id) === markOf(object, type === "DELETED")) this.#ahead.delete(id);
       return;
     }
-    if (type === "ADDED" && !this.#recent.has(id)) {
-      // A new name is the usual case, and needs no read.
-      const wasNew = await this.#write(id, CREATED, object, undefined, origin).catch(
+    let entry = type === "LISTED" ? undefined : this.#recent.get(id);
+    if (type === "ADDED" && (!entry || entry.deleted)) {
+      // A new name is the usual case, and needs no read. A tombstone that we remember may have been tidied away.
+      const wasNew = await this.#write(id, CREATED, object, entry, origin).catch(
         JetStreamError.tolerate(JetStreamError.WRONG_LAST_SEQUENCE),
       );
       if (wasNew) return;
+      entry = undefined;
     }
-    let entry = type === "LISTED" ? await this.#read(id) : (this.#recent.get(id) ?? (await this.#read(id)));
+    entry ??= await this.#read(id);
     if (entry && !entry.deleted && entry.uid !== object.metadata.uid) {
       entry = await this.#write(id, DELETED, JSON.parse(entry.json) as KubeObject, entry, origin);
     }
     if (type === "DELETED") await this.#write(id, DELETED, object, entry, origin);
     else if (!entry || entry.deleted) await this.#write(id, CREATED, object, entry, origin);
-    else if (!isSame(entry, object)) await this.#write(id, UPDATED, object, entry, origin);
+    else if (entry.exposes || !isSame(entry, object)) await this.#write(id, UPDATED, object, entry, origin);
+    else if (entry.sequence > this.#settled) await this.#announceStored(id);
+  }
+
+  /** For a write that was given up for lost, or that a former bridge left in flight, and that landed after `recover`. */
+  async #announceStored(id: string): Promise<void> {
+    const stored = await this.platform.state.get<ObjectEvent>(id);
+    if (stored) await this.#announce(id, stored.value.id, JSON.stringify(stored.value), stored.sequence);
   }
 
   async #read(id: string): Promise<Entry | undefined> {
     const stored = await this.platform.state.get<ObjectEvent>(id);
     if (!stored) return undefined;
-    return {
-      ...versionOf(stored.value.data.object),
-      sequence: stored.sequence,
-      deleted: stored.value.type === DELETED,
-    };
+    const { type, data } = stored.value;
+    const exposes =
+      this.kind.secret.length > 0 &&
+      Object.values(data).some((version) => !isDeepStrictEqual(redact(structuredClone(version), this.kind), version));
+    return { ...versionOf(data.object), sequence: stored.sequence, deleted: type === DELETED, exposes };
   }
 
   async #write(

@@ -17,13 +17,15 @@ const SAVE_EVERY_MS = 250;
 const LOOK_FOR_KIND_EVERY_MS = 2000;
 const SHORTEST_WATCH_MS = 1000;
 const SERVERS_REMEMBERED = 16;
+/** Refusals that cast no doubt on the resume point. */
+const PASSING = [401, 403, 429, 503];
 
 export interface ReflectorContext {
   api: ApiClient;
   platform: Platform;
   telemetry: Telemetry;
   confirmLease: () => Promise<void>;
-  /** The end of EVENTS before this bridge wrote to it. */
+  /** The end of EVENTS before this bridge wrote to it; Infinity once the checkpoint has been checked against it. */
   eventsEnd: number;
   /** A watch that has been silent for this long is opened again. */
   silenceMs: number;
@@ -77,19 +79,22 @@ export class Reflector {
     }
     // Writing it back makes a former bridge's next save fail.
     await this.#save({ eventsSequence: 0 });
+    this.context.eventsEnd = Infinity;
     this.#resume = this.#checkpoint.resume;
     await this.#publisher.recover(this.#checkpoint.stateSequence, signal);
   }
 
   async #follow(signal: AbortSignal): Promise<void> {
     const backoff = new Backoff();
+    // If the API server will not say when it started, only unbroken contact rules out a restore of etcd.
+    let inContact = false;
     while (!signal.aborted) {
       try {
         const server = await serverStart(this.context.api, signal);
+        if (!(server ? this.#resume?.servers.includes(server) : inContact)) this.#resume = undefined;
+        inContact = true;
         const { resource } = this.#checkpoint;
-        const resume = this.#resume;
-        if (resource && resume && server && resume.servers.includes(server))
-          await this.#watch(resource, resume, signal);
+        if (resource && this.#resume) await this.#watch(resource, this.#resume, signal);
         else await this.#watch(...(await this.#list(server, signal)), signal);
       } catch (error) {
         if (signal.aborted) return;
@@ -101,7 +106,8 @@ export class Reflector {
         }
         // A missing CRD is trouble for the services that need it, not for the bridge.
         this.report(missing ? undefined : problem);
-        if (missing || isApiError(error, 410, 500, 502, 504)) this.#resume = undefined;
+        inContact &&= isApiError(error, 429);
+        if (!(error instanceof ConnectionError || isApiError(error, ...PASSING))) this.#resume = undefined;
         await this.#save({ problem, ...(missing && { served: false, resume: undefined }) });
         await pause(missing ? LOOK_FOR_KIND_EVERY_MS : backoff.next(), signal);
       }
@@ -116,7 +122,6 @@ export class Reflector {
     const origin = this.#checkpoint.resource ? "relist" : "list";
     const servers = [...new Set([server ?? "", ...(this.#checkpoint.resume?.servers ?? [])])];
     const listId = (publisher.listId = randomBytes(6).toString("hex"));
-    this.#resume = undefined;
     publisher.forgetReplay();
     await this.#save({ resume: undefined });
     telemetry.metrics.lists.inc({ kind: this.#label });

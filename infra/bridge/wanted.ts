@@ -2,6 +2,26 @@ import { defineKind, metadataOf, type Kind } from "../../shared/index.ts";
 import { watchId } from "../nats/subjects.ts";
 import type { Registration } from "../state/registry.ts";
 
+/** Leaves out what cannot be watched, so that one bad registration holds up no other. */
+export function parseRegistration(text: string, report: (error: unknown) => void): Registration {
+  const usable: Registration = { kinds: [] };
+  try {
+    // Deleting a key with a KV client leaves an empty message.
+    const { kinds, expiresAt } = text ? (JSON.parse(text) as Registration) : usable;
+    usable.expiresAt = expiresAt;
+    for (const kind of kinds) {
+      try {
+        usable.kinds.push({ ...defineKind(kind), projection: kind.projection });
+      } catch (error) {
+        report(error);
+      }
+    }
+  } catch (error) {
+    report(error);
+  }
+  return usable;
+}
+
 /** The watches that registrations add up to. A field that anyone calls secret is secret in all watches of its kind. */
 export function wantedWatches(registrations: Iterable<Registration>): Map<string, Kind> {
   const kinds = [...registrations]

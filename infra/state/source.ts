@@ -40,6 +40,7 @@ async function* listAndFollow(
   if (!resource && problem) throw new KindUnavailableError(problem);
   if (!resource) return pause(SYNC_POLL_MS, signal);
   const wanted = (resource.namespaced && namespaces?.map((namespace) => `${id}.${token(namespace)}.`)) || [id];
+  const rebuilding = (): Error => new KindUnavailableError(`the cache of ${formatKind(kind)} is being rebuilt`);
   let position = 0;
 
   async function toSteps(batch: Delivery[]): Promise<FeedStep[]> {
@@ -48,8 +49,10 @@ async function* listAndFollow(
       const key = stream.keyOf(delivery);
       position = delivery.sequence;
       if (key === checkpointKey(id)) {
-        const { problem } = delivery.json<Checkpoint>();
-        if (problem) steps.push({ type: "error", error: new KindUnavailableError(problem) });
+        const latest = delivery.json<Checkpoint>();
+        // What went while the kind was out of the cache has left no tombstone.
+        if (latest.lineage !== lineage) throw rebuilding();
+        if (latest.problem) steps.push({ type: "error", error: new KindUnavailableError(latest.problem) });
       } else if (wanted.some((prefix) => key.startsWith(prefix))) {
         const { type, data } = delivery.json<ObjectEvent>();
         const object = type === DELETED ? undefined : await store.complete(kind, data.object);
@@ -61,9 +64,7 @@ async function* listAndFollow(
 
   yield [{ type: "listing" }];
   for await (const batch of stream.scan(`${id}.>`, signal)) yield await toSteps(batch);
-  if ((await store.checkpoint(kind))?.lineage !== lineage) {
-    throw new KindUnavailableError(`the cache of ${formatKind(kind)} is being rebuilt`);
-  }
+  if ((await store.checkpoint(kind))?.lineage !== lineage) throw rebuilding();
   yield [{ type: "listed" }, { type: "position", position }];
   for await (const batch of stream.tail(`${id}.>`, signal, { after: position })) {
     if (batch.length > 0) yield [...(await toSteps(batch)), { type: "position", position }];
