@@ -2,23 +2,54 @@ import { cloudEvent, STRUCTURED } from "../events/cloud-event.ts";
 import { supervise } from "../loops/supervise.ts";
 import { pause } from "../loops/waiting.ts";
 import { openHistory, type Retention } from "../nats/layout.ts";
-import type { Stream } from "../nats/stream.ts";
+import { NANOS_PER_MS } from "../nats/pull.ts";
+import type { Message, Stream } from "../nats/stream.ts";
 import { CLUSTER } from "../nats/subjects.ts";
 import type { Session } from "../session.ts";
 import { CHAIN_HEADER, nextLink, SOURCE_HEADER } from "./chain.ts";
 
 /** Nothing waits for history, so it is written in larger, cheaper batches. */
 const GATHER_MS = 100;
+const GAP = "gap";
+
+interface Head {
+  sequence: number;
+  link: string;
+  /** The epoch of EVENTS, and the sequence in it, that the last record came from. */
+  epoch?: string;
+  position: number;
+  last?: Message;
+}
 
 /** How far HISTORY has got. It is read from the last record, so each event is copied once whatever crashes. */
-export async function historyHead(
-  history: Stream,
-): Promise<{ sequence: number; link: string; epoch?: string; position: number }> {
-  const last = await history.last(">");
+export async function historyHead(history: Stream): Promise<Head> {
+  const { first_seq: first, last_seq: sequence } = (await history.info()).state;
+  // The newest records may have been removed, and NATS 2.9 then finds no last message by subject.
+  let last: Message | undefined;
+  for (let at = sequence; !last && at >= Math.max(first, 1); at--) last = await history.at(at);
   const header = (name: string): string => new RegExp(`^${name}: (\\S+)`, "m").exec(last?.headers ?? "")?.[1] ?? "";
   const [epoch, position = 0] = header(SOURCE_HEADER).split(":");
-  const sequence = last?.sequence ?? (await history.info()).state.last_seq;
-  return { sequence, link: header(CHAIN_HEADER), epoch: epoch || undefined, position: Number(position) };
+  return { sequence, link: header(CHAIN_HEADER), epoch: epoch || undefined, position: Number(position), last };
+}
+
+/** Whether EVENTS has lost what was copied last. It may since have grown past that sequence again. */
+async function isRewound(events: Stream, { position, last }: Head): Promise<boolean> {
+  if (position > (await events.info()).state.last_seq) return true;
+  if (!last || last.key === GAP) return false;
+  const original = await events.at(position);
+  return !!original && original.body !== last.body;
+}
+
+/** The sequence of the last event that is still there and was stored by this time. */
+async function positionAt(events: Stream, timeMs: number, signal: AbortSignal): Promise<number> {
+  let position = 0;
+  for await (const batch of events.scan(">", signal, { headersOnly: true })) {
+    for (const { storedAtMs, sequence } of batch) {
+      if (Math.floor(storedAtMs) > timeMs) return position;
+      position = sequence;
+    }
+  }
+  return position;
 }
 
 /** Copies EVENTS into HISTORY, linking each record to the one before, until the signal aborts. */
@@ -48,13 +79,19 @@ export async function runAudit(session: Session, retention: Retention, signal: A
       telemetry.log.warn({ reason, missed }, "the audit log has a gap");
       const id = `${history.epoch}.${head.sequence}`;
       const gap = cloudEvent("dev.watchbill.history.gap", `/clusters/${CLUSTER}`, id, { reason, missed });
-      return append("gap", JSON.stringify(gap), position);
+      return append(GAP, JSON.stringify(gap), position);
     }
 
-    const { last_seq: end } = (await events.info()).state;
     await member.confirm(signal);
-    if (head.epoch && head.epoch !== events.epoch) await markGap("the event feed was replaced", 0);
-    else if (head.position > end) await markGap("the event feed was rewound", end);
+    if (!head.last) {
+      // All records have aged out, and the events that they came from must not be copied a second time.
+      const maxAgeMs = (await history.info()).config.max_age / NANOS_PER_MS;
+      if (head.sequence > 0 && maxAgeMs > 0) head.position = await positionAt(events, Date.now() - maxAgeMs, signal);
+    } else if (head.epoch !== events.epoch) {
+      await markGap("the event feed was replaced", 0);
+    } else if (await isRewound(events, head)) {
+      await markGap("the event feed was rewound", await positionAt(events, head.last.storedAtMs, signal));
+    }
 
     for await (const batch of events.tail(">", signal, { after: head.position })) {
       await member.confirm(signal);
