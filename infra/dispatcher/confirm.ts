@@ -19,8 +19,9 @@ export async function confirmShown(
   insist: boolean,
 ): Promise<{ watchId: string; sequence: number } | undefined> {
   const use = cachedUses(fn).find(({ watchId }) => watchId === watchOf(mark.object));
-  const resource = use && directory.available(use.watchId) && directory.checkpoint(use.watchId)?.resource;
-  if (!use || !resource) return { watchId: "", sequence: 0 };
+  const { resource, served } = (use && directory.checkpoint(use.watchId)) ?? {};
+  if (!use || served === false) return { watchId: "", sequence: 0 };
+  if (!resource) return undefined;
 
   const stored = await store.latest(mark.object);
   const cached = stored?.value.type === DELETED ? undefined : stored?.value.data.object;

@@ -80,6 +80,7 @@ export class Dispatcher implements ShardHome {
             {
               name: `dispatch.${service.name}`,
               slots: SHARDS,
+              able: () => this.#canUseIndexes(),
               version,
               hold: (lease) => this.#hold(new Shard(this, lease)),
             },
@@ -112,6 +113,13 @@ export class Dispatcher implements ShardHome {
     const inOrder = await shard.hold();
     this.#shards.delete(shard);
     return inOrder;
+  }
+
+  /** In a rolling upgrade the indexes are those of the enqueuer's version, and other code would only sit on shards. */
+  #canUseIndexes(): boolean {
+    return this.session.functions.every(
+      ({ name, version, indexes }) => indexes.length === 0 || (this.#feeds.get(name)?.version ?? version) === version,
+    );
   }
 
   #authorOf(cause: EventCause): string | undefined {

@@ -8,7 +8,7 @@ import type { Lane, Priority, Runnable } from "./lane.ts";
 import { Ledger, type KeyRecord, type LedgerContext } from "./ledger.ts";
 import { OwnWrites } from "./own-writes.ts";
 import type { Run, Runner } from "./runner.ts";
-import { afterRun, MOST_STRIKES, setAside, type Schedule } from "./schedule.ts";
+import { afterRun, beforeSuspectRun, resumed, type Schedule } from "./schedule.ts";
 import type { Cause, EventCause, LateResult } from "./work.ts";
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
@@ -17,8 +17,11 @@ const FIRST_CHECK_MS = 500;
 /** After this many checks of unconfirmed writes they are stored, and their work is no longer held. */
 const PATIENT_CHECKS = 3;
 const LONGEST_CHECK_MS = 30_000;
-/** How long a key reads live once it has run in place of a dead replica, whose last writes nobody knows. */
-const DISTRUST_MS = 30_000;
+/**
+ * Nobody knows a dead replica's last writes, so a key that has run in its place reads live until its watches have
+ * worked for this long. That is well over the time in which a watch that has gone silent is noticed.
+ */
+const DOUBT_MS = 60_000;
 
 /** One message of WORK, not yet acknowledged. */
 export interface Ticket {
@@ -61,7 +64,9 @@ export class HeldKey implements Runnable {
   /** The last holder's run, if it is still going. */
   #busy: KeyRecord["busy"];
   #busyUntil = 0;
-  #liveUntil = 0;
+  #doubtedSince: number | undefined;
+  /** The event of the latest edit to the key's object. */
+  #edit: string | undefined;
   #alarm: NodeJS.Timeout | undefined;
   #check: NodeJS.Timeout | undefined;
   #checks = 0;
@@ -81,9 +86,9 @@ export class HeldKey implements Runnable {
       expected ? shard.authors.set(echo, this) : shard.authors.delete(echo),
     );
     if (!stored) return;
-    const { due, failures, error, strikes, setAside: version, marks = [], busy } = stored.value;
-    const isCurrent = !version || version === fn.version;
-    this.#schedule = isCurrent ? { due, failures, error, strikes, setAside: version } : { due: Date.now() };
+    const { marks = [], busy, doubt } = stored.value;
+    this.#schedule = resumed(stored.value, fn.version);
+    if (doubt) this.#doubtedSince = Date.now();
     for (const mark of marks) this.#writes.adopt({ ...mark, shownAt: undefined });
     this.#busy = busy;
     this.#busyUntil = Date.now() + (busy?.ms ?? 0);
@@ -136,13 +141,15 @@ export class HeldKey implements Runnable {
     const now = Date.now();
     if (this.#busy && now >= this.#busyUntil) [this.#busy, this.suspect] = [undefined, true];
     if (!this.#busy) this.#sift();
+    const doubtEnds = this.#reviewDoubt(now);
     this.#settle();
 
     clearTimeout(this.#alarm);
     const priority = this.#busy ? undefined : this.#priority(now);
-    const wakeAt = this.#busy ? this.#busyUntil : (this.#schedule.due ?? (this.#liveUntil > now && this.#liveUntil));
+    const wakeAt = this.#busy ? this.#busyUntil : Math.min(this.#schedule.due ?? Infinity, doubtEnds);
     if (priority) this.lane.add(this, priority);
-    else if (wakeAt) this.#alarm = setTimeout(() => this.review(), Math.min(wakeAt - now, LONGEST_TIMEOUT_MS));
+    else if (wakeAt < Infinity)
+      this.#alarm = setTimeout(() => this.review(), Math.min(wakeAt - now, LONGEST_TIMEOUT_MS));
     else if (this.#writes.marks.length === 0 && this.#ledger.blank) this.#forget();
   }
 
@@ -181,13 +188,13 @@ export class HeldKey implements Runnable {
     const { fn, key, shard } = this;
     const underSuspicion = this.suspect || !!this.#schedule.strikes;
     if (underSuspicion && shard.active) {
-      const { strikes = 0, setAside: wasSetAside } = this.#schedule;
-      if (strikes >= MOST_STRIKES && !wasSetAside) return this.#setAside();
-      this.#schedule = { ...this.#schedule, strikes: strikes + 1, setAside: undefined, due: Date.now() };
+      this.#doubtedSince = Date.now();
+      this.#schedule = beforeSuspectRun(this.#schedule, { version: fn.version, edit: this.#edit }, Date.now());
+      if (this.#schedule.setAside) return this.#setAside();
       await this.#commit();
     }
     await shard.confirmLease().catch(() => {});
-    if (!shard.active || shard.closed.aborted || !this.#turn) return 0;
+    if (!shard.active || !this.#turn) return 0;
 
     const tickets = this.#takeWaiting();
     const causes = [...this.#causes.splice(0), ...tickets.map(({ cause }) => cause)];
@@ -199,7 +206,7 @@ export class HeldKey implements Runnable {
       key,
       causes,
       unconfirmed: this.#writes.unconfirmed.map((mark) => ({ object: mark.object, key: mark.key })),
-      live: underSuspicion || Date.now() < this.#liveUntil,
+      live: underSuspicion || this.#doubtedSince !== undefined,
       onWrite: (write) => this.#noteWrite(write),
     }));
     const result = await run.result;
@@ -218,7 +225,6 @@ export class HeldKey implements Runnable {
     this.#serve(tickets);
     if (underSuspicion) {
       this.suspect = false;
-      this.#liveUntil = Date.now() + DISTRUST_MS;
       // The strike must be gone before another key can crash the process.
       await this.#commit();
     }
@@ -227,10 +233,20 @@ export class HeldKey implements Runnable {
 
   #setAside(): number {
     this.suspect = false;
-    this.#schedule = setAside(this.#schedule, this.fn.version, Date.now());
     this.#serve(this.#takeWaiting());
     this.shard.runner.host.log.error({ function: this.fn.name, key: formatKey(this.key) }, this.#schedule.error);
     return 0;
+  }
+
+  /** Ends the doubt if it is over, or else gives the earliest time at which it can be. */
+  #reviewDoubt(now: number): number {
+    if (this.#doubtedSince === undefined) return Infinity;
+    const { directory } = this.shard.runner.host;
+    const steady = cachedUses(this.fn).map(({ watchId }) => directory.steadyFor(watchId));
+    const left = DOUBT_MS - Math.min(now - this.#doubtedSince, ...steady);
+    if (left > 0) return now + left;
+    this.#doubtedSince = undefined;
+    return Infinity;
   }
 
   #priority(now: number): Priority | undefined {
@@ -250,6 +266,7 @@ export class HeldKey implements Runnable {
         this.#serve([ticket]);
         continue;
       }
+      if (event?.edited) this.#edit = event.id;
       const earlier = this.#waiting.get(event?.object ?? "sweep");
       this.#waiting.set(event?.object ?? "sweep", ticket);
       if (!earlier) continue;
@@ -304,8 +321,9 @@ export class HeldKey implements Runnable {
     const marks = handingOver ? this.#writes.marks : this.#writes.unconfirmed;
     const busy = this.#busy;
     const { due, failures } = this.#schedule;
-    const isAtRest = due === undefined && !failures && marks.length === 0 && !busy;
-    const record = { function: this.fn.name, key: this.key, ...this.#schedule, marks, busy };
+    const doubt = this.#doubtedSince !== undefined || undefined;
+    const isAtRest = due === undefined && !failures && marks.length === 0 && !busy && !doubt;
+    const record = { function: this.fn.name, key: this.key, ...this.#schedule, marks, busy, doubt };
     return this.#ledger.commit(isAtRest ? undefined : record, this.#served.splice(0));
   }
 

@@ -79,7 +79,8 @@ export class Lane {
     // Up to a second's worth may be spent ahead.
     const debtMs = this.#paidAt - performance.now() - 1000;
     if (debtMs <= 0) return true;
-    this.#payday ??= setTimeout(() => {
+    if (this.#payday) return false;
+    this.#payday = setTimeout(() => {
       this.#payday = undefined;
       this.#fill();
     }, Math.ceil(debtMs));

@@ -11,6 +11,8 @@ export interface KeyRecord extends Schedule {
   function: string;
   key: Key;
   marks?: Mark[];
+  /** A dead replica may have made writes for this key that the cache does not show yet. */
+  doubt?: boolean;
   /** A run that went on after the hand-over, and for how long it may have. */
   busy?: { run: string; ms: number };
 }
@@ -25,7 +27,7 @@ export interface LedgerContext {
 
 /** Stores a key's record, and only then acknowledges the work that led to it. */
 export class Ledger {
-  #stored: { text: string; sequence: number } | undefined;
+  #stored: { text: string; sequence?: number } | undefined;
   #wanted: string | undefined;
   #acks: string[] = [];
   #writing: Promise<void> | undefined;
@@ -58,14 +60,23 @@ export class Ledger {
       try {
         await this.context.confirmLease();
         if (text) this.#stored = { text, sequence: await records.publish(this.kvKey(), text) };
-        else if (this.#stored) this.#stored = void (await records.remove(this.#stored.sequence));
+        else await this.#remove();
       } catch {
+        // The write may have landed all the same.
+        this.#stored = { text: "unknown" };
         // The shard's own loops report trouble with NATS.
         await pause(RETRY_MS, closed);
       }
     } while (this.#wanted !== this.#stored?.text && !closed.aborted);
     if (!closed.aborted) this.#acknowledge();
     this.#writing = undefined;
+  }
+
+  async #remove(): Promise<void> {
+    const { records } = this.context;
+    const sequence = this.#stored?.sequence ?? (await records.get(this.kvKey()))?.sequence;
+    if (sequence) await records.remove(sequence);
+    this.#stored = undefined;
   }
 
   #acknowledge(): void {

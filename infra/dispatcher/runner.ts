@@ -15,7 +15,7 @@ export interface Order extends Pick<RunRequest, "unconfirmed" | "live"> {
   fn: Declared;
   key: Key;
   causes: Cause[];
-  onWrite(write: WriteRecord): void;
+  onWrite: (write: WriteRecord) => void;
 }
 
 export interface Run {

@@ -14,8 +14,10 @@ export interface Schedule {
   failures?: number;
   error?: string;
   strikes?: number;
-  /** It runs only when due, when its object is edited, or on other code than this version. */
-  setAside?: string;
+  /** What the last strike was against: the function's version, and the event of the latest edit to the object. */
+  struck?: { version: string; edit?: string };
+  /** It runs only when due, when its object is edited, or on other code. */
+  setAside?: boolean;
 }
 
 export function afterRun(
@@ -34,11 +36,24 @@ export function afterRun(
   return { failures, error, due: now + Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LAST_RETRY_MS) };
 }
 
-/** The crashes might not be this key's doing, so it is never dropped for good. */
-export function setAside({ strikes = MOST_STRIKES }: Schedule, version: string, now: number): Schedule {
+/** What a stored schedule means for this version of the function. New code answers for none of the old one's strikes. */
+export function resumed({ due, failures, error, strikes, struck, setAside }: Schedule, version: string): Schedule {
+  return struck && struck.version !== version ? { due: 0 } : { due, failures, error, strikes, struck, setAside };
+}
+
+/** For a key that may have crashed a process: one more strike, stored before it runs, or else it is set aside. */
+export function beforeSuspectRun(before: Schedule, against: NonNullable<Schedule["struck"]>, now: number): Schedule {
+  const { strikes = 0, struck } = before;
+  // An edit may be the cure, but earns only one more try, since the function itself may have made it.
+  const isEdited = against.edit !== undefined && against.edit !== struck?.edit;
+  if (before.setAside || strikes < MOST_STRIKES + (isEdited ? 1 : 0)) {
+    return { ...before, strikes: strikes + 1, struck: against, setAside: undefined, due: now };
+  }
+  // The crashes might not be this key's doing, so it is never dropped for good.
   return {
     strikes,
-    setAside: version,
+    struck,
+    setAside: true,
     failures: strikes,
     due: now + SET_ASIDE_MS * 2 ** Math.min(strikes - MOST_STRIKES, 7),
     error: `set aside: its process crashed or blocked during ${strikes} runs in a row`,

@@ -30,7 +30,6 @@ export interface ShardHome {
 
 /** A share of a service's keys, for as long as this replica holds its lease. */
 export class Shard implements KeyContext {
-  active = false;
   readonly prefix: string;
   readonly records: Stream;
   readonly runner: Runner;
@@ -40,6 +39,7 @@ export class Shard implements KeyContext {
   readonly sweeps = new Map<string, SweepRecord>();
   readonly #closing = createController();
   #loaded = false;
+  #started = false;
   #lastAck: string | undefined;
 
   constructor(
@@ -54,6 +54,10 @@ export class Shard implements KeyContext {
 
   get closed(): AbortSignal {
     return this.#closing.signal;
+  }
+
+  get active(): boolean {
+    return this.#started && !this.lease.ending.aborted && !this.closed.aborted;
   }
 
   /** Serves the shard until its lease is ending. Resolves to whether the next holder finds it in order. */
@@ -90,17 +94,18 @@ export class Shard implements KeyContext {
     const { ending, slot } = this.lease;
     await member.confirm(ending);
     if (!this.#loaded) await this.#load();
-    let { consumer, backlog } = await takeOverWork(work, slot);
+    const { consumer, backlog } = await takeOverWork(work, slot);
+    let received = 0;
     const start = (): void => {
       working();
-      if (!this.active) this.#activate();
+      if (!this.#started && !ending.aborted) this.#activate();
     };
     // No key starts before the backlog is in: it says which were interrupted, and which have been served since.
     if (backlog === 0) start();
     for await (const batch of pull(work.bus, work.name, consumer, ending)) {
       for (const delivery of batch) this.#receive(delivery);
-      backlog -= batch.length;
-      if (backlog <= 0 || !batch.at(-1)?.pending) start();
+      received += batch.length;
+      if (received >= backlog || !batch.at(-1)?.pending) start();
     }
   }
 
@@ -138,7 +143,7 @@ export class Shard implements KeyContext {
   }
 
   #activate(): void {
-    this.active = true;
+    this.#started = true;
     for (const held of this.keys.values()) {
       if (this.lease.abandoned) held.distrust();
       held.review();
@@ -147,8 +152,6 @@ export class Shard implements KeyContext {
   }
 
   async #handOver(): Promise<boolean> {
-    const wasActive = this.active;
-    this.active = false;
     const keys = [...this.keys.values()];
     for (const held of keys) held.suspend();
     await Promise.race([Promise.all(keys.flatMap(({ running }) => running ?? [])), pause(BRIEF_RUN_MS, this.closed)]);
@@ -157,9 +160,10 @@ export class Shard implements KeyContext {
     await Promise.all(keys.map((held) => held.release()));
     // The server answers an acknowledgement once it has dealt with those before it.
     if (this.#lastAck && !this.closed.aborted)
-      await this.records.bus.request(this.#lastAck, "", undefined, 500).catch(() => {});
+      await this.records.bus.request(this.#lastAck, "", undefined, 2000).catch(() => {});
     clearTimeout(giveUp);
-    const inOrder = !this.closed.aborted && (wasActive ? !keys.some(({ suspect }) => suspect) : !this.lease.abandoned);
+    const inOrder =
+      !this.closed.aborted && (this.#started ? !keys.some(({ suspect }) => suspect) : !this.lease.abandoned);
     this.#closing.abort();
     return inOrder;
   }

@@ -67,7 +67,11 @@ export class Member {
     try {
       while (!signal.aborted) {
         const renewed = await this.#renew().catch((error: Error) => error);
-        if (renewed === false) throw new Error("this replica was taken for dead, and has lost its leases");
+        if (renewed === false) {
+          // If NATS was rewound, that sequence now belongs to something else, which `leave` must not remove.
+          this.#sequence = 0;
+          throw new Error("this replica was taken for dead, and has lost its leases");
+        }
         if (renewed === true) report();
         else if (performance.now() + BEAT_MS >= this.#validUntil) {
           this.#validUntil = 0;

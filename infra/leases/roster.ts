@@ -17,6 +17,11 @@ export function rosterKey(job: string): string {
   return `roster.${job}`;
 }
 
+/** An earlier roster may have been lost, so nothing says that the slots were left in order. */
+export function newRoster(slots: number): Roster {
+  return { members: [], slots: Array.from({ length: slots }, () => ({ abandoned: true })) };
+}
+
 /** How many slots a member should hold. Older members get the remainder, so a newcomer moves as little as it can. */
 export function shareOf({ members, slots }: Roster, memberId: string): number {
   const rank = members.findIndex(({ id }) => id === memberId);

@@ -4,7 +4,7 @@ import { Bell, createController, onAbort, pause } from "../loops/waiting.ts";
 import type { Stream } from "../nats/stream.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { EXPIRY_MS, type Member } from "./member.ts";
-import { revise, rosterKey, shareOf, type Roster } from "./roster.ts";
+import { newRoster, revise, rosterKey, shareOf, type Roster } from "./roster.ts";
 
 const TURN_MS = 200;
 const ALONE_TURN_MS = 1000;
@@ -24,6 +24,8 @@ export interface Job {
   name: string;
   slots: number;
   version?: string;
+  /** While this says no, the member leaves its share to the others. */
+  able?(): boolean;
   /** Works on a slot until the lease is ending. Resolves to false if it leaves work half done. It must not throw. */
   hold(lease: Lease): Promise<boolean | void>;
 }
@@ -64,7 +66,7 @@ export async function share(
     const stored = await control.get<Roster>(key);
     // Without a roster, NATS may have been wiped under replicas whose leases have yet to run out.
     if (!stored && performance.now() - (missingSince ??= performance.now()) < EXPIRY_MS) return;
-    const before: Roster = stored?.value ?? { members: [], slots: Array.from({ length: job.slots }, () => ({})) };
+    const before = stored?.value ?? newRoster(job.slots);
     const peers = new Set([
       ...before.members.map(({ id }) => id),
       ...before.slots.flatMap(({ holder }) => holder ?? []),
@@ -74,7 +76,8 @@ export async function share(
     await Promise.all([...peers].map(async (peer) => (await member.isGone(peer)) && gone.add(peer)));
 
     const giving = new Map(released);
-    const intent = { id: member.id, version: job.version ?? "", staying: !stop.aborted, gone, released: giving };
+    const staying = !stop.aborted && (job.able?.() ?? true);
+    const intent = { id: member.id, version: job.version ?? "", staying, gone, released: giving };
     const after = revise(before, intent);
     if (!isDeepStrictEqual(after, stored?.value) && !(await control.swap(key, stored?.sequence ?? 0, after))) {
       return nudge();

@@ -14,7 +14,7 @@ export function messageOf(error: unknown): string {
  */
 export async function supervise(
   name: string,
-  { health, log }: Telemetry,
+  { health, log, metrics }: Telemetry,
   signal: AbortSignal,
   loop: (working: () => void, failing: (problem: string) => void) => Promise<void>,
 ): Promise<void> {
@@ -26,6 +26,7 @@ export async function supervise(
       break;
     } catch (error) {
       if (signal.aborted) break;
+      metrics.interruptions.inc({ check: name });
       if (check.fail(messageOf(error))) log.warn({ loop: name, error: messageOf(error) }, "interrupted; retrying");
     }
     if (performance.now() - started > LAST_RETRY_MS) delay = FIRST_RETRY_MS;

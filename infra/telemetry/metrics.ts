@@ -13,6 +13,7 @@ export interface Metrics {
   countKeys?: () => { function: string; state: string; count: number }[];
   apiRequests: Counter<"method" | "code">;
   historyGaps: Counter;
+  interruptions: Counter<"check">;
 }
 
 export function createMetrics(health: Health): Metrics {
@@ -31,7 +32,10 @@ export function createMetrics(health: Health): Metrics {
     ...named("healthy", "1 while a watch, consumer or other loop works, 0 while it does not.", "check"),
     collect(): void {
       this.reset();
-      for (const { name, problem } of health.checks()) this.set({ check: name }, problem ? 0 : 1);
+      const checks = health.checks();
+      // Of two checks with one name, the one that fails counts.
+      for (const { name } of checks) this.set({ check: name }, 1);
+      for (const { name, problem } of checks) if (problem) this.set({ check: name }, 0);
     },
   });
   new Gauge({
@@ -51,6 +55,7 @@ export function createMetrics(health: Health): Metrics {
     runSeconds: new Histogram(named("run_duration_seconds", "How long runs take.", "function")),
     apiRequests: new Counter(named("api_requests_total", "Requests to the API server.", "method", "code")),
     historyGaps: new Counter(named("history_gaps_total", "Stretches of events that the audit log missed.")),
+    interruptions: new Counter(named("interruptions_total", "Times that a loop failed and started again.", "check")),
   };
   return metrics;
 }
