@@ -13,6 +13,8 @@ import type { Cause, EventCause, LateResult } from "./work.ts";
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 const MOST_CAUSES_KEPT = 32;
+/** By then, the backoff has outlasted any election. */
+const MOST_FAILURES_WITH_FLOORS = 12;
 const FIRST_CHECK_MS = 500;
 /** After this many checks of unconfirmed writes they are stored, and their work is no longer held. */
 const PATIENT_CHECKS = 3;
@@ -26,7 +28,7 @@ const DOUBT_MS = 60_000;
 /** One message of WORK, not yet acknowledged. */
 export interface Ticket {
   sequence: number;
-  ackSubject: string;
+  receipt: string;
   cause: Cause;
 }
 
@@ -60,6 +62,8 @@ export class HeldKey implements Runnable {
   readonly #causes: Cause[] = [];
   /** Acknowledgements that wait for the writes to show. */
   readonly #served: string[] = [];
+  /** How new each object is known to be. After an election, NATS can answer with an older version for a moment. */
+  readonly #floors = new Map<string, number>();
   #turn: { done: Promise<number>; run?: Run } | undefined;
   /** The last holder's run, if it is still going. */
   #busy: KeyRecord["busy"];
@@ -116,13 +120,14 @@ export class HeldKey implements Runnable {
 
   /** Whether an event is only this key's own write. */
   absorb(cause: EventCause): boolean {
-    const absorbed = this.#writes.absorb(cause);
-    if (absorbed) this.review();
-    return absorbed;
+    if (!this.#writes.absorb(cause)) return false;
+    this.#raiseFloor(cause);
+    this.review();
+    return true;
   }
 
   /** Takes the outcome of the last holder's run as if it were this replica's. */
-  acceptLate({ run, served, result }: LateResult, ackSubject: string): void {
+  acceptLate({ run, served, result }: LateResult, receipt: string): void {
     if (this.#busy?.run === run) {
       this.#busy = undefined;
       for (const write of result.writes) this.#noteWrite(write);
@@ -131,7 +136,7 @@ export class HeldKey implements Runnable {
       this.#serve(this.#arrived.filter(({ sequence }) => done.has(sequence)));
       this.#arrived = this.#arrived.filter(({ sequence }) => !done.has(sequence));
     }
-    this.#served.push(ackSubject);
+    this.#served.push(receipt);
     this.review();
   }
 
@@ -201,10 +206,12 @@ export class HeldKey implements Runnable {
     const { due = Infinity, failures } = this.#schedule;
     if (underSuspicion) causes.push({ type: "takeover" });
     else if (due <= Date.now()) causes.push({ type: failures ? "retry" : "requeue" });
+    const floors = Object.fromEntries(this.#floors);
     const run = (this.#turn.run = shard.runner.start({
       fn,
       key,
       causes,
+      floors,
       unconfirmed: this.#writes.unconfirmed.map((mark) => ({ object: mark.object, key: mark.key })),
       live: underSuspicion || this.#doubtedSince !== undefined,
       onWrite: (write) => this.#noteWrite(write),
@@ -222,6 +229,9 @@ export class HeldKey implements Runnable {
     }
     this.#turn.run = undefined;
     this.#schedule = afterRun(this.#schedule, result, Date.now());
+    if (!this.#schedule.failures || this.#schedule.failures > MOST_FAILURES_WITH_FLOORS) {
+      for (const [object, floor] of this.#floors) if (floors[object] === floor) this.#floors.delete(object);
+    }
     this.#serve(tickets);
     if (underSuspicion) {
       this.suspect = false;
@@ -261,7 +271,7 @@ export class HeldKey implements Runnable {
   #sift(): void {
     for (const ticket of this.#arrived.splice(0)) {
       const event = ticket.cause.type === "event" ? ticket.cause : undefined;
-      if (event) this.shard.runner.raiseFloor(watchOf(event.object), event.stateSequence);
+      if (event) this.#raiseFloor(event);
       if ((event && this.#writes.absorb(event)) || (this.#schedule.setAside && !event?.edited)) {
         this.#serve([ticket]);
         continue;
@@ -270,9 +280,14 @@ export class HeldKey implements Runnable {
       const earlier = this.#waiting.get(event?.object ?? "sweep");
       this.#waiting.set(event?.object ?? "sweep", ticket);
       if (!earlier) continue;
-      this.shard.acknowledge(earlier.ackSubject);
+      this.shard.acknowledge(earlier.receipt);
       if (this.#causes.length < MOST_CAUSES_KEPT) this.#causes.push(earlier.cause);
     }
+  }
+
+  #raiseFloor({ object, stateSequence }: EventCause): void {
+    this.#floors.set(object, Math.max(this.#floors.get(object) ?? 0, stateSequence));
+    this.shard.runner.raiseFloor(watchOf(object), stateSequence);
   }
 
   #takeWaiting(): Ticket[] {
@@ -282,7 +297,7 @@ export class HeldKey implements Runnable {
   }
 
   #serve(tickets: Ticket[]): void {
-    for (const { ackSubject } of tickets) this.#served.push(ackSubject);
+    for (const { receipt } of tickets) this.#served.push(receipt);
   }
 
   #noteWrite(write: WriteRecord): void {

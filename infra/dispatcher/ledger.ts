@@ -22,7 +22,7 @@ export interface LedgerContext {
   /** Aborts when this replica no longer holds the shard. */
   closed: AbortSignal;
   confirmLease(): Promise<void>;
-  acknowledge(ackSubject: string): void;
+  acknowledge(receipt: string): void;
 }
 
 /** Stores a key's record, and only then acknowledges the work that led to it. */
@@ -80,6 +80,6 @@ export class Ledger {
   }
 
   #acknowledge(): void {
-    for (const subject of this.#acks.splice(0)) this.context.acknowledge(subject);
+    for (const receipt of this.#acks.splice(0)) this.context.acknowledge(receipt);
   }
 }

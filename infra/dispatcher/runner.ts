@@ -11,7 +11,7 @@ import type { Cause } from "./work.ts";
 
 const MOST_CAUSES_RECORDED = 64;
 
-export interface Order extends Pick<RunRequest, "unconfirmed" | "live"> {
+export interface Order extends Pick<RunRequest, "floors" | "unconfirmed" | "live"> {
   fn: Declared;
   key: Key;
   causes: Cause[];
@@ -41,13 +41,9 @@ export class Runner {
     if (sequence > (this.#floors.get(watchId) ?? 0)) this.#floors.set(watchId, sequence);
   }
 
-  start({ fn, key, causes, unconfirmed, live, onWrite }: Order): Run {
+  start({ fn, key, causes, floors: ofObjects, unconfirmed, live, onWrite }: Order): Run {
     const { member, telemetry } = this.session;
-    const floors: RunRequest["floors"] = {};
-    for (const cause of causes) {
-      if (cause.type !== "event") continue;
-      floors[cause.object] = Math.max(floors[cause.object] ?? 0, cause.stateSequence);
-    }
+    const floors = { ...ofObjects };
     for (const { watchId } of cachedUses(fn)) floors[watchId] = this.#floors.get(watchId) ?? 0;
     const startedAt = Date.now();
     const request = {

@@ -3,7 +3,7 @@ import type { Declared } from "../host/declarations.ts";
 import type { Lease } from "../leases/share.ts";
 import { supervise } from "../loops/supervise.ts";
 import { createController, inChunks, onAbort, pause } from "../loops/waiting.ts";
-import { pull, type Delivery } from "../nats/pull.ts";
+import type { Delivery } from "../nats/pull.ts";
 import type { Stored, Stream } from "../nats/stream.ts";
 import type { ServiceSession } from "../session.ts";
 import { HeldKey, type KeyContext } from "./held-key.ts";
@@ -12,7 +12,7 @@ import type { KeyRecord } from "./ledger.ts";
 import type { Runner } from "./runner.ts";
 import type { SweepRecord } from "./sweep.ts";
 import { keyId, publishWork, type LateResult, type Work } from "./work.ts";
-import { takeOverWork } from "./work-reader.ts";
+import { workReader, type WorkReader } from "./work-reader.ts";
 
 /** How long a hand-over waits for runs. Longer ones go on, and report to the next holder. */
 const BRIEF_RUN_MS = 100;
@@ -38,9 +38,9 @@ export class Shard implements KeyContext {
   /** By function. */
   readonly sweeps = new Map<string, SweepRecord>();
   readonly #closing = createController();
+  readonly #work: WorkReader;
   #loaded = false;
   #started = false;
-  #lastAck: string | undefined;
 
   constructor(
     private readonly home: ShardHome,
@@ -50,6 +50,7 @@ export class Shard implements KeyContext {
     this.records = home.session.records;
     this.runner = home.runner;
     this.authors = home.authors;
+    this.#work = workReader(home.session.work, lease.slot, this);
   }
 
   get closed(): AbortSignal {
@@ -75,9 +76,8 @@ export class Shard implements KeyContext {
     this.closed.throwIfAborted();
   }
 
-  acknowledge(ackSubject: string): void {
-    this.#lastAck = ackSubject;
-    if (!this.records.bus.closed) this.records.bus.send(ackSubject, "");
+  acknowledge(receipt: string): void {
+    this.#work.acknowledge(receipt);
   }
 
   async reportLate({ fn, key }: HeldKey, late: LateResult): Promise<void> {
@@ -90,11 +90,10 @@ export class Shard implements KeyContext {
   }
 
   async #read(working: () => void): Promise<void> {
-    const { work, member } = this.home.session;
-    const { ending, slot } = this.lease;
-    await member.confirm(ending);
+    const { ending } = this.lease;
+    await this.home.session.member.confirm(ending);
     if (!this.#loaded) await this.#load();
-    const { consumer, backlog } = await takeOverWork(work, slot);
+    const { backlog, batches } = await this.#work.open(ending);
     let received = 0;
     const start = (): void => {
       working();
@@ -102,10 +101,10 @@ export class Shard implements KeyContext {
     };
     // No key starts before the backlog is in: it says which were interrupted, and which have been served since.
     if (backlog === 0) start();
-    for await (const batch of pull(work.bus, work.name, consumer, ending)) {
+    for await (const batch of batches) {
       for (const delivery of batch) this.#receive(delivery);
       received += batch.length;
-      if (received >= backlog || !batch.at(-1)?.pending) start();
+      if (this.#started || received >= backlog || batch.length === 0) start();
     }
   }
 
@@ -129,10 +128,11 @@ export class Shard implements KeyContext {
   #receive(delivery: Delivery): void {
     const work = delivery.json<Work>();
     const held = this.#keyFor(work);
-    const { sequence, ackSubject } = delivery;
-    if (!held) this.acknowledge(ackSubject);
-    else if ("late" in work) held.acceptLate(work.late, ackSubject);
-    else held.add({ sequence, ackSubject, cause: work.cause });
+    const { sequence } = delivery;
+    const receipt = this.#work.receiptOf(delivery);
+    if (!held) this.acknowledge(receipt);
+    else if ("late" in work) held.acceptLate(work.late, receipt);
+    else held.add({ sequence, receipt, cause: work.cause });
   }
 
   #keyFor({ function: name, key }: { function: string; key: Key }, stored?: Stored<KeyRecord>): HeldKey | undefined {
@@ -158,9 +158,7 @@ export class Shard implements KeyContext {
 
     const giveUp = setTimeout(() => this.#closing.abort(), this.home.session.member.valid ? RELEASE_WITHIN_MS : 0);
     await Promise.all(keys.map((held) => held.release()));
-    // The server answers an acknowledgement once it has dealt with those before it.
-    if (this.#lastAck && !this.closed.aborted)
-      await this.records.bus.request(this.#lastAck, "", undefined, 2000).catch(() => {});
+    if (!this.closed.aborted) await this.#work.flush();
     clearTimeout(giveUp);
     const inOrder =
       !this.closed.aborted && (this.#started ? !keys.some(({ suspect }) => suspect) : !this.lease.abandoned);

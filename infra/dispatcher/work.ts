@@ -44,10 +44,15 @@ export function shardOf(functionName: string, key: Key): number {
   return parseInt(hash("sha256", keyId(functionName, key)).slice(0, 4), 16) % SHARDS;
 }
 
-/** Work for an event is stored once, even if the event is handled again after a crash. */
+/**
+ * On one server, work for an event is stored once, even if the event is handled again after a crash. On a cluster it
+ * may be repeated: a NATS 2.9 node that restarts forgets the ids of removed messages, so it would store what its peers
+ * reject, and from then on number the work differently.
+ */
 export function publishWork(stream: Stream, work: Work): Promise<number> {
   const eventId = "cause" in work && work.cause.type === "event" ? work.cause.id : undefined;
-  const id = eventId && hash("sha256", `${eventId} ${keyId(work.function, work.key)}`, "base64url");
+  const id =
+    eventId && stream.replicas === 1 && hash("sha256", `${eventId} ${keyId(work.function, work.key)}`, "base64url");
   const subject = `${shardOf(work.function, work.key)}.${work.function}`;
   return stream.publish(subject, JSON.stringify(work), id ? { "Nats-Msg-Id": id } : undefined);
 }

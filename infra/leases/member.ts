@@ -11,6 +11,7 @@ const VALID_MS = 1600;
 /** How long the others wait for the next one. The margin covers clocks that run at different rates. */
 export const EXPIRY_MS = 1800;
 
+const MOST_SETBACKS = 12;
 const MOST_PROBLEMS = 20;
 const EVICTED = "evicted";
 
@@ -39,6 +40,7 @@ export class Member {
   readonly #peers = new Map<string, { sequence: number; since: number }>();
   readonly #evicted = createController();
   #sequence = 0;
+  #setbacks = 0;
   #validUntil = 0;
 
   constructor(control: Stream, health: Health) {
@@ -126,10 +128,16 @@ export class Member {
     if (sequence === undefined) {
       // An earlier heartbeat may have been stored although its reply was lost.
       const stored = await this.#control.get<Heartbeat>(key);
-      if (!stored || stored.value === EVICTED || stored.sequence <= this.#sequence) return false;
+      if (!stored || stored.value === EVICTED) return false;
+      if (stored.sequence <= this.#sequence) {
+        // NATS has been rewound, unless this is a cluster's new leader, which answers before it has caught up.
+        if (this.#control.replicas === 1 || ++this.#setbacks > MOST_SETBACKS) return false;
+        throw new Error("NATS does not show the last heartbeat");
+      }
       this.#sequence = stored.sequence;
       return this.#renew();
     }
+    this.#setbacks = 0;
     this.#sequence = sequence;
     this.#validUntil = sentAt + VALID_MS;
     this.beat.ring();

@@ -49,8 +49,10 @@ export async function openPlatform(bus: Bus, mode: OpenMode): Promise<Platform> 
 }
 
 export async function openService(bus: Bus, mode: OpenMode, service: string): Promise<ServiceStreams> {
+  // See the dispatcher's work reader for why a cluster has no work queue.
+  const retention = bus.clustered ? "limits" : "workqueue";
   const [work, records] = await Promise.all([
-    open(bus, mode, `WATCHBILL_WORK_${service}`, `watchbill.work.${service}.`, { retention: "workqueue" }),
+    open(bus, mode, `WATCHBILL_WORK_${service}`, `watchbill.work.${service}.`, { retention }),
     open(bus, mode, `KV_watchbill-${service}`, `$KV.watchbill-${service}.`, LATEST_ONLY),
   ]);
   return { work, records };

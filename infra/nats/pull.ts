@@ -3,8 +3,10 @@ import { textOf, type Bus, type Reply } from "./bus.ts";
 
 const BATCH = 512;
 const BATCH_BYTES = 2 * 1024 * 1024;
-const EXPIRY_MS = 3000;
-const GRACE_MS = 2000;
+/** How long a request lasts, and how long its end is awaited. */
+const USUAL = { expiryMs: 3000, patienceMs: 3500 };
+/** NATS 2.9 says nothing if a request expires just as a message comes, so silence is put to the test with this. */
+const PROBE = { expiryMs: 250, patienceMs: 2000 };
 export const NANOS_PER_MS = 1_000_000;
 
 /** A message as a consumer delivers it. */
@@ -63,20 +65,23 @@ export async function* pull(
   const inbox = bus.newInbox();
   const arrival = new Bell();
   const maxBytes = Math.max(BATCH_BYTES, 2 * bus.maxPayload);
-  const request = JSON.stringify({ batch: BATCH, max_bytes: maxBytes, expires: EXPIRY_MS * NANOS_PER_MS });
   let arrived: Delivery[] = [];
   let outstanding = 0;
   let ordinal = 0;
   let idle = false;
+  let requests = 0;
+  let doubted = false;
+  let stall: NodeJS.Timeout | undefined;
   let failure: Error | undefined;
 
-  const unsubscribe = bus.subscribe(inbox, (message) => {
+  const unsubscribe = bus.subscribe(`${inbox}.*`, (message) => {
+    doubted = false;
     if (message.reply) {
       const delivery = new Delivery(message);
       if (delivery.ordinal !== ++ordinal) failure = new Error(`a delivery from ${stream} was lost`);
       arrived.push(delivery);
       outstanding--;
-    } else {
+    } else if (message.subject === `${inbox}.${requests}`) {
       const { code, description = "" } = message.headers ?? {};
       // A request that runs out of time or bytes is no failure.
       if (code !== 408 && !description.includes("MaxBytes")) {
@@ -88,10 +93,13 @@ export async function* pull(
     arrival.ring();
   });
   const ring = (): void => arrival.ring();
-  const stall = setTimeout(() => {
-    if (outstanding > 0) failure ??= new Error(`a consumer of ${stream} has gone silent`);
+  const noticeSilence = (): void => {
+    if (outstanding <= 0) return;
+    if (doubted) failure ??= new Error(`a consumer of ${stream} has gone silent`);
+    doubted = true;
+    outstanding = 0;
     ring();
-  }, EXPIRY_MS + GRACE_MS);
+  };
   link.addEventListener("abort", ring);
   signal.addEventListener("abort", ring);
 
@@ -101,8 +109,11 @@ export async function* pull(
       if (failure) throw failure;
       if (outstanding <= 0) {
         outstanding = BATCH;
-        stall.refresh();
-        bus.send(`$JS.API.CONSUMER.MSG.NEXT.${stream}.${consumer}`, request, inbox);
+        const { expiryMs, patienceMs } = doubted ? PROBE : USUAL;
+        clearTimeout(stall);
+        stall = setTimeout(noticeSilence, patienceMs);
+        const request = JSON.stringify({ batch: BATCH, max_bytes: maxBytes, expires: expiryMs * NANOS_PER_MS });
+        bus.send(`$JS.API.CONSUMER.MSG.NEXT.${stream}.${consumer}`, request, `${inbox}.${++requests}`);
       }
       if (arrived.length > 0 || idle) {
         const batch = arrived;

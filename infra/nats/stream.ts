@@ -35,6 +35,8 @@ export interface ReadOptions {
 }
 
 const ABANDONED_READER_MS = 60_000;
+const PLACEMENT_ATTEMPTS = 8;
+const PLACEMENT_MS = 500;
 
 /** A JetStream stream. Keys and filters are subjects without the stream's prefix. */
 export class Stream {
@@ -143,29 +145,46 @@ export class Stream {
 
   /** Follows the stream in order until the signal aborts. It begins with an empty batch, once it is connected. */
   async *tail(filter: string, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
-    const name = randomUUID();
-    const subject = this.prefix + filter;
-    await this.bus.api(`CONSUMER.CREATE.${this.name}.${name}.${subject}`, {
-      stream_name: this.name,
-      config: {
-        name,
-        filter_subject: subject,
-        deliver_policy: "by_start_sequence",
-        opt_start_seq: (options.after ?? 0) + 1,
-        headers_only: options.headersOnly,
-        ack_policy: "none",
-        mem_storage: true,
-        num_replicas: 1,
-        inactive_threshold: ABANDONED_READER_MS * NANOS_PER_MS,
-      },
-    });
+    const name = await this.#createReader(filter, options);
     try {
       yield [];
       yield* pull(this.bus, this.name, name, signal);
     } finally {
-      // The server also drops it by itself.
-      this.bus.api(`CONSUMER.DELETE.${this.name}.${name}`).catch(() => {});
+      this.#dropReader(name);
     }
+  }
+
+  /** A cluster puts a reader on any node. NATS 2.9 may pick one that is down, and then never answers. */
+  async #createReader(filter: string, options: ReadOptions, attempt = 1): Promise<string> {
+    const name = randomUUID();
+    const subject = this.prefix + filter;
+    const config = {
+      name,
+      filter_subject: subject,
+      deliver_policy: "by_start_sequence",
+      opt_start_seq: (options.after ?? 0) + 1,
+      headers_only: options.headersOnly,
+      ack_policy: "none",
+      mem_storage: true,
+      num_replicas: 1,
+      inactive_threshold: ABANDONED_READER_MS * NANOS_PER_MS,
+    };
+    const mayRetry = this.replicas > 1 && attempt < PLACEMENT_ATTEMPTS;
+    try {
+      const path = `CONSUMER.CREATE.${this.name}.${name}.${subject}`;
+      await this.bus.api(path, { stream_name: this.name, config }, mayRetry ? PLACEMENT_MS : undefined);
+      return name;
+    } catch (error) {
+      if (error instanceof JetStreamError) throw error;
+      this.#dropReader(name);
+      if (!mayRetry) throw error;
+      return this.#createReader(filter, options, attempt + 1);
+    }
+  }
+
+  /** The server also drops it by itself. */
+  #dropReader(name: string): void {
+    this.bus.api(`CONSUMER.DELETE.${this.name}.${name}`).catch(() => {});
   }
 
   /** Reads all that the stream holds under a filter, and ends. Throws rather than end early. */
