@@ -1,0 +1,120 @@
+import { cp, rm } from "node:fs/promises";
+import { byNamespace, reconciler, watch } from "../../shared/index.ts";
+import { names, testWithScenes, type Scene } from "../dispatcher/scene.ts";
+import { readHistory, withBus } from "../support/streams.ts";
+import { PATIENT } from "./rig.ts";
+
+const test = testWithScenes();
+const KEYS = names(30);
+
+/** Two replicas, with a function that keeps looking, in every way there is, for objects that are never deleted. */
+async function watchful(scene: Scene) {
+  const { Thing, expect } = scene;
+  const index = byNamespace(Thing);
+  const seen = { missing: [] as string[], looks: 0, all: [] as string[] };
+  const functions = {
+    fn: reconciler({
+      for: Thing,
+      reconcile: async ({ metadata }, ctx) => void (await ctx.setStatus({ seen: metadata.generation })),
+    }),
+    census: reconciler({
+      watches: [watch(Thing, { map: () => [{ name: "all" }] })],
+      indexes: [index],
+      async reconcile(_, ctx) {
+        const views = {
+          get: await Promise.all(KEYS.map((name) => ctx.get(Thing, { namespace: "default", name }))),
+          list: await ctx.list(Thing),
+          lookup: await ctx.lookup(index, "default"),
+        };
+        for (const [way, things] of Object.entries(views)) {
+          if (!KEYS.every((key) => things.some((thing) => thing?.metadata.name === key))) seen.missing.push(way);
+        }
+        seen.all = views.list.map(({ metadata, spec }) => `${metadata.name}=${spec.value}`).sort();
+        seen.looks++;
+        return { requeueAfter: 20 };
+      },
+    }),
+  };
+  await scene.create(...KEYS, "doomed");
+  await Promise.all([scene.start({ functions }), scene.start({ functions })]);
+  await expect.poll(scene.unreconciled).toEqual([]);
+
+  async function expectCaughtUp() {
+    await expect.poll(scene.unreconciled, PATIENT).toEqual([]);
+    const truth = (await scene.kube.list(Thing)).map(({ metadata, spec }) => `${metadata.name}=${spec.value}`).sort();
+    await expect.poll(() => seen.all, PATIENT).toEqual(truth);
+  }
+
+  return {
+    ...scene,
+    expectCaughtUp,
+    change: () =>
+      Promise.all([scene.edit(...KEYS.slice(0, 10)), scene.create("new"), scene.kube.delete(Thing, "doomed")]),
+    expectRebuilt: async () => {
+      await expectCaughtUp();
+      await expect.poll(async () => (await scene.status()).problems, PATIENT).toEqual([]);
+      await scene.edit(...KEYS);
+      await expectCaughtUp();
+      const { looks } = seen;
+      await expect.poll(() => seen.looks).toBeGreaterThan(looks + 3);
+      expect(seen.missing).toEqual([]);
+    },
+  };
+}
+
+test("G5: everything rebuilds after NATS is wiped", async ({ scene }) => {
+  const { nats, change, expectRebuilt } = await watchful(scene);
+  await nats.kill();
+  await rm(nats.dataDirectory, { recursive: true });
+  await change();
+  await nats.start();
+  await expectRebuilt();
+});
+
+test("G5: everything rebuilds after NATS is rewound to a copy of its data", async ({ scene }) => {
+  const { nats, kube, Thing, create, edit, change, expectCaughtUp, expectRebuilt } = await watchful(scene);
+  const copy = `${nats.dataDirectory}-copy`;
+  await create("short-lived");
+  await expectCaughtUp();
+  await nats.stop();
+  await cp(nats.dataDirectory, copy, { recursive: true });
+  await nats.start();
+  await Promise.all([edit(...KEYS), kube.delete(Thing, "short-lived")]);
+  await expectCaughtUp();
+
+  await nats.stop();
+  await rm(nats.dataDirectory, { recursive: true });
+  await cp(copy, nats.dataDirectory, { recursive: true });
+  await change();
+  await nats.start();
+  await expectRebuilt();
+});
+
+test.for([
+  "WATCHBILL_STATE",
+  "WATCHBILL_EVENTS",
+  "WATCHBILL_HISTORY",
+  "WATCHBILL_WORK_test",
+  "KV_watchbill",
+  "KV_watchbill-test",
+])("G5: everything rebuilds after the stream %s is deleted", async (stream, { scene, expect }) => {
+  const { servers, change, expectRebuilt } = await watchful(scene);
+  await withBus(servers.natsUrl, (bus) => bus.api(`STREAM.DELETE.${stream}`));
+  await change();
+  await expect
+    .poll(() => withBus(servers.natsUrl, (bus) => bus.api(`STREAM.INFO.${stream}`)), PATIENT)
+    .toHaveProperty("state");
+  await expectRebuilt();
+  await expect.poll(async () => (await readHistory(servers.natsUrl, "run.>")).length).toBeGreaterThan(0);
+});
+
+test("G5: everything follows etcd back to a snapshot", async ({ scene }) => {
+  const { cluster, edit, change, expectCaughtUp, expectRebuilt } = await watchful(scene);
+  const snapshot = await cluster.snapshotEtcd();
+  await change();
+  await edit(...KEYS);
+  await expectCaughtUp();
+  await cluster.restoreEtcd(snapshot);
+  await edit("k29");
+  await expectRebuilt();
+}, 180_000);

@@ -1,0 +1,104 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Status } from "../../infra/status/status.ts";
+import { names, type Scene } from "../dispatcher/scene.ts";
+import { spawnReplica, watchbill, writeProject } from "../support/replica.ts";
+
+export const PATIENT = { timeout: 60_000, interval: 200 };
+
+interface Entry {
+  step: "start" | "wrote" | "refused" | "end";
+  name: string;
+  count: number;
+  run: number;
+  pid: number;
+}
+
+/** Real processes that run counter.ts on a scene's kind. */
+export async function rig(scene: Scene, natsUrl = scene.servers.natsUrl) {
+  const { expect, onTestFinished } = scene;
+  const servers = { ...scene.servers, natsUrl };
+  const manifest = (settings: object) =>
+    `service: test\nfunctions:\n  counter:\n    handler: counter.ts\n    timeout: 5\n    settings: ${JSON.stringify(settings)}\n`;
+  const config = await writeProject(scene.cluster.directory, {
+    "serverless.yml": manifest({}),
+    "counter.ts": readFileSync(join(import.meta.dirname, "counter.ts"), "utf8"),
+    journal: "",
+  });
+  const env = { TEST_KIND: scene.Thing.kind, TEST_JOURNAL: join(dirname(config), "journal") };
+  const journal = () =>
+    readFileSync(env.TEST_JOURNAL, "utf8")
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line) as Entry);
+
+  function spawn(roles = "bridge,audit,dispatcher") {
+    const replica = spawnReplica(servers, config, ["--roles", roles], env);
+    onTestFinished(async ({ task }) => {
+      await replica.kill();
+      const trouble = replica.lines.filter((line) => !line.includes('"level":"info"'));
+      if (task.result?.state === "fail") console.error(`${roles} ${replica.pid}:\n${trouble.slice(-40).join("\n")}`);
+    });
+    return replica;
+  }
+
+  const status = async () => JSON.parse(await watchbill(servers, "status", "--config", config, "-o", "json")) as Status;
+  const converged = () => expect.poll(scene.unreconciled, PATIENT).toEqual([]);
+  const keys = names(80);
+
+  return {
+    keys,
+    spawn,
+    journal,
+    status,
+    converged,
+    table: () => watchbill(servers, "status", "--config", config),
+    configure: (settings: object) => writeFileSync(config, manifest(settings)),
+    healthy: () => expect.poll(async () => (await status()).problems, PATIENT).toEqual([]),
+    /** Edits `keys` without a break, and causes the fault in the thick of it. The last edits fall into the outage. */
+    burst: async (fault: () => Promise<unknown>) => {
+      const before = journal().length;
+      let editing = true;
+      const edits = (async () => {
+        while (editing) await scene.edit(...keys);
+      })();
+      try {
+        await expect.poll(() => journal().length - before, PATIENT).toBeGreaterThan(300);
+        await fault();
+      } finally {
+        editing = false;
+        await edits;
+      }
+    },
+    /** G1, G2 and G3. */
+    expectGuarantees: async () => {
+      await converged();
+      const entries = journal();
+      expect({ overlaps: overlaps(entries), staleReads: staleReads(entries) }).toEqual({
+        overlaps: [],
+        staleReads: [],
+      });
+    },
+  };
+}
+
+/** A run that never ended lasted until the last sign of life from its process. */
+function overlaps(entries: Entry[]) {
+  const ends = new Map(entries.flatMap(({ step, run }, at) => (step === "end" ? [[run, at]] : [])));
+  const lastSigns = new Map(entries.map(({ pid }, at) => [pid, at]));
+  const busyUntil = new Map<string, number>();
+  return entries.filter(({ step, name, run, pid }, at) => {
+    if (step !== "start") return false;
+    const until = busyUntil.get(name) ?? -1;
+    busyUntil.set(name, ends.get(run) ?? lastSigns.get(pid)!);
+    return at < until;
+  });
+}
+
+function staleReads(entries: Entry[]) {
+  const written = new Map<string, number>();
+  return entries.filter(({ step, name, count }) => {
+    if (step === "wrote") written.set(name, count);
+    return step === "start" && count < (written.get(name) ?? 0);
+  });
+}
