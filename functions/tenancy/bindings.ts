@@ -1,4 +1,5 @@
 import type { ClusterRoleBinding, Context, Desired, KubeObject, ObjectOf, RoleBinding } from "watchbill";
+import { reclaim } from "./reclaim.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 
@@ -7,6 +8,7 @@ type BindingKind = typeof RoleBinding | typeof ClusterRoleBinding;
 /** Keeps a binding that gives a ClusterRole to one user, and to nobody else. */
 export async function bindUser(
   ctx: Context,
+  tenant: KubeObject,
   kind: BindingKind,
   { metadata, user, role }: { metadata: Desired<KubeObject>["metadata"]; user: string; role: string },
 ): Promise<void> {
@@ -17,7 +19,7 @@ export async function bindUser(
   }
   const roleRef = { apiGroup: RBAC, kind: "ClusterRole", name: role };
   const subjects = [{ apiGroup: RBAC, kind: "User", name: user }];
-  await ctx.apply(kind, { metadata, roleRef, subjects }, { adopt: "unowned" });
+  await reclaim(ctx, tenant, kind, { metadata, roleRef, subjects });
 }
 
 /** Deletes a binding. One that a finalizer holds back would go on granting its role, so it loses its subjects. */

@@ -354,6 +354,35 @@ describe("deletion", () => {
     await expect.poll(async () => (await pack.kube.get(Tenant, "parent"))?.metadata.finalizers).toEqual(["orphan"]);
     expect(await phaseOf("parent")).toBe("Active");
   });
+
+  test("with --cascade=orphan keeps the quota, even if the garbage collector has already done its part", async () => {
+    await pack.establish("early");
+    await pack.createQuota("early");
+    await pack.reaches(TenantResourceQuota, "early", { state: "Applied" });
+    // A disabled tenant does not repair its namespace, so the collector's work can be done here by hand.
+    await pack.kube.patch(Tenant, "early", { spec: { enabled: false } });
+    await pack.reaches(Tenant, "early", { state: "Disabled" });
+    await pack.kube.patch(Namespace, "early", { metadata: { ownerReferences: null } });
+    await pack.kube.delete(Tenant, "early");
+    await expect.poll(() => pack.kube.get(Tenant, "early")).toBeUndefined();
+    expect((await pack.kube.get(TenantResourceQuota, "early"))?.metadata).not.toHaveProperty("deletionTimestamp");
+  });
+});
+
+test("an owner cannot stop repairs by giving the policy or the binding another controller", async () => {
+  await pack.establish("sly");
+  const metadata = {
+    ownerReferences: [{ apiVersion: "v1", kind: "ConfigMap", name: "x", uid: "u", controller: true }],
+  };
+  await pack.kube.patch(NetworkPolicy, baseline("sly"), { metadata, spec: { ingress: [{}] } });
+  await pack.kube.patch(RoleBinding, ownerBinding("sly"), { metadata });
+  await pack.kube.patch(Tenant, "sly", { spec: { contact: { email: "successor@example.org" } } });
+  await expect
+    .poll(() => pack.kube.get(NetworkPolicy, baseline("sly")))
+    .toMatchObject({ spec: { ingress: [{ ports: PORTS }] } });
+  await expect
+    .poll(() => pack.kube.get(RoleBinding, ownerBinding("sly")))
+    .toMatchObject({ subjects: [user("successor@example.org")] });
 });
 
 describe.runIf(existsSync(SAMPLES))("EdgeNet's manifests", () => {

@@ -29,10 +29,14 @@ export async function grantAccess(ctx: Context, tenant: Tenant): Promise<void> {
     { apiGroups: [GROUP], resources: ["tenants/status"], resourceNames: [name], verbs: READ },
   ];
   await ctx.apply(ClusterRole, { metadata: { name: role }, rules }, { owner: tenant, adopt: "unowned" });
-  await bindUser(ctx, ClusterRoleBinding, { metadata: { name: role, labels: GENERATED }, user, role });
+  await bindUser(ctx, tenant, ClusterRoleBinding, { metadata: { name: role, labels: GENERATED }, user, role });
 
   const labels = { ...GENERATED, [LABELS.notification]: "true" };
-  await bindUser(ctx, RoleBinding, { metadata: { namespace: name, name: OWNER_ROLE, labels }, user, role: OWNER_ROLE });
+  await bindUser(ctx, tenant, RoleBinding, {
+    metadata: { namespace: name, name: OWNER_ROLE, labels },
+    user,
+    role: OWNER_ROLE,
+  });
 }
 
 /** Takes away the contact's right to the Tenant object, and everyone's rights in its core namespace. */

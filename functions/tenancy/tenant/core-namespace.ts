@@ -1,4 +1,4 @@
-import { Namespace, type Context, type KubeObject } from "watchbill";
+import { Namespace, nativeOwnership, type Context, type KubeObject } from "watchbill";
 import { clusterUid } from "../cluster-uid.ts";
 import type { Tenant } from "../kinds.ts";
 import { LABELS, NODE_SELECTOR, SHARED_NODES } from "../labels.ts";
@@ -37,4 +37,13 @@ export async function applyCoreNamespace(ctx: Context, tenant: Tenant, labels: T
     annotations: { [NODE_SELECTOR]: annotations?.[NODE_SELECTOR] ?? SHARED_NODES },
   };
   return ctx.apply(Namespace, { metadata }, { adopt: "never" });
+}
+
+/** The garbage collector may have finished a `--cascade=orphan`, and removed its finalizer, before ours runs. */
+export async function hasOrphaned(ctx: Context, tenant: Tenant): Promise<boolean> {
+  const namespace = await ctx.get(Namespace, tenant.metadata.name, { live: true });
+  return (
+    namespace?.metadata.labels?.[LABELS.tenantUid] === tenant.metadata.uid &&
+    !nativeOwnership.isController(tenant, namespace)
+  );
 }

@@ -15,7 +15,7 @@ import { settings, type Settings } from "../settings.ts";
 import { applySharedRoles, SHARED_ROLES } from "../shared-roles.ts";
 import { Refusal, reportOn, type Outcome } from "../status.ts";
 import { grantAccess, ownRoleName, revokeAccess, roleBindingsByNamespace } from "./access.ts";
-import { applyCoreNamespace, checkName, tenantLabels } from "./core-namespace.ts";
+import { applyCoreNamespace, checkName, hasOrphaned, tenantLabels } from "./core-namespace.ts";
 import { applyBaseline, deleteClusterPolicy, keepClusterPolicy } from "./network.ts";
 
 /** Gives a Tenant its core namespace, its owner's rights and its network isolation. */
@@ -41,7 +41,7 @@ export default reconciler({
   reconcile: (tenant, ctx) => reportOn(tenant, ctx, () => (tenant.spec.enabled ? establish : disable)(ctx, tenant)),
 
   async finalize(tenant, ctx) {
-    if (isOrphaning(tenant)) return;
+    if (isOrphaning(tenant) || (await hasOrphaned(ctx, tenant))) return;
     const { name } = tenant.metadata;
     await revokeAccess(ctx, tenant);
     // The namespace goes before its limits do, so that no pod starts without them.

@@ -1,6 +1,7 @@
 import { KindUnavailableError, NetworkPolicy, type Condition, type Context } from "watchbill";
 import { deleteDependent } from "../cleanup.ts";
 import { ClusterNetworkPolicy, type Tenant } from "../kinds.ts";
+import { reclaim } from "../reclaim.ts";
 import type { TenantLabels } from "./core-namespace.ts";
 
 const EVERYWHERE = "0.0.0.0/0";
@@ -8,14 +9,10 @@ const PRIVATE_RANGES = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"];
 const ports = [{ protocol: "TCP", port: 1, endPort: 32768 }];
 
 /** Lets in the tenant's own pods and the internet, and so keeps out the rest of the cluster. */
-export async function applyBaseline(ctx: Context, { metadata }: Tenant, matchLabels: TenantLabels): Promise<void> {
+export async function applyBaseline(ctx: Context, tenant: Tenant, matchLabels: TenantLabels): Promise<void> {
   const from = [{ namespaceSelector: { matchLabels } }, { ipBlock: { cidr: EVERYWHERE, except: PRIVATE_RANGES } }];
   const spec = { podSelector: {}, policyTypes: ["Ingress"], ingress: [{ from, ports }] };
-  await ctx.apply(
-    NetworkPolicy,
-    { metadata: { namespace: metadata.name, name: "baseline" }, spec },
-    { adopt: "unowned" },
-  );
+  await reclaim(ctx, tenant, NetworkPolicy, { metadata: { namespace: tenant.metadata.name, name: "baseline" }, spec });
 }
 
 /** Keeps the same rules as an Antrea policy, if the tenant asks for one. */
