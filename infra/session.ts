@@ -49,7 +49,14 @@ export async function openServiceSession(session: Session, service: Service): Pr
 export async function stayRegistered(session: ServiceSession, signal: AbortSignal): Promise<void> {
   const { service, version, functions, platform, telemetry, directory } = session;
   const kinds = new Map(functions.flatMap(cachedUses).map(({ kind }) => [JSON.stringify(kind), kind]));
-  const registration: Registration = { kinds: [...kinds.values()], functions: functions.map(({ name }) => name) };
+  const secrets = functions
+    .flatMap((fn) => [...fn.uses.values()])
+    .flatMap(({ cached, kind }) => (!cached && kind.secret.length > 0 ? kind : []));
+  const registration: Registration = {
+    kinds: [...kinds.values()],
+    secrets,
+    functions: functions.map(({ name }) => name),
+  };
   await Promise.all([
     supervise("registry", telemetry, signal, async (working) => {
       for (; !signal.aborted; await pause(REGISTER_EVERY_MS, signal)) {

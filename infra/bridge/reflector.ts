@@ -102,7 +102,10 @@ export class Reflector {
         if (!missing && !(error instanceof ApiError) && !(error instanceof ConnectionError)) throw error;
         const problem = missing ? notServed(this.kind).message : error.message;
         if (problem !== this.#checkpoint.problem) {
-          this.context.telemetry.log.warn({ kind: this.#label, error: problem }, "cannot watch; retrying");
+          this.context.telemetry.log[missing ? "debug" : "warn"](
+            { kind: this.#label, error: problem },
+            "cannot watch; retrying",
+          );
         }
         // A missing CRD is trouble for the services that need it, not for the bridge.
         this.report(missing ? undefined : problem);

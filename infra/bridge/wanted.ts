@@ -7,15 +7,16 @@ export function parseRegistration(text: string, report: (error: unknown) => void
   const usable: Registration = { kinds: [] };
   try {
     // Deleting a key with a KV client leaves an empty message.
-    const { kinds, expiresAt } = text ? (JSON.parse(text) as Registration) : usable;
-    usable.expiresAt = expiresAt;
-    for (const kind of kinds) {
+    const { kinds, secrets = [], expiresAt } = text ? (JSON.parse(text) as Registration) : usable;
+    const checked = (kind: Kind): Kind[] => {
       try {
-        usable.kinds.push({ ...defineKind(kind), projection: kind.projection });
+        return [{ ...defineKind(kind), projection: kind.projection }];
       } catch (error) {
         report(error);
+        return [];
       }
-    }
+    };
+    Object.assign(usable, { kinds: kinds.flatMap(checked), secrets: secrets.flatMap(checked), expiresAt });
   } catch (error) {
     report(error);
   }
@@ -24,12 +25,13 @@ export function parseRegistration(text: string, report: (error: unknown) => void
 
 /** The watches that registrations add up to. A field that anyone calls secret is secret in all watches of its kind. */
 export function wantedWatches(registrations: Iterable<Registration>): Map<string, Kind> {
-  const kinds = [...registrations]
-    .filter(({ expiresAt }) => !expiresAt || Date.parse(expiresAt) > Date.now())
-    .flatMap((registration) => registration.kinds);
+  const current = [...registrations].filter(({ expiresAt }) => !expiresAt || Date.parse(expiresAt) > Date.now());
+  const kinds = current.flatMap((registration) => registration.kinds);
   const familyOf = ({ apiVersion, kind }: Kind): string => `${apiVersion.replace(/[^/]*$/, "")}${kind}`;
   const secrets = new Map<string, string[]>();
-  for (const kind of kinds) secrets.set(familyOf(kind), [...(secrets.get(familyOf(kind)) ?? []), ...kind.secret]);
+  for (const kind of [...kinds, ...current.flatMap((registration) => registration.secrets ?? [])]) {
+    secrets.set(familyOf(kind), [...(secrets.get(familyOf(kind)) ?? []), ...kind.secret]);
+  }
 
   const watches = new Map<string, Kind>();
   for (const asked of kinds) {

@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import { formatKind, InformerFactory } from "../../shared/index.ts";
 import { runEnqueuer } from "../enqueue/enqueuer.ts";
 import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
-import { cachedUses, type Declared } from "../host/declarations.ts";
+import { cachedUses, type Declared, type KindUse } from "../host/declarations.ts";
 import type { Host } from "../host/scope.ts";
 import { IndexReader } from "../indexes/reader.ts";
+import { notServed } from "../kube/resources.ts";
 import { share } from "../leases/share.ts";
 import { messageOf, supervise } from "../loops/supervise.ts";
 import { Bell, onAbort, pause, together } from "../loops/waiting.ts";
@@ -136,7 +138,10 @@ export class Dispatcher implements ShardHome {
     });
     try {
       for (; !signal.aborted; await directory.refreshed.wait(signal, FEEDS_EVERY_MS)) {
-        this.#feeds = await readFeeds(records);
+        const feeds = await readFeeds(records);
+        // A sweep for a kind that has just arrived is in vain if its runs still take the kind to be missing.
+        if (!isDeepStrictEqual(feeds, this.#feeds)) await directory.refresh();
+        this.#feeds = feeds;
         working();
         this.#changed.ring();
       }
@@ -153,14 +158,20 @@ export class Dispatcher implements ShardHome {
     failing: (problem: string) => void,
   ): Promise<void> {
     const { fn, lane } = entry;
-    const { directory } = this.session;
+    const { directory, telemetry } = this.session;
+    let reported: KindUse | undefined;
     while (!signal.aborted) {
       const missing = cachedUses(fn).filter((use) => !directory.satisfies(use.watchId, use.optional));
       const stored = this.#feeds.get(fn.name);
       const feed = stored?.version === fn.version ? stored : undefined;
       const open = missing.length === 0 && (fn.indexes.length === 0 || !!feed);
       lane.setOpen(open);
-      if (missing.length > 0) failing(`waiting for ${missing.map(({ kind }) => formatKind(kind)).join(", ")}`);
+      const problem = `waiting for ${missing.map(({ kind }) => formatKind(kind)).join(", ")}`;
+      const unserved = missing.find(({ watchId: id }) => directory.checkpoint(id)?.served === false);
+      if (unserved && unserved !== reported)
+        telemetry.log.warn({ function: fn.name }, notServed(unserved.kind).message);
+      reported = unserved;
+      if (missing.length > 0) failing(problem);
       else working();
       const due = open && feed ? [...this.#shards].filter((shard) => needsSweep(shard, fn, feed)) : [];
       if (feed && due.length > 0) await sweep(this.session, entry, feed, due, signal);

@@ -1,7 +1,7 @@
 import {
+  compileSelector,
   formatKey,
   keyOf,
-  matchesLabels,
   nativeOwnership,
   type Change,
   type Key,
@@ -75,10 +75,12 @@ export function routesOf(fn: Declared, primaryIsNamespaced: () => boolean, repor
   if (!definition.for) return routes;
 
   const { for: kind, selector } = definition;
-  const selected = selector && matchesLabels(selector);
+  const matches = compileSelector(selector ?? "");
   const when = (change: Change): boolean => {
-    const deletionBegins = change.object.metadata.deletionTimestamp && !change.previous?.metadata.deletionTimestamp;
-    return !!deletionBegins || ((!selected || selected(change)) && (!definition.when || definition.when(change)));
+    const [now, before] = [change.object.metadata, change.previous?.metadata];
+    if (now.deletionTimestamp && !before?.deletionTimestamp) return true;
+    if (before && matches(now.labels) !== matches(before.labels)) return true;
+    return matches(now.labels) && (!definition.when || definition.when(change));
   };
   routes.push(route("for", { kind, when }, ownKey));
   for (const owned of definition.owns) {

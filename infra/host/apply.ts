@@ -21,8 +21,8 @@ import { describe, WRITE_ATTEMPTS, type Writer } from "./writer.ts";
 type Body = JsonObject & Desired<KubeObject>;
 
 /**
- * Server-side apply, without the request when nothing would change, and as a cheaper plain create when the object
- * is new. An annotation holds a hash of what was last applied; it also marks the object as this function's.
+ * Server-side apply, without the request when nothing would change, and never over an object that is not
+ * ours. An annotation holds a hash of what was last applied; it also marks the object as this function's.
  */
 export class Applier {
   readonly #applied = new Set<string>();

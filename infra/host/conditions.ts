@@ -5,6 +5,13 @@ export function mergeConditions(existing: Condition[], changes: Condition[], gen
   const merged = new Map(existing.map((condition) => [condition.type, condition]));
   for (const change of changes) {
     const before = merged.get(change.type);
+    // Some built-in kinds store neither an empty message nor a generation, so those alone are no change.
+    const isSame =
+      before &&
+      Object.entries({ message: "", ...change }).every(
+        ([name, value]) => (before[name as keyof Condition] ?? "") === value,
+      );
+    if (isSame && (before.observedGeneration ?? generation) === generation) continue;
     const since = before?.status === change.status ? before.lastTransitionTime : undefined;
     merged.set(change.type, {
       message: "",

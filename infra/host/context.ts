@@ -1,6 +1,7 @@
 import type { Context, KubeObject, Log, ObjectContext } from "../../shared/index.ts";
 import { messageOf } from "../loops/supervise.ts";
 import type { Applier } from "./apply.ts";
+import { copy } from "./json.ts";
 import { recordEvent } from "./kube-event.ts";
 import type { Reader } from "./reader.ts";
 import type { RunScope } from "./scope.ts";
@@ -14,13 +15,18 @@ export interface Parts {
   applier: Applier;
 }
 
-export function runLog({ fn, request, host, mask }: RunScope): Log {
+/** What every log line of a run carries. */
+export function identityOf({ fn, request }: RunScope): object {
+  return { function: fn.name, key: formatKey(request.key), run: request.id };
+}
+
+function runLog(scope: RunScope): Log {
+  const { host, mask } = scope;
   const at =
     (level: keyof Log) =>
     (message: string, fields: object = {}): void => {
       if (!host.log.isLevelEnabled(level)) return;
-      const identity = { function: fn.name, key: formatKey(request.key), run: request.id };
-      host.log[level]({ ...mask.fields(fields), ...identity }, "%s", mask.text(String(message)));
+      host.log[level]({ ...mask.fields(fields), ...identityOf(scope) }, "%s", mask.text(String(message)));
     };
   return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
 }
@@ -47,7 +53,11 @@ export function createContext({ scope, reader, writer, applier }: Parts, primary
 export function createObjectContext(parts: Parts, kind: Kind, object: KubeObject): ObjectContext {
   const { scope, writer } = parts;
   // The function may change the object that it was given.
-  const primary = { apiVersion: object.apiVersion, kind: object.kind, metadata: { ...object.metadata } };
+  const primary = {
+    ...object,
+    metadata: { ...object.metadata },
+    status: copy((object as { status?: unknown }).status),
+  };
   const context = createContext(parts, primary);
   return Object.assign(context, {
     setStatus: (status: object) => writer.patchStatus(kind, primary, status),

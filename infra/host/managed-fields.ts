@@ -43,8 +43,10 @@ export function asApplied(current: KubeObject, manager: string): ManagedFieldsEn
 
 /** `granular`: the value is known to be managed field by field, so others' additions to it are no drift. */
 function holds(desired: unknown, current: unknown, managed: Managed, granular = false): boolean {
-  if (current === undefined || current === null) return isEmpty(desired);
   const { ours, theirs } = managed;
+  // Built-in kinds do not store every zero value. One that someone has removed is no longer ours.
+  if (current === undefined || current === null)
+    return isEmpty(desired) && (!!ours || desired === null || Array.isArray(desired) || granular);
   const within = (member: string): Managed => ({ ours: ours?.[member], theirs: theirs.map((set) => set?.[member]) });
   // A leaf is a value that is managed whole, unless it is a map or list whose members we have all lost.
   const isLeaf = ours && isEmpty(ours) && theirs.every(isEmpty) && !hasLostMembers(desired, current);
@@ -56,15 +58,15 @@ function holds(desired: unknown, current: unknown, managed: Managed, granular = 
   }
   const members = [ours, ...theirs].flatMap((set) => Object.keys(set ?? {})).filter((member) => member !== ".");
   if (Array.isArray(desired) && Array.isArray(current) && members.length > 0) {
+    const unmatched = new Set(members);
     return desired.every((item) => {
-      const member = members.find((candidate) => identifies(candidate, item));
-      return (
-        !!member &&
-        holds(
-          item,
-          current.find((other) => identifies(member, other)),
-          within(member),
-        )
+      const member = [...unmatched].find((candidate) => identifies(candidate, item));
+      if (!member) return false;
+      unmatched.delete(member);
+      return holds(
+        item,
+        current.find((other) => identifies(member, other)),
+        within(member),
       );
     });
   }
@@ -86,7 +88,6 @@ function identifies(member: string, item: unknown): boolean {
   );
 }
 
-/** Built-in kinds do not store zero values. */
 function isEmpty(value: unknown): boolean {
   return typeof value === "object" && value !== null ? Object.keys(value).length === 0 : !value;
 }

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { compileSelector, isApiError, TerminalError, type ObjectReconciler, type Result } from "../../shared/index.ts";
 import { Applier } from "./apply.ts";
-import { createContext, createObjectContext, runLog, type Parts } from "./context.ts";
+import { createContext, createObjectContext, identityOf, type Parts } from "./context.ts";
 import type { Declared } from "./declarations.ts";
 import type { Outcome, RunRequest, RunResult } from "./protocol.ts";
 import { Reader } from "./reader.ts";
@@ -49,8 +49,17 @@ export async function run(fn: Declared, request: RunRequest, host: Host, supervi
   const writes = scope.writes.map((write) => ({ ...write, body: scope.mask.touched ? undefined : write.body }));
   const { outcome } = ending;
   const level = ending.error && outcome !== "conflict" ? "error" : writes.length > 0 ? "info" : "debug";
-  const ms = Math.round(performance.now() - started);
-  runLog(scope)[level](ending.error ? "run failed" : "run finished", { ...ending, writes: writes.length, ms, stack });
+  if (host.log.isLevelEnabled(level)) {
+    const ms = Math.round(performance.now() - started);
+    const fields = {
+      ...identityOf(scope),
+      ...ending,
+      writes: writes.length,
+      ms,
+      stack: stack && scope.mask.text(stack),
+    };
+    host.log[level](fields, ending.error ? "run failed" : "run finished");
+  }
   return { ...ending, reads: [...scope.reads], writes, apiCalls: scope.apiCalls };
 }
 

@@ -11,8 +11,8 @@ import {
   type KubeObject,
 } from "../../shared/index.ts";
 import type { ApiRequest } from "../kube/client.ts";
-import { collectionPath, isMissingObject, objectPath, typed } from "../kube/resources.ts";
-import { REDACTED, secretValues } from "../secrets/redact.ts";
+import { collectionPath, isMissingObject, objectPath, typed, type Resource } from "../kube/resources.ts";
+import { redact, REDACTED, secretValues } from "../secrets/redact.ts";
 import { mergeConditions } from "./conditions.ts";
 import { asJson, canonical, copy, isNoOp, type JsonObject } from "./json.ts";
 import type { WriteRecord } from "./protocol.ts";
@@ -22,6 +22,8 @@ import type { RunScope, Target } from "./scope.ts";
 /** How often a write is tried on a fresh read before the conflict reruns the key. */
 export const WRITE_ATTEMPTS = 3;
 
+/** No object has this version, so an apply that names it either creates one or meets a conflict. */
+const MUST_BE_NEW = { resourceVersion: "1" };
 const MERGE_PATCH = "application/merge-patch+json";
 
 export interface Write {
@@ -37,6 +39,7 @@ export interface Write {
  */
 export class Writer {
   readonly #inFlight = new Set<Promise<unknown>>();
+  readonly #statusWritten = new Map<string, KubeObject>();
   #closed = false;
 
   constructor(
@@ -66,27 +69,26 @@ export class Writer {
 
   async patchStatus(kind: Kind, object: KubeObject, changes: object): Promise<KubeObject> {
     const target = await this.target(kind, object.metadata);
-    const statusOf = (version: KubeObject): unknown => (version as { status?: unknown }).status;
-    let basis: string | undefined;
     for (let attempt = 1; ; attempt++) {
       const current = await this.reader.base(target, attempt > 1);
       if (current?.metadata.uid !== object.metadata.uid) throw conflict(target, "has been deleted");
+      const isOwn = this.#latest(target, object.metadata.resourceVersion) === current.metadata.resourceVersion;
       // Changes to the rest of the object do not matter, but the new status may have been worked out from the old.
-      if (attempt > 1 && canonical(statusOf(current) ?? null) !== basis) throw conflict(target, "has a newer status");
+      if (!isOwn && !this.#hasSeenStatus(target, object, current)) throw conflict(target, "has a newer status");
       const status = asJson(changes) as { conditions?: Condition[] };
       if (Array.isArray(status.conditions)) {
         const existing = (statusOf(current) as typeof status | undefined)?.conditions;
         // A run has observed the generations that it made itself, and no others.
-        const isOwn = this.#latest(target, object.metadata.resourceVersion) === current.metadata.resourceVersion;
         const { generation } = (isOwn ? current : object).metadata;
         status.conditions = mergeConditions(existing ?? [], status.conditions, generation);
       }
       if (isNoOp(statusOf(current) ?? {}, status)) return copy(current);
       try {
-        return copy(await this.send(target, { verb: "status", body: { status }, over: current.metadata }));
+        const written = await this.send(target, { verb: "status", body: { status }, over: current.metadata });
+        this.#statusWritten.set(target.id, written);
+        return copy(written);
       } catch (error) {
         if (!isApiError(error, 409) || attempt === WRITE_ATTEMPTS) throw error;
-        basis = canonical(statusOf(current) ?? null);
       }
     }
   }
@@ -172,6 +174,12 @@ export class Writer {
     if (this.#inFlight.size > 0) await Promise.all(this.#inFlight).then(() => new Promise(setImmediate));
   }
 
+  /** Whether the present status is the one that the run was given, or one that it has written since. */
+  #hasSeenStatus({ id, served }: Target, given: KubeObject, current: KubeObject): boolean {
+    const visible = (version: KubeObject): string => canonical(statusOf(redact(copy(version), served.kind)) ?? null);
+    return [given, this.#statusWritten.get(id)].some((seen) => seen && visible(seen) === visible(current));
+  }
+
   /** The run's own earlier writes are no conflict. */
   #latest({ id }: Target, resourceVersion: string): string {
     return this.scope.writes.reduce(
@@ -185,12 +193,25 @@ export function describe({ served, key }: Target): string {
   return `${served.kind.kind} ${formatKey(key)}`;
 }
 
+function statusOf(object: KubeObject): unknown {
+  return (object as { status?: unknown }).status;
+}
+
 function conflict(target: Target, why: string): ApiError {
   return new ApiError(409, "Conflict", `${describe(target)} ${why}`);
 }
 
 function isGone(deleteReply: KubeObject): boolean {
   return deleteReply.kind === "Status" || !deleteReply.metadata.deletionTimestamp;
+}
+
+/**
+ * A plain create is cheaper than an apply, but makes us the manager of the server's defaults, which a later apply
+ * would then work out anew. That is harmless only where no default depends on another field.
+ */
+function createsPlainly({ apiVersion, kind }: Resource): boolean {
+  const isCustom = /^[^/]*\.[^/]*(?<!\.k8s\.io)\//.test(apiVersion);
+  return isCustom || (apiVersion === "v1" && kind === "ConfigMap");
 }
 
 function requestFor({ served: { resource }, key }: Target, { verb, body, over }: Write, manager: string): ApiRequest {
@@ -203,12 +224,14 @@ function requestFor({ served: { resource }, key }: Target, { verb, body, over }:
     );
   }
   if (verb === "delete") return { method: "DELETE", path, body: JSON.stringify({ ...body, preconditions }) };
-  const text = JSON.stringify({ ...body, metadata: { ...(body.metadata as object), ...preconditions } });
-  if (verb === "create") {
+  const isPlain = verb === "create" && createsPlainly(resource);
+  const required = verb === "create" && !isPlain ? MUST_BE_NEW : preconditions;
+  const text = JSON.stringify({ ...body, metadata: { ...(body.metadata as object), ...required } });
+  if (isPlain) {
     const query = { fieldManager: manager, fieldValidation: "Strict" };
     return { method: "POST", path: collectionPath(resource, key.namespace), query, body: text };
   }
-  if (verb === "apply") {
+  if (verb === "create" || verb === "apply") {
     const query = { fieldManager: manager, force: "true" };
     return { method: "PATCH", path, query, body: text, contentType: "application/apply-patch+yaml" };
   }

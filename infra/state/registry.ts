@@ -4,6 +4,8 @@ import type { Stream } from "../nats/stream.ts";
 /** What one version of a service, or a program with informers, wants watched. Without kinds, it is withdrawn. */
 export interface Registration {
   kinds: Kind[];
+  /** Kinds that it never caches, but whose secret fields must stay out of what others do. */
+  secrets?: Kind[];
   functions?: string[];
   /** A service's registration has none: its kinds stay watched while it is down, so that it loses nothing. */
   expiresAt?: string;

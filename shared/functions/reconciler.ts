@@ -29,7 +29,7 @@ export interface ObjectReconciler<T extends KubeObject = KubeObject, Settings = 
   Settings
 > {
   for: Kind<T>;
-  /** Which changes to the `for` kind wake the function. The start of a deletion always does. */
+  /** Which changes to the `for` kind wake the function. Entering the selector and the start of a deletion always do. */
   when?(this: void, change: Change<NoInfer<T>>): boolean;
   /** Reconcile only objects with these labels. */
   selector?: LabelSelector;

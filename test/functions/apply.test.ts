@@ -4,6 +4,7 @@ import {
   ConfigMap,
   DeclarationError,
   Deployment,
+  Job,
   NameTakenError,
   NetworkPolicy,
   Pod,
@@ -20,15 +21,16 @@ import {
 import { anyKind, puppet, useWorld, versionOf } from "./world.ts";
 
 const Parent = anyKind("Parent");
+const Custom = anyKind("Custom");
 const { reconcile, act } = puppet(Parent);
 const parent = reconciler({
   for: Parent,
-  owns: [ConfigMap, Deployment, NetworkPolicy, ResourceQuota, Secret, Service],
+  owns: [ConfigMap, Custom, Deployment, Job, NetworkPolicy, ResourceQuota, Secret, Service],
   writes: [ClusterRole],
   reads: [Pod],
   reconcile,
 });
-const world = useWorld({ functions: { parent } }, { namespaced: [Parent] });
+const world = useWorld({ functions: { parent } }, { namespaced: [Parent, Custom] });
 
 /** Applies as the Parent of the same name, and gives the number of write requests that it took. */
 async function apply<T extends KubeObject>(kind: Kind<T>, desired: Desired<T>, options = {}) {
@@ -117,6 +119,14 @@ test.each<[string, Kind, object]>([
 
 const policy = { spec: { podSelector: {}, ingress: [{ ports: [{ port: 80, protocol: "TCP" }] }] } };
 const service = { spec: { ports: [{ name: "web", port: 80 }] } };
+const dns = {
+  spec: {
+    ports: [
+      { name: "t", port: 53 },
+      { name: "u", port: 53, protocol: "UDP" },
+    ],
+  },
+};
 let drifts = 0;
 
 test.each<[string, Kind, object, object]>([
@@ -128,6 +138,8 @@ test.each<[string, Kind, object, object]>([
   ["an addition to an atomic list", NetworkPolicy, policy, { spec: { ingress: [...policy.spec.ingress, {}] } }],
   ["a narrowed empty selector", NetworkPolicy, policy, { spec: { podSelector: { matchLabels: { a: "b" } } } }],
   ["a changed list item", Service, service, { spec: { ports: [{ name: "other", port: 80 }] } }],
+  ["a removed false", Custom, { spec: { enabled: false, n: 1 } }, { spec: { enabled: null } }],
+  ["a removed port that another resembles", Service, dns, { spec: { ports: dns.spec.ports.slice(1) } }],
   ["a changed secret", Secret, { data: { key: "b25l" } }, { data: { key: "dHdv" } }],
 ])("%s is repaired, after a create and after an apply", async (_, kind, body, drift) => {
   const name = `drift-${++drifts}`;
@@ -143,6 +155,40 @@ test.each<[string, Kind, object, object]>([
     if (kind === NetworkPolicy) expect(repaired).toEqual({ ...intended, metadata: repaired?.metadata });
   }
 });
+
+test("a removed false is repaired on a built-in kind", async () => {
+  const desired = deployment("hardened", { securityContext: { allowPrivilegeEscalation: false } });
+  await apply(Deployment, desired);
+  const path = "/spec/template/spec/containers/0/securityContext/allowPrivilegeEscalation";
+  await world.cluster.kubectl([
+    "patch",
+    "deployment/hardened",
+    "--type=json",
+    "-p",
+    JSON.stringify([{ op: "remove", path }]),
+  ]);
+  await cached(Deployment, "hardened");
+  expect(await apply(Deployment, desired)).toBe(1);
+});
+
+test("defaults that depend on other fields survive a later apply", async () => {
+  const template = { spec: { restartPolicy: "Never", containers: [{ name: "main", image: "example.com/app:1" }] } };
+  await apply(Job, { metadata: { name: "job" }, spec: { template } });
+  await apply(Job, { metadata: { name: "job" }, spec: { template, parallelism: 2 } });
+  expect((await world.kube.get(Job, "job"))?.spec).toMatchObject({ parallelism: 2, completions: 1 });
+});
+
+test.each<Kind>([ConfigMap, ResourceQuota])(
+  "a $kind that appears just after it was found missing is not taken over",
+  async (kind) => {
+    const attempt = act(world.kube, "sudden", async (ctx) => {
+      expect(await ctx.get(kind, "sudden")).toBeUndefined();
+      await world.kube.create(kind, "sudden");
+      await ctx.apply(kind, { metadata: { name: "sudden" } });
+    });
+    await expect(attempt).rejects.toThrow(NameTakenError);
+  },
+);
 
 test("a new secret value is applied, although the hash covers none", async () => {
   await apply(Secret, { metadata: { name: "rotate" }, stringData: { key: "first", old: "gone" } });

@@ -224,6 +224,31 @@ test("a predicate that throws lets the change pass, and a mapper's nonsense is r
   expect(values.find(({ labels }) => labels.function === "faulty")?.value).toBe(5);
 });
 
+test("when an optional kind arrives, every key on every replica runs again and finds it", async () => {
+  const Late = anyKind("Late");
+  const served = new Map<string, boolean>();
+  const hopeful = reconciler({
+    for: Member,
+    reads: [{ kind: Late, optional: true }],
+    async reconcile({ metadata }, ctx) {
+      served.set(
+        metadata.name,
+        await ctx.get(Late, "x").then(
+          () => true,
+          () => false,
+        ),
+      );
+    },
+  });
+  const start = () => startRuntime(world.cluster, { name: "hopeful", functions: { hopeful }, roles: ["dispatcher"] });
+  const replicas = await Promise.all([start(), start(), start()]);
+  const count = (await world.kube.list(Member)).length;
+  await expect.poll(() => [...served.values()]).toEqual(Array(count).fill(false));
+  await world.kube.define(Late);
+  await expect.poll(() => [...served.values()]).toEqual(Array(count).fill(true));
+  await Promise.all(replicas.map((replica) => replica.stop()));
+});
+
 test("a service with namespaces sees and touches nothing outside them, and indexes what was there before it", async () => {
   for (const namespace of ["team-a", "team-b"])
     await world.kube.create(Item, { namespace, name: "green" }, { spec: { colour: "green" } });

@@ -8,11 +8,14 @@ import { anyKind, puppet, useWorld } from "./world.ts";
 const Keeper = anyKind("Keeper");
 const Leaker = anyKind("Leaker");
 const Database = anyKind("Database", ["spec.password", "spec.users.*.token"]);
+const Vault = anyKind("Vault", ["spec.key"]);
 const { reconcile, act } = puppet(Keeper);
 const PASSWORD = "zq9-Xv7!kLw2-pT4";
 
 const functions = {
   keeper: reconciler({ for: Keeper, owns: [Secret], writes: [Database, ConfigMap], reconcile }),
+  careful: reconciler({ for: Keeper, reads: [{ kind: Vault, live: true }], reconcile() {} }),
+  unaware: reconciler({ for: anyKind("Vault"), reconcile() {} }),
   leaker: reconciler({
     for: Leaker,
     reads: [Secret],
@@ -34,7 +37,7 @@ const functions = {
     },
   }),
 };
-const world = useWorld({ functions }, { namespaced: [Keeper, Leaker, Database] });
+const world = useWorld({ functions }, { namespaced: [Keeper, Leaker, Database, Vault] });
 
 /** Everything that NATS has on disk, and every log line. */
 async function everythingKept() {
@@ -73,6 +76,8 @@ test("a redacted object is never written back", async () => {
 });
 
 test("secret data stays out of NATS and the log, whether it is written, thrown, logged or refused", async () => {
+  await world.kube.create(Vault, "vault", { spec: { key: PASSWORD } });
+  await world.settlesAt("unaware", "vault", 1);
   for (const how of ["throw", "parse"]) await world.kube.create(Leaker, how, { spec: { how } });
   await act(world.kube, "maker", async (ctx) => {
     await ctx.apply(Secret, { metadata: { name: "made" }, stringData: { password: PASSWORD } });

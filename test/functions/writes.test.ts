@@ -1,5 +1,13 @@
 import { expect, test } from "vitest";
-import { annotationOwnership, ConfigMap, defineKind, isApiError, reconciler } from "../../shared/index.ts";
+import {
+  annotationOwnership,
+  ConfigMap,
+  defineKind,
+  generationChanged,
+  isApiError,
+  Node,
+  reconciler,
+} from "../../shared/index.ts";
 import { anyKind, puppet, useWorld, versionOf } from "./world.ts";
 
 const Event = defineKind<{ reason: string; involvedObject: { name: string } }>({ apiVersion: "v1", kind: "Event" });
@@ -9,7 +17,7 @@ const finalized: string[] = [];
 let mayFinish = false;
 
 const functions = {
-  subject: reconciler({ for: Subject, writes: [ConfigMap], reconcile }),
+  subject: reconciler({ for: Subject, writes: [ConfigMap, Node], reconcile }),
   guarded: reconciler({
     for: Guarded,
     when: ({ type }) => type === "created",
@@ -30,6 +38,7 @@ const functions = {
   chosen: reconciler({
     for: Chosen,
     selector: "tier=gold",
+    when: generationChanged,
     reconcile: (_, ctx) => ctx.setStatus({ seen: true }).then(() => {}),
   }),
 };
@@ -102,6 +111,24 @@ test("setStatus survives a change to the rest of the object, but not to the stat
   const recreate = () => kube.delete(Subject, "twin").then(() => kube.create(Subject, "twin"));
   await expect(despite("twin", recreate)).rejects.toThrow(/has been deleted/);
   expect((await kube.get(Subject, "twin"))?.status).toBeUndefined();
+});
+
+test("patchStatus refuses to count on from a status that has changed since it was read", async () => {
+  await world.kube.create(Subject, "counter");
+  const stale = await world.kube.patch(Subject, "counter", { status: { used: 1 } });
+  await world.kube.patch(Subject, "counter", { status: { used: 10 } });
+  await expect(act(world.kube, "adder", (ctx) => ctx.patchStatus(Subject, stale, { used: 2 }))).rejects.toThrow(
+    /newer status/,
+  );
+});
+
+test("a repeated condition is not written again to a kind that stores less of it", async () => {
+  const node = await world.kube.create(Node, "node");
+  await act(world.kube, "prober", async (ctx) => {
+    const conditions = [{ type: "Probed", status: "True", reason: "Fine" }];
+    await ctx.patchStatus(Node, await ctx.patchStatus(Node, node, { conditions }), { conditions });
+  });
+  expect((await world.settlesAt("subject", "prober", 1))[0].writes).toHaveLength(1);
 });
 
 test("patch and delete refuse an object that has changed since it was read", async () => {
@@ -190,7 +217,7 @@ test("prune deletes children that are no longer applied, but not after a failure
   await expect.poll(names).toEqual(["p-2", "p-foreign"]);
 });
 
-test("a selector limits which objects are reconciled", async () => {
+test("a selector limits which objects are reconciled, and entering it wakes a key whatever the predicate", async () => {
   await world.kube.create(Chosen, "silver");
   await world.kube.create(Chosen, "gold", { metadata: { labels: { tier: "gold" } } });
   await world.settlesAt("chosen", "gold", 1);
