@@ -66,7 +66,7 @@ async function runAndReload(
     const round = new AbortController();
     const unlink = onAbort(stop, () => round.abort());
     const exit: Promise<"crashed" | "refused">[] = replica
-      ? [replica.ended.then((started) => (started ? "crashed" : "refused"))]
+      ? [replica.ended.then((restartable) => (restartable ? "crashed" : "refused"))]
       : [];
     const retry = mistake ? [pause(RECOMPILE_EVERY_MS, round.signal).then(() => "retry" as const)] : [];
     const news = await Promise.race([changes.next(round.signal), ...exit, ...retry]);

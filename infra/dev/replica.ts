@@ -7,7 +7,7 @@ const STOP_WITHIN_MS = 3000;
 export interface Replica {
   /** Resolves when every loop works, or the process has ended. */
   ready: Promise<void>;
-  /** Resolves when the process ends, to whether it had loaded its functions. */
+  /** Resolves when the process ends, to whether starting it again might help. */
   ended: Promise<boolean>;
   stop(): Promise<void>;
 }
@@ -22,7 +22,7 @@ export function startReplica(args: string[], env: Record<string, string>): Repli
   });
   if (child.stdout) createInterface(child.stdout).on("line", (line) => console.log(readable(line)));
   let started = false;
-  const ended = new Promise<boolean>((resolve) => child.on("close", () => resolve(started)));
+  const ended = new Promise<boolean>((resolve) => child.on("close", (code) => resolve(started || code !== 1)));
   const ready = new Promise<void>((resolve) => {
     child.on("message", (message) => (message === "ready" ? resolve() : (started = true)));
     child.on("close", () => resolve());

@@ -129,7 +129,7 @@ test("a user's project: reloads on save, and survives mistakes and crashes", asy
   await greets("first", "five");
 
   save("crds/widgets.yaml", readFileSync(join(packageRoot, "test/widget/crds/widgets.yaml"), "utf8"));
-  await dev.prints(" ready ");
+  await expect.poll(dev.output).toMatch(/Reloading\.[^]* ready /);
   expect(await dev.shell("kubectl get crd")).toContain("widgets.bench.example.com");
 
   process.kill(descendantsOf(dev.pid).find(({ command }) => command.includes("main.js run"))!.pid, "SIGKILL");
