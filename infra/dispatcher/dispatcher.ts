@@ -1,10 +1,12 @@
+import { isDeepStrictEqual } from "node:util";
 import { formatKind, InformerFactory } from "../../shared/index.ts";
 import { runEnqueuer } from "../enqueue/enqueuer.ts";
 import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
-import { cachedUses, type Declared } from "../host/declarations.ts";
+import { cachedUses, type Declared, type KindUse } from "../host/declarations.ts";
 import type { Host } from "../host/scope.ts";
 import { IndexReader } from "../indexes/reader.ts";
 import { Inquirer } from "../kube/inquiries.ts";
+import { notServed } from "../kube/resources.ts";
 import { share } from "../leases/share.ts";
 import { messageOf, supervise } from "../loops/supervise.ts";
 import { Bell, onAbort, pause, together } from "../loops/waiting.ts";
@@ -81,6 +83,7 @@ export class Dispatcher implements ShardHome {
             {
               name: `dispatch.${service.name}`,
               slots: SHARDS,
+              able: () => this.#canUseIndexes(),
               version,
               hold: (lease) => this.#hold(new Shard(this, lease)),
             },
@@ -115,6 +118,13 @@ export class Dispatcher implements ShardHome {
     return inOrder;
   }
 
+  /** In a rolling upgrade the indexes are those of the enqueuer's version, and other code would only sit on shards. */
+  #canUseIndexes(): boolean {
+    return this.session.functions.every(
+      ({ name, version, indexes }) => indexes.length === 0 || (this.#feeds.get(name)?.version ?? version) === version,
+    );
+  }
+
   #authorOf(cause: EventCause): string | undefined {
     this.runner.raiseFloor(watchOf(cause.object), cause.stateSequence);
     const held = this.authors.get(echoOf(cause));
@@ -129,7 +139,10 @@ export class Dispatcher implements ShardHome {
     });
     try {
       for (; !signal.aborted; await directory.refreshed.wait(signal, FEEDS_EVERY_MS)) {
-        this.#feeds = await readFeeds(records);
+        const feeds = await readFeeds(records);
+        // A sweep for a kind that has just arrived is in vain if its runs still take the kind to be missing.
+        if (!isDeepStrictEqual(feeds, this.#feeds)) await directory.refresh();
+        this.#feeds = feeds;
         working();
         this.#changed.ring();
       }
@@ -146,14 +159,20 @@ export class Dispatcher implements ShardHome {
     failing: (problem: string) => void,
   ): Promise<void> {
     const { fn, lane } = entry;
-    const { directory } = this.session;
+    const { directory, telemetry } = this.session;
+    let reported: KindUse | undefined;
     while (!signal.aborted) {
       const missing = cachedUses(fn).filter((use) => !directory.satisfies(use.watchId, use.optional));
       const stored = this.#feeds.get(fn.name);
       const feed = stored?.version === fn.version ? stored : undefined;
       const open = missing.length === 0 && (fn.indexes.length === 0 || !!feed);
       lane.setOpen(open);
-      if (missing.length > 0) failing(`waiting for ${missing.map(({ kind }) => formatKind(kind)).join(", ")}`);
+      const problem = `waiting for ${missing.map(({ kind }) => formatKind(kind)).join(", ")}`;
+      const unserved = missing.find(({ watchId: id }) => directory.checkpoint(id)?.served === false);
+      if (unserved && unserved !== reported)
+        telemetry.log.warn({ function: fn.name }, notServed(unserved.kind).message);
+      reported = unserved;
+      if (missing.length > 0) failing(problem);
       else working();
       const due = open && feed ? [...this.#shards].filter((shard) => needsSweep(shard, fn, feed)) : [];
       if (feed && due.length > 0) await sweep(this.session, entry, feed, due, signal);

@@ -1,14 +1,8 @@
-import {
-  formatKey,
-  type Context,
-  type Kind,
-  type KubeObject,
-  type Log,
-  type ObjectContext,
-} from "../../shared/index.ts";
+import { formatKey, type Context, type Kind, type KubeObject, type ObjectContext } from "../../shared/index.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { maskedLog } from "../secrets/log.ts";
 import type { Applier } from "./apply.ts";
+import { copy } from "./json.ts";
 import { recordEvent } from "./kube-event.ts";
 import type { Reader } from "./reader.ts";
 import type { RunScope } from "./scope.ts";
@@ -21,8 +15,9 @@ export interface Parts {
   applier: Applier;
 }
 
-export function runLog({ fn, request, host, mask }: RunScope): Log {
-  return maskedLog(host.log, mask, () => ({ function: fn.name, key: formatKey(request.key), run: request.id }));
+/** What every log line of a run carries. */
+export function identityOf({ fn, request }: RunScope): object {
+  return { function: fn.name, key: formatKey(request.key), run: request.id };
 }
 
 /** The casts are safe because a `Kind<T>` is the caller's own word for what its objects look like. */
@@ -31,7 +26,7 @@ export function createContext({ scope, reader, writer, applier }: Parts, primary
     ...scope.host.inquirer.inquiries(scope.signal),
     key: { ...scope.request.key },
     settings: scope.fn.settings,
-    log: runLog(scope),
+    log: maskedLog(scope.host.log, scope.mask, () => identityOf(scope)),
     signal: scope.signal,
     get: (kind, key, options) =>
       reader.get(kind, typeof key === "string" ? { name: key } : key, options?.live) as never,
@@ -48,7 +43,11 @@ export function createContext({ scope, reader, writer, applier }: Parts, primary
 export function createObjectContext(parts: Parts, kind: Kind, object: KubeObject): ObjectContext {
   const { scope, writer } = parts;
   // The function may change the object that it was given.
-  const primary = { apiVersion: object.apiVersion, kind: object.kind, metadata: { ...object.metadata } };
+  const primary = {
+    ...object,
+    metadata: { ...object.metadata },
+    status: copy((object as { status?: unknown }).status),
+  };
   const context = createContext(parts, primary);
   return Object.assign(context, {
     setStatus: (status: object) => writer.patchStatus(kind, primary, status),

@@ -12,6 +12,22 @@ export interface StreamInfo {
   state: { messages: number; bytes: number; first_seq: number; last_seq: number; subjects?: Record<string, number> };
 }
 
+export interface Message {
+  key: string;
+  sequence: number;
+  storedAtMs: number;
+  body: string;
+  headers: string;
+}
+
+interface RawMessage {
+  subject: string;
+  seq: number;
+  time: string;
+  data?: string;
+  hdrs?: string;
+}
+
 export interface ReadOptions {
   /** Start behind this sequence. */
   after?: number;
@@ -19,9 +35,14 @@ export interface ReadOptions {
 }
 
 const ABANDONED_READER_MS = 60_000;
+const PLACEMENT_ATTEMPTS = 8;
+const PLACEMENT_MS = 500;
 
 /** A JetStream stream. Keys and filters are subjects without the stream's prefix. */
 export class Stream {
+  /** The link to NATS on which the stream was last known to exist. */
+  #seenOn: AbortSignal;
+
   constructor(
     readonly bus: Bus,
     readonly name: string,
@@ -29,7 +50,9 @@ export class Stream {
     /** Drawn when the stream was created. Sequences mean something only together with it. */
     readonly epoch: string,
     readonly replicas: number,
-  ) {}
+  ) {
+    this.#seenOn = bus.link;
+  }
 
   keyOf(delivery: Delivery): string {
     return delivery.subject.slice(this.prefix.length);
@@ -68,23 +91,41 @@ export class Stream {
       const message = await this.last(key);
       return message && { value: JSON.parse(message.body) as T, sequence: message.sequence };
     }
+    const { link } = this.bus;
+    if (link !== this.#seenOn) {
+      // The server may have come back empty, and it never answers a direct get on a missing stream.
+      await this.info();
+      this.#seenOn = link;
+    }
     const { data, headers } = await this.bus.request(`$JS.API.DIRECT.GET.${this.name}.${this.prefix}${key}`, "");
     if (headers?.code === 404) return undefined;
     if (!headers || headers.code) throw new Error(`NATS: reading ${this.name} failed: ${headers?.description}`);
     return { value: JSON.parse(textOf(data)) as T, sequence: Number(headers.last("Nats-Sequence")) };
   }
 
-  /** The last message that matches a filter, from the leader. */
-  async last(filter: string): Promise<{ sequence: number; body: string; headers: string } | undefined> {
+  /**
+   * The last message that matches a filter, from the leader. NATS 2.9 finds none after the removal of the newest
+   * of several messages under one key.
+   */
+  last(filter: string): Promise<Message | undefined> {
+    return this.#message({ last_by_subj: this.prefix + filter });
+  }
+
+  /** The message with this sequence, from the leader. */
+  at(sequence: number): Promise<Message | undefined> {
+    return this.#message({ seq: sequence });
+  }
+
+  async #message(query: object): Promise<Message | undefined> {
     const response = await this.bus
-      .api<{ message: { seq: number; data?: string; hdrs?: string } }>(`STREAM.MSG.GET.${this.name}`, {
-        last_by_subj: this.prefix + filter,
-      })
+      .api<{ message: RawMessage }>(`STREAM.MSG.GET.${this.name}`, query)
       .catch(JetStreamError.tolerate(JetStreamError.NO_MESSAGE));
     if (!response) return undefined;
     const decode = (base64 = ""): string => Buffer.from(base64, "base64").toString();
     return {
+      key: response.message.subject.slice(this.prefix.length),
       sequence: response.message.seq,
+      storedAtMs: Date.parse(response.message.time),
       body: decode(response.message.data),
       headers: decode(response.message.hdrs),
     };
@@ -104,29 +145,46 @@ export class Stream {
 
   /** Follows the stream in order until the signal aborts. It begins with an empty batch, once it is connected. */
   async *tail(filter: string, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
-    const name = randomUUID();
-    const subject = this.prefix + filter;
-    await this.bus.api(`CONSUMER.CREATE.${this.name}.${name}.${subject}`, {
-      stream_name: this.name,
-      config: {
-        name,
-        filter_subject: subject,
-        deliver_policy: "by_start_sequence",
-        opt_start_seq: (options.after ?? 0) + 1,
-        headers_only: options.headersOnly,
-        ack_policy: "none",
-        mem_storage: true,
-        num_replicas: 1,
-        inactive_threshold: ABANDONED_READER_MS * NANOS_PER_MS,
-      },
-    });
+    const name = await this.#createReader(filter, options);
     try {
       yield [];
       yield* pull(this.bus, this.name, name, signal);
     } finally {
-      // The server also drops it by itself.
-      this.bus.api(`CONSUMER.DELETE.${this.name}.${name}`).catch(() => {});
+      this.#dropReader(name);
     }
+  }
+
+  /** A cluster puts a reader on any node. NATS 2.9 may pick one that is down, and then never answers. */
+  async #createReader(filter: string, options: ReadOptions, attempt = 1): Promise<string> {
+    const name = randomUUID();
+    const subject = this.prefix + filter;
+    const config = {
+      name,
+      filter_subject: subject,
+      deliver_policy: "by_start_sequence",
+      opt_start_seq: (options.after ?? 0) + 1,
+      headers_only: options.headersOnly,
+      ack_policy: "none",
+      mem_storage: true,
+      num_replicas: 1,
+      inactive_threshold: ABANDONED_READER_MS * NANOS_PER_MS,
+    };
+    const mayRetry = this.replicas > 1 && attempt < PLACEMENT_ATTEMPTS;
+    try {
+      const path = `CONSUMER.CREATE.${this.name}.${name}.${subject}`;
+      await this.bus.api(path, { stream_name: this.name, config }, mayRetry ? PLACEMENT_MS : undefined);
+      return name;
+    } catch (error) {
+      if (error instanceof JetStreamError) throw error;
+      this.#dropReader(name);
+      if (!mayRetry) throw error;
+      return this.#createReader(filter, options, attempt + 1);
+    }
+  }
+
+  /** The server also drops it by itself. */
+  #dropReader(name: string): void {
+    this.bus.api(`CONSUMER.DELETE.${this.name}.${name}`).catch(() => {});
   }
 
   /** Reads all that the stream holds under a filter, and ends. Throws rather than end early. */
@@ -141,7 +199,9 @@ export class Stream {
       if (last) yield batch;
       position = last?.sequence ?? position;
       // An overwritten message moves to the back, so passing the end is not enough while more are pending.
-      if (last ? last.pending === 0 && position >= end : position >= (await findEnd())) return;
+      if (last?.pending === 0 && position >= end) return;
+      // NATS 2.9 can count an overwritten message as pending for ever, and a busy key never leaves the reader idle.
+      if ((!last || position >= end) && position >= (await findEnd())) return;
     }
     signal.throwIfAborted();
   }

@@ -15,6 +15,7 @@ export interface Metrics {
   verdicts: Counter<"function" | "outcome">;
   verdictSeconds: Histogram<"function">;
   historyGaps: Counter;
+  interruptions: Counter<"check">;
 }
 
 export function createMetrics(health: Health): Metrics {
@@ -33,7 +34,10 @@ export function createMetrics(health: Health): Metrics {
     ...named("healthy", "1 while a watch, consumer or other loop works, 0 while it does not.", "check"),
     collect(): void {
       this.reset();
-      for (const { name, problem } of health.checks()) this.set({ check: name }, problem ? 0 : 1);
+      const checks = health.checks();
+      // Of two checks with one name, the one that fails counts.
+      for (const { name } of checks) this.set({ check: name }, 1);
+      for (const { name, problem } of checks) if (problem) this.set({ check: name }, 0);
     },
   });
   new Gauge({
@@ -55,6 +59,7 @@ export function createMetrics(health: Health): Metrics {
     verdicts: new Counter(named("verdicts_total", "Answers to admission requests.", "function", "outcome")),
     verdictSeconds: new Histogram(named("verdict_duration_seconds", "How long admission takes.", "function")),
     historyGaps: new Counter(named("history_gaps_total", "Stretches of events that the audit log missed.")),
+    interruptions: new Counter(named("interruptions_total", "Times that a loop failed and started again.", "check")),
   };
   return metrics;
 }
