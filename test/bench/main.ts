@@ -1,3 +1,4 @@
+import { admission } from "./admission.ts";
 import { apiCalls } from "./api-calls.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
@@ -10,6 +11,7 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   size,
   failover,
   "fan-out": fanOut,
+  admission,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);
