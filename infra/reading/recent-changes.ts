@@ -5,13 +5,15 @@ import { watchEvents, type WatchEvent } from "../kube/watch.ts";
 import { onAbort } from "../loops/waiting.ts";
 
 /** The API server sends a watch's backlog at once, or, without its watch cache, within 100 ms. */
-const QUIET_MS = 200;
+const QUIET_MS = 250;
+/** Silence is counted in ticks, so that a busy event loop, which reads nothing meanwhile, adds only one. */
+const TICK_MS = 50;
 const MOST_CHANGES = 2000;
 
 /**
  * The changes to a kind since a resourceVersion, at a cost that depends on their number and not on the kind's size.
- * Undefined unless they are certain to be all. A watch does not mark the end of its backlog, and silence proves
- * nothing, so it must get as far as the API server has.
+ * Undefined if they cannot be had. A watch does not mark the end of its backlog, so it is read until it gets as far as
+ * the API server has, or falls silent: etcd's progress reports move the API server on without any event.
  */
 export async function changesSince(
   api: ApiClient,
@@ -23,6 +25,8 @@ export async function changesSince(
   const over = new AbortController();
   const unlink = onAbort(signal, () => over.abort());
   let timer: NodeJS.Timeout | undefined;
+  const changes: WatchEvent[] = [];
+  let quietMs = 0;
   try {
     // A list of one name, from the API server's own cache, says where that cache stands.
     const query = { resourceVersion: "0", fieldSelector: "metadata.name=-" };
@@ -31,7 +35,6 @@ export async function changesSince(
     // A list from etcd is ahead of that cache until the kind next changes. Versions that are no numbers must be equal.
     const isCurrent = (version?: string): boolean =>
       version === latest.resourceVersion || Number(version) > Number(latest.resourceVersion);
-    const changes: WatchEvent[] = [];
     if (isCurrent(resourceVersion)) return changes;
 
     const accept = projection === "metadata" ? asMetadata("PartialObjectMetadata") : undefined;
@@ -41,15 +44,19 @@ export async function changesSince(
         if (type !== "BOOKMARK") changes.push({ type, object: typed(resource, object) });
       }
       if (isCurrent(events.at(-1)?.object.metadata.resourceVersion)) return changes;
-      if (changes.length > MOST_CHANGES) break;
-      clearTimeout(timer);
-      timer = setTimeout(() => over.abort(), QUIET_MS);
+      if (changes.length > MOST_CHANGES) return undefined;
+      quietMs = 0;
+      clearInterval(timer);
+      timer = setInterval(() => {
+        quietMs += TICK_MS;
+        if (quietMs >= QUIET_MS) over.abort();
+      }, TICK_MS);
     }
   } catch {
-    // Expired, forbidden or silent: the caller lists instead, and meets any lasting trouble there.
+    // Unless silence ended it, the watch expired, broke or was forbidden: the caller lists instead.
   } finally {
-    clearTimeout(timer);
+    clearInterval(timer);
     unlink();
   }
-  return undefined;
+  return quietMs >= QUIET_MS ? changes : undefined;
 }

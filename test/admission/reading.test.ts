@@ -1,4 +1,6 @@
 import { rm } from "node:fs/promises";
+import { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { ConfigMap, defineIndex, validator, type ReadContext } from "../../shared/index.ts";
 import { discover } from "../../infra/kube/resources.ts";
@@ -174,10 +176,25 @@ describe("without the API server's watch cache", () => {
   useCluster({ apiServerArgs: ["--watch-cache=false"] });
   testFind();
 
-  test("changes that cannot be shown to be all are not taken for all", async () => {
+  test("silence ends the changes where no event proves that they are all", async () => {
     const start = (await paint("start", "none")).metadata.resourceVersion!;
     await paint("next", "none");
     await kube.create(Widget, "elsewhere");
-    expect(await changesFrom(start)).toBeUndefined();
+    expect(await changesFrom(start)).toEqual(["ADDED next"]);
+  });
+
+  test("a busy event loop is not taken for silence", async () => {
+    async function* late() {
+      await sleep(10);
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
+      await sleep(20);
+      yield `${JSON.stringify({ type: "ADDED", object: { metadata: { name: "late", resourceVersion: "3" } } })}\n`;
+    }
+    const api: any = {
+      json: async () => ({ metadata: { resourceVersion: "3" } }),
+      open: async ({ signal }: { signal: AbortSignal }) => Readable.from(late(), { objectMode: false, signal }),
+    };
+    const resource = await discover(kube.api, ConfigMap);
+    expect(await changesSince(api, resource, "whole", "1", new AbortController().signal)).toHaveLength(1);
   });
 });
