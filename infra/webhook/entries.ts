@@ -21,7 +21,7 @@ export function timeoutSecondsOf({ timeoutMs }: Admitter): number {
   return Math.min(Math.ceil(timeoutMs / 1000), LONGEST_TIMEOUT_SECONDS);
 }
 
-/** A function's hooks as webhooks: one for each mix of policy and selectors, with every default spelled out. */
+/** A function's hooks as webhooks: one for each mix of policy, selectors and conditions, with every default spelled out. */
 export function entriesOf(service: Service, ownNamespace: string, fn: Admitter, hooks: ServedHook[]): Entry[] {
   const key = "kubernetes.io/metadata.name";
   const bounds = [
@@ -36,6 +36,7 @@ export function entriesOf(service: Service, ownNamespace: string, fn: Admitter, 
     failurePolicy = "Fail",
     selector,
     namespaceSelector,
+    matchConditions = [],
   } of hooks) {
     const own = toLabelSelector(selector ?? "").matchExpressions;
     const matching = {
@@ -44,6 +45,7 @@ export function entriesOf(service: Service, ownNamespace: string, fn: Admitter, 
         matchExpressions: [...bounds, ...toLabelSelector(namespaceSelector ?? "").matchExpressions],
       },
       objectSelector: own.length > 0 ? { matchExpressions: own } : {},
+      ...(matchConditions.length > 0 && { matchConditions }),
     };
     const name = `${fn.name}.${digest(JSON.stringify(matching), 6)}.${service.name}.watchbill.dev`;
     const entry = entries.get(name) ?? {

@@ -43,6 +43,8 @@ export interface Hook {
   selector?: LabelSelector;
   /** Only objects in namespaces with these labels. */
   namespaceSelector?: LabelSelector;
+  /** Only requests for which all these CEL expressions hold. The API server decides, even while the webhook is down. */
+  matchConditions?: readonly { name: string; expression: string }[];
 }
 
 /** What a function intercepts, and what is kept cached for it. */
@@ -137,9 +139,9 @@ function declare<T extends KubeObject, Settings>(
   if (!reads.every(isKind)) throw new DeclarationError('"reads" must list kinds from defineKind');
   const hooks: Hook[] = [];
   if (declaration.for) {
-    const { operations, failurePolicy, selector, namespaceSelector } = declaration;
+    const { operations, failurePolicy, selector, namespaceSelector, matchConditions } = declaration;
     for (const kind of [declaration.for].flat())
-      hooks.push({ kind, operations, failurePolicy, selector, namespaceSelector });
+      hooks.push({ kind, operations, failurePolicy, selector, namespaceSelector, matchConditions });
   }
   hooks.forEach(checkHook);
   return { type, settings, hooks, reads, indexes, plan, judge };
