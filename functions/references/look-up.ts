@@ -21,7 +21,9 @@ export function isPossible({ namespaced }: Pick<Served, "namespaced">, { namespa
 
 /** Finds a kind that a referrer chose freely. Undefined unless it is served and namespaced. */
 export async function discoverNamespaced(ctx: Inquiries, named: KindName): Promise<Served | undefined> {
-  const found = named.apiVersion.length <= 320 ? await ctx.discover(named) : undefined;
+  if (named.apiVersion.length > 320) return undefined;
+  // An autoscaler goes by group and kind, so it works with a version that is long gone.
+  const found = (await ctx.discover(named)) ?? (await ctx.discover(named, { anyVersion: true }));
   return found?.namespaced ? { kind: defineKind(found), namespaced: true } : undefined;
 }
 

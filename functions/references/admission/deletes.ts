@@ -4,18 +4,13 @@ import { askingOnce, CALLS_AT_ONCE } from "../look-up.ts";
 import { targetId } from "../rules/extract.ts";
 import { isInSelectedNamespace, NamespaceMetadata } from "../rules/namespaces.ts";
 import { counted, describe, inReadingOrder } from "../text.ts";
+import { CLEANERS, OVERRIDE } from "./exemptions.ts";
 import { Findings } from "./findings.ts";
 import { guardedAs, type Guard } from "./rulebook.ts";
 
-const OVERRIDE = "watchbill.dev/allow-deletion";
 const MOST_NAMED = 10;
 /** Bounds the access reviews for a target that is used from many namespaces. */
 const MOST_REVIEWS = 32;
-/** It would retry for ever. The second name is for clusters whose controllers share one account. */
-const GARBAGE_COLLECTORS = [
-  "system:serviceaccount:kube-system:generic-garbage-collector",
-  "system:kube-controller-manager",
-];
 
 interface Referrer {
   kind: Kind;
@@ -29,7 +24,7 @@ export async function checkDelete(
   ctx: AdmissionContext,
 ): Promise<void> {
   const { annotations, deletionTimestamp, namespace } = object.metadata;
-  if (annotations?.[OVERRIDE] === "true" || deletionTimestamp || GARBAGE_COLLECTORS.includes(user.username)) return;
+  if (annotations?.[OVERRIDE] === "true" || deletionTimestamp || CLEANERS.includes(user.username)) return;
   // A namespace's content goes in no order, and a denial would leave it terminating for good.
   if (await isTerminating(ctx, namespace, false)) return;
 
@@ -73,10 +68,11 @@ function byRuleAndAction(guards: readonly Guard[]): [Guard, Guard[]][] {
 
 async function referrersOf(
   ctx: AdmissionContext,
-  { check, index, action, confined }: Guard,
+  { check, index, action, confined, failure }: Guard,
   target: string,
   namespace: string | undefined,
 ): Promise<Referrer[]> {
+  if (failure) throw new Error(failure);
   const keys = await ctx.find(index, guardedAs(action, target), confined ? { namespace } : {});
   const once = askingOnce<boolean>();
   const limit = pLimit(CALLS_AT_ONCE);

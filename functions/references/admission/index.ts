@@ -17,7 +17,13 @@ let current: { rulebook: Rulebook; until: number } | undefined;
 export default validator({
   settings,
   reads: [ReferenceRule],
-  plan: async (ctx) => (await renew(ctx)).plan,
+
+  async plan(ctx) {
+    const { plan, doubts } = await renew(ctx);
+    // A plan that fails leaves the registered hooks in place, also those from before a restart.
+    if (doubts.length > 0) throw new Error(doubts.join("; "));
+    return plan;
+  },
 
   async validate(request, ctx) {
     const rulebook = current && performance.now() < current.until ? current.rulebook : await renew(ctx);

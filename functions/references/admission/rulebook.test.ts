@@ -49,6 +49,14 @@ describe("the plan", () => {
     ]);
   });
 
+  it("does not let a rule that warns widen what an outage blocks", async () => {
+    const narrow = rule({}, { objectSelector: { matchLabels: { a: "b" } } });
+    expect((await planOf([narrow, rule({ ifMissing: "Warn" })])).hooks).toMatchObject([
+      { failurePolicy: "Fail", selector: { matchExpressions: [{ key: "a" }] } },
+      { failurePolicy: "Ignore", selector: undefined },
+    ]);
+  });
+
   it("leaves writes alone for a rule that only guards deletion", async () => {
     const { hooks } = await planOf([rule({ ifMissing: "Allow", ifDeleted: "Deny" })]);
     expect(hooks.map(({ operations }) => operations)).toEqual([["DELETE"]]);

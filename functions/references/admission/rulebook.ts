@@ -1,9 +1,11 @@
-import { defineIndex, formatKind, type Hook, type Index, type Kind, type Operation, type Plan } from "watchbill";
+import { isDeepStrictEqual } from "node:util";
+import { defineIndex, formatKind, type Hook, type Index, type Kind, type Plan } from "watchbill";
 import { familyOf, type Action, type KindName } from "../kinds.ts";
 import { crossesNamespaces, failurePolicyFor, onWrite, type Check, type Selection } from "../rules/check.ts";
 import type { CompiledRule } from "../rules/compile.ts";
 import { standingReferences } from "../rules/extract.ts";
 import { NamespaceMetadata } from "../rules/namespaces.ts";
+import { UNLESS_EXEMPT } from "./exemptions.ts";
 
 /** One check's stake in the deletion of one kind. */
 export interface Guard {
@@ -13,6 +15,8 @@ export interface Guard {
   action: Action;
   /** Referrers can only be in the target's own namespace. */
   confined: boolean;
+  /** Why the target's kind could not be discovered. */
+  failure?: string;
 }
 
 /** A rule's wish to see some requests. */
@@ -21,6 +25,7 @@ interface Interest {
   action: Action;
   objects?: Selection;
   namespaces?: Selection;
+  failure?: string;
 }
 
 export function guardedAs(action: Action, target: string): string {
@@ -30,6 +35,8 @@ export function guardedAs(action: Action, target: string): string {
 /** The rules in force, arranged so that a request finds its own in one step. */
 export class Rulebook {
   readonly plan: Plan;
+  /** Why the plan lacks hooks that a denying rule may need. */
+  readonly doubts: string[];
   readonly #checks = new Map<string, Check[]>();
   readonly #guards = new Map<string, (Guard & Interest)[]>();
 
@@ -41,21 +48,24 @@ export class Rulebook {
     }
     const guards = [...this.#guards.values()];
     const writes = [...this.#checks.values()].map((family) =>
-      family.flatMap((check) =>
-        check.entries.map((entry) => ({ ...check, kind: check.from.kind, action: onWrite(entry) })),
-      ),
+      family.flatMap((check) => check.entries.map((entry) => ({ ...check, ...check.from, action: onWrite(entry) }))),
     );
     const targets = checks
       .flatMap(({ entries }) => entries)
-      .flatMap(({ ifMissing, targets = [] }) => (ifMissing === "Allow" ? [] : targets.map(({ kind }) => kind)));
+      .flatMap(({ ifMissing, targets = [] }) => (ifMissing === "Allow" ? [] : targets))
+      .flatMap(({ kind, failure }) => (failure ? [] : [kind]));
+    const denying = [...writes.flat(), ...guards.flat()].filter(({ action }) => action === "Deny");
+    this.doubts = [...new Set(denying.flatMap(({ failure }) => failure ?? []))];
     const readsNamespaces = guards.length > 0 || checks.some(({ namespaces }) => namespaces);
     this.plan = {
       hooks: [
-        ...writes.flatMap((interests) => hooksFor(interests, ["CREATE", "UPDATE"])),
-        ...guards.flatMap((interests) => hooksFor(interests, ["DELETE"])),
+        ...writes.flatMap((interests) => hooksFor(interests, { operations: ["CREATE", "UPDATE"] })),
+        ...guards.flatMap((interests) =>
+          hooksFor(interests, { operations: ["DELETE"], matchConditions: UNLESS_EXEMPT }),
+        ),
       ],
       reads: distinct([...targets, ...(readsNamespaces ? [NamespaceMetadata] : [])]),
-      indexes: [...new Set(guards.flat().map(({ index }) => index))],
+      indexes: [...new Set(guards.flat().flatMap(({ check, index }) => (check.from.failure ? [] : [index])))],
     };
   }
 
@@ -81,30 +91,42 @@ function guardsOf(check: Check): (Guard & Interest)[] {
   );
   const guards = new Map<string, Guard & Interest>();
   for (const entry of entries) {
-    for (const { kind, namespaced } of entry.targets ?? []) {
+    for (const { kind, namespaced, failure } of entry.targets ?? []) {
       const id = guardedAs(entry.ifDeleted, familyOf(kind));
       const confined = namespaced && !crossesNamespaces(entry) && guards.get(id)?.confined !== false;
       const namespaces = confined ? check.namespaces : undefined;
-      guards.set(id, { check, index, action: entry.ifDeleted, confined, kind, namespaces });
+      guards.set(id, { check, index, action: entry.ifDeleted, confined, kind, namespaces, failure });
     }
   }
   return [...guards.values()];
 }
 
-/** Where all rules on a kind share a selector, the API server applies it, so that an outage spares the rest. */
-function hooksFor(interests: Interest[], operations: Operation[]): Hook[] {
-  const shared = (field: "objects" | "namespaces"): Hook["selector"] => {
-    const selectors = interests.map((interest) => interest[field]?.selector);
-    return new Set(selectors.map((selector) => JSON.stringify(selector))).size === 1 ? selectors[0] : undefined;
-  };
-  const failurePolicy = failurePolicyFor(interests.map(({ action }) => action));
-  return distinct(interests.map(({ kind }) => kind)).map((kind) => ({
-    kind,
-    operations,
-    failurePolicy,
-    selector: shared("objects"),
-    namespaceSelector: shared("namespaces"),
-  }));
+/**
+ * Where all denying rules on a kind share a selector, the API server applies it, so that an outage spares the rest.
+ * Rules that only warn get a hook of their own, unless the first brings them all that they need.
+ */
+function hooksFor(all: Interest[], requests: Pick<Hook, "operations" | "matchConditions">): Hook[] {
+  const interests = all.filter(({ action, failure }) => action !== "Allow" && !failure);
+  const [strict, gentle] = (["Deny", "Warn"] as const).map((action) => {
+    const group = interests.filter((interest) => interest.action === action);
+    if (group.length === 0) return undefined;
+    const failurePolicy = failurePolicyFor([action]);
+    return { failurePolicy, selector: shared(group, "objects"), namespaceSelector: shared(group, "namespaces") };
+  });
+  const isCovered =
+    strict &&
+    (["selector", "namespaceSelector"] as const).every(
+      (field) => !strict[field] || isDeepStrictEqual(strict[field], gentle?.[field]),
+    );
+  const kinds = distinct(interests.map(({ kind }) => kind));
+  return [strict, isCovered ? undefined : gentle].flatMap((matching) =>
+    matching ? kinds.map((kind) => ({ kind, ...requests, ...matching })) : [],
+  );
+}
+
+function shared(interests: Interest[], field: "objects" | "namespaces"): Hook["selector"] {
+  const selectors = interests.map((interest) => interest[field]?.selector);
+  return selectors.every((selector) => isDeepStrictEqual(selector, selectors[0])) ? selectors[0] : undefined;
 }
 
 function distinct(kinds: Kind[]): Kind[] {

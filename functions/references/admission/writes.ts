@@ -70,6 +70,7 @@ class Write {
       reference.served ??
       (await this.#kindOnce(formatKind(kind), () => this.#limit(() => discoverNamespaced(ctx, kind))));
     if (!served) return missing(worstOf(reference), `${brief(formatKind(kind))} is not a known, namespaced kind`);
+    if (served.failure) throw new Error(served.failure);
     if (!isPossible(served, key)) {
       return missing(ifMissing, `${describe(kind.kind, key)} not found, since that is no valid name and namespace`);
     }

@@ -14,6 +14,7 @@ import type { Reference } from "../rules/extract.ts";
 import { isInScope, isInSelectedNamespace } from "../rules/namespaces.ts";
 import type { Served } from "../rules/survey.ts";
 import type { KindName } from "../kinds.ts";
+import { brief, messageOf } from "../text.ts";
 
 /** A reference, as the command prints it. */
 export interface Link {
@@ -34,28 +35,37 @@ export class Inventory {
   readonly errors = new Set<string>();
   readonly #referrers = askingOnce<KubeObject[] | undefined>();
   readonly #names = askingOnce<Set<string> | undefined>();
-  readonly #kinds = askingOnce<Served | undefined>();
+  readonly #kinds = askingOnce<Served | undefined | false>();
   readonly #selected = askingOnce<boolean>();
 
   constructor(private readonly ctx: ReadContext) {}
 
   /** The objects that a rule's namespaceSelector lets through. With a namespace, only those in it. */
   async referrers(check: Check, namespace: string | undefined): Promise<KubeObject[]> {
-    const { kind, namespaced } = check.from;
-    if (namespace && !namespaced) return [];
+    const { kind, namespaced, failure } = check.from;
+    if (failure || (namespace && !namespaced)) return [];
     const id = `${formatKind(kind)} ${namespace}`;
     const selected: KubeObject[] = [];
     for (const object of (await this.#referrers(id, () => this.#list(kind, namespace))) ?? []) {
       const { metadata } = object;
       const place = `${check.id} ${metadata.namespace ?? metadata.name}`;
-      if (await this.#selected(place, () => isInSelectedNamespace(this.ctx, check, metadata))) selected.push(object);
+      const isSelected = (): Promise<boolean> =>
+        isInSelectedNamespace(this.ctx, check, metadata).catch((error: unknown) =>
+          this.#note(`cannot read Namespace ${metadata.namespace ?? metadata.name}`, error),
+        );
+      if (await this.#selected(place, isSelected)) selected.push(object);
     }
     return selected;
   }
 
   /** With `narrowly`, it lists only the target's namespace. */
   async isMissing({ kind, served: fixed, key }: Reference, narrowly: boolean): Promise<boolean> {
-    const served = fixed ?? (await this.#kinds(formatKind(kind), () => discoverNamespaced(this.ctx, kind)));
+    const discover = (): Promise<Served | undefined | false> =>
+      discoverNamespaced(this.ctx, kind).catch((error: unknown) =>
+        this.#note(`cannot find out about ${brief(formatKind(kind))}`, error),
+      );
+    const served = fixed ?? (await this.#kinds(formatKind(kind), discover));
+    if (served === false || served?.failure) return false;
     if (!served || !isPossible(served, key)) return true;
     if (!isInScope(this.ctx, key)) return false;
     const namespace = narrowly ? key.namespace : undefined;
@@ -72,6 +82,11 @@ export class Inventory {
       if (!isApiError(error, 403, 405, 500, 503)) throw error;
       this.errors.add(`cannot list ${formatKind(kind)}: ${error.message}`);
     };
+  }
+
+  #note(what: string, error: unknown): false {
+    this.errors.add(`${what}: ${messageOf(error)}`);
+    return false;
   }
 
   #list(kind: Served["kind"], namespace: string | undefined): Promise<KubeObject[] | undefined> {

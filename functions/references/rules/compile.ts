@@ -101,6 +101,10 @@ class Compiler {
     if (!this.#attempt(place, () => defineKind(nameOf(need.kind)))) return undefined;
     const { served, problem } = await this.examine({ ...need, kind: nameOf(need.kind) });
     if (problem) this.problems.push({ ...problem, message: `${place}: ${problem.message}` });
+    // Leaving the kind out would let pass what the rule denies.
+    if (problem?.reason === "DiscoveryFailed") {
+      return { kind: defineKind(nameOf(need.kind)), namespaced: true, failure: problem.message };
+    }
     return served;
   }
 

@@ -26,6 +26,8 @@ export interface Need {
 export interface Served {
   kind: Kind;
   namespaced: boolean;
+  /** Why discovery did not answer. The kind is then as the rule names it, and `namespaced` is a guess. */
+  failure?: string;
 }
 
 export type Finding = { served: Served; problem?: undefined } | { served?: undefined; problem: Problem };
