@@ -95,34 +95,31 @@ test.concurrent(
   },
 );
 
-test.concurrent(
-  "Q4, Q5, Q7: retries double from 5 ms, an event cuts the wait short, and success resets the count",
-  async ({ scene, expect }) => {
-    const { Thing, start, create, edit, status } = scene;
-    const times: number[] = [];
-    const fn = reconciler({
-      for: Thing,
-      reconcile({ metadata }) {
-        times.push(Date.now());
-        if (metadata.generation === 2) return;
-        throw metadata.generation === 1 ? new Error("not yet") : new TerminalError("never");
-      },
-    });
-    const failing = async () => (await status()).services[0]?.functions[0]?.failing;
-    await start({ functions: { fn } });
-    await create("a");
-    await expect.poll(() => times.length).toBeGreaterThanOrEqual(11);
-    for (let retry = 1; retry < 11; retry++) {
-      expect(times[retry]! - times[retry - 1]!).toBeGreaterThanOrEqual(5 * 2 ** (retry - 1));
-    }
-    expect(await failing()).toMatchObject([{ key: "default/a", error: "not yet" }]);
+test.concurrent("Q4, Q5: retries double from 5 ms, and success resets the count", async ({ scene, expect }) => {
+  const { Thing, start, create, edit, status } = scene;
+  const times: number[] = [];
+  const fn = reconciler({
+    for: Thing,
+    reconcile({ metadata }) {
+      times.push(Date.now());
+      if (metadata.generation === 2) return;
+      throw metadata.generation === 1 ? new Error("not yet") : new TerminalError("never");
+    },
+  });
+  const failing = async () => (await status()).services[0]?.functions[0]?.failing;
+  await start({ functions: { fn } });
+  await create("a");
+  await expect.poll(() => times.length).toBeGreaterThanOrEqual(11);
+  for (let retry = 1; retry < 11; retry++) {
+    expect(times[retry]! - times[retry - 1]!).toBeGreaterThanOrEqual(5 * 2 ** (retry - 1));
+  }
+  expect(await failing()).toMatchObject([{ key: "default/a", error: "not yet" }]);
 
-    await edit("a");
-    await expect.poll(failing).toEqual([]);
-    await edit("a");
-    await expect.poll(failing).toMatchObject([{ failures: 1 }]);
-  },
-);
+  await edit("a");
+  await expect.poll(failing).toEqual([]);
+  await edit("a");
+  await expect.poll(failing).toMatchObject([{ failures: 1 }]);
+});
 
 test.concurrent("Q5: requeueAfter runs the key again, and no sooner", async ({ scene, expect }) => {
   const { Thing, servers, start, create, drained } = scene;
