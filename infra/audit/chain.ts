@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 
 /** `<epoch of EVENTS>:<sequence in EVENTS>`: how far the log had got with this record. */
 export const SOURCE_HEADER = "Watchbill-Source";
@@ -7,6 +7,5 @@ export const CHAIN_HEADER = "Watchbill-Chain";
 
 /** The body enters by its own hash, so a record can be erased and the chain still checked from that hash alone. */
 export function nextLink(previous: string, subject: string, source: string, body: string | Uint8Array): string {
-  const bodyHash = createHash("sha256").update(body).digest("hex");
-  return createHash("sha256").update(`${previous}\n${subject}\n${source}\n${bodyHash}`).digest("hex");
+  return hash("sha256", `${previous}\n${subject}\n${source}\n${hash("sha256", body)}`);
 }

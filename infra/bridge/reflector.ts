@@ -15,6 +15,13 @@ import { Publisher, type Sighting } from "./publisher.ts";
 
 const SAVE_EVERY_MS = 250;
 const LOOK_FOR_KIND_EVERY_MS = 2000;
+/**
+ * Events that arrive together are a sign of load. Letting more gather then saves every later step most of its system
+ * calls, and delays no lone change. A full batch needs no help.
+ */
+const BURST_EVENTS = 3;
+const FULL_BATCH = 100;
+const GATHER_MS = 25;
 const SHORTEST_WATCH_MS = 1000;
 const SERVERS_REMEMBERED = 16;
 /** Refusals that cast no doubt on the resume point. */
@@ -180,6 +187,7 @@ export class Reflector {
       this.#checkpoint.problem = undefined;
       this.report();
       telemetry.metrics.lastContact.set({ kind: this.#label }, Date.now() / 1000);
+      if (events.length >= BURST_EVENTS && events.length < FULL_BATCH) await pause(GATHER_MS, signal);
     }
     if (resourceVersion === resume.resourceVersion && performance.now() - opened < SHORTEST_WATCH_MS) {
       throw new ConnectionError("the API server closed the watch at once");

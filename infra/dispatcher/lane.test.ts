@@ -98,3 +98,14 @@ test("changes neither wait for the budget nor draw on it", async () => {
   lane.add(keys(1, { started: changes })[0]!, "change");
   expect(changes).toHaveLength(6);
 });
+
+test("under a long backlog runs start in groups, and a lone free slot is not left waiting", async () => {
+  const started: number[] = [];
+  const lane = new Lane(8, 100);
+  lane.setOpen(true);
+  for (const key of [...keys(1, { ms: 5, started }), ...keys(30, { ms: 1000, started })]) lane.add(key, "change");
+  await vi.advanceTimersByTimeAsync(10);
+  expect(started).toHaveLength(8);
+  await vi.advanceTimersByTimeAsync(20);
+  expect(started).toHaveLength(9);
+});

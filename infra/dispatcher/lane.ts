@@ -2,6 +2,8 @@
 const PRIORITIES = ["change", "catch-up", "retry", "sweep"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
+const GROUP_WITHIN_MS = 20;
+
 export interface Runnable {
   /** Resolves, and never rejects, to the number of API calls made. */
   run(): Promise<number>;
@@ -30,6 +32,7 @@ export class Lane {
   #retrying = 0;
   /** When the calls made so far will have been paid for. */
   #paidAt = 0;
+  #grouping: NodeJS.Timeout | undefined;
   #payday: NodeJS.Timeout | undefined;
 
   constructor(
@@ -58,7 +61,7 @@ export class Lane {
       if (placed) line.delete(key);
       else if (name === priority || line.has(key)) placed = !!line.add(key);
     }
-    this.#fill();
+    if (!this.#grouping) this.#fill();
   }
 
   remove(key: Runnable): void {
@@ -66,6 +69,7 @@ export class Lane {
   }
 
   #fill(): void {
+    this.#grouping = void clearTimeout(this.#grouping);
     for (const [priority, line] of this.#lines) {
       while (this.#open && line.size > 0 && this.#running < this.slots && this.#mayStart(priority)) {
         void this.#start(line.shift(), priority);
@@ -97,6 +101,9 @@ export class Lane {
     if (priority !== "change") {
       this.#paidAt = Math.max(this.#paidAt, performance.now()) + (1000 * calls) / this.callsPerSecond;
     }
-    this.#fill();
+    // Under a long backlog, runs start in groups, whose reads then share system calls.
+    const isGroupReady = this.slots - this.#running >= this.slots / 4 || this.waiting() < this.slots;
+    if (isGroupReady) this.#fill();
+    else this.#grouping ??= setTimeout(() => this.#fill(), GROUP_WITHIN_MS);
   }
 }

@@ -9,6 +9,7 @@ import type { Cause } from "./work.ts";
 
 const RUN_FINISHED = "dev.watchbill.run.finished";
 const LONGEST_RETRY_MS = 8000;
+const GATHER_MS = 25;
 const KEPT_WHEN_TRUNCATED = 100;
 
 export interface RunRecord extends RunResult {
@@ -26,6 +27,9 @@ export interface RunRecord extends RunResult {
 }
 
 export type RunEvent = CloudEvent<typeof RUN_FINISHED, RunRecord>;
+
+/** Records that come close together leave together, in one system call. */
+let gathering: Promise<undefined> | undefined;
 
 /** Hands a run to the audit log. It outlasts a NATS election, and never throws: history must not hold up work. */
 export async function recordRun(
@@ -46,6 +50,7 @@ export async function recordRun(
   let body = encode(record);
   for (const most of [Infinity, KEPT_WHEN_TRUNCATED]) if (!fits(body)) body = encode(without(most));
 
+  await (gathering ??= pause(GATHER_MS).then(() => (gathering = undefined)));
   const key = withKey(`run.${record.service}.${record.function}`, record.key);
   for (let delay = 250; ; delay *= 2) {
     try {

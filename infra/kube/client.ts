@@ -8,6 +8,8 @@ import type { ClusterAccess, Credentials } from "./kubeconfig.ts";
 
 const CREDENTIALS_LAST_MS = 60_000;
 const MOST_RETRIES = 10;
+/** A watch that pauses to let events gather must not be held to a few dozen of them. */
+const READ_AHEAD_BYTES = 1024 * 1024;
 const SILENCE_MS = 60_000;
 
 export interface ApiRequest {
@@ -76,6 +78,7 @@ export class ApiClient {
           method,
           body,
           signal,
+          highWaterMark: READ_AHEAD_BYTES,
           headersTimeout: silenceMs,
           bodyTimeout: silenceMs,
           headers: {

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { parseApiVersion, type Key, type Kind } from "../../shared/index.ts";
 
 const LONGEST_TOKEN = 96;
@@ -8,7 +8,7 @@ export const CLUSTER = "local";
 
 /** A short, stable fingerprint that is safe in names. */
 export function digest(text: string, length = 16): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, length);
+  return hash("sha256", text).slice(0, length);
 }
 
 /**

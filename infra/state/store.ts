@@ -11,7 +11,7 @@ import type { ApiClient } from "../kube/client.ts";
 import { getObject } from "../kube/resources.ts";
 import { pause } from "../loops/waiting.ts";
 import type { Stored, Stream } from "../nats/stream.ts";
-import { watchId } from "../nats/subjects.ts";
+import { watchId, watchOf } from "../nats/subjects.ts";
 import { redact } from "../secrets/redact.ts";
 import { checkpointKey, objectsOf, type Checkpoint } from "./checkpoint.ts";
 
@@ -19,6 +19,8 @@ const CATCH_UP_ATTEMPTS = 5;
 
 /** Reads STATE, the cache that all functions share. */
 export class Store {
+  readonly #lineageReads = new Map<string, Promise<string | undefined>>();
+
   constructor(
     readonly stream: Stream,
     /** Only for objects too large for NATS. */
@@ -45,7 +47,7 @@ export class Store {
   async get(kind: Kind, objectId: string, lineage: string, floor = 0): Promise<KubeObject | undefined | "unsure"> {
     const stored = await this.latest(objectId, floor);
     if ((stored?.sequence ?? 0) < floor) return "unsure";
-    if (!stored) return (await this.checkpoint(kind))?.lineage === lineage ? undefined : "unsure";
+    if (!stored) return (await this.#lineageNow(kind, watchOf(objectId))) === lineage ? undefined : "unsure";
     return stored.value.type === DELETED ? undefined : this.complete(kind, stored.value.data.object);
   }
 
@@ -74,5 +76,17 @@ export class Store {
     if (!resource || !secret) throw new KindUnavailableError(`the cache of ${formatKind(kind)} has not synced`);
     const live = await getObject(await this.api(), resource, keyOf(object));
     return live && redact(live, { ...kind, secret });
+  }
+
+  /** Misses that are answered together share one read, which starts after all of them. */
+  #lineageNow(kind: Kind, id: string): Promise<string | undefined> {
+    const read =
+      this.#lineageReads.get(id) ??
+      Promise.resolve().then(async () => {
+        this.#lineageReads.delete(id);
+        return (await this.checkpoint(kind))?.lineage;
+      });
+    this.#lineageReads.set(id, read);
+    return read;
   }
 }
