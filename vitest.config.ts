@@ -14,8 +14,9 @@ export default defineConfig({
           name: "integration",
           include: ["test/**/*.test.ts"],
           globalSetup: ["test/support/global-setup.ts"],
-          // Each file runs its own control plane, and leases are timed: files must not compete for the processor.
-          fileParallelism: false,
+          // Each file runs its own control plane, and leases are timed: more would starve them on two cores.
+          maxWorkers: 2,
+          sequence: { groupOrder: 1 },
           testTimeout: 90_000,
           hookTimeout: 120_000,
           expect: { poll: { timeout: 20_000, interval: 50 } },
