@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { openApi } from "../kube/open.ts";
 import { guardAgainstStalls } from "../loops/stall-guard.ts";
 import { pause } from "../loops/waiting.ts";
@@ -29,7 +30,8 @@ export async function run(flags: RunFlags): Promise<void> {
   const stop = stopSignal();
   // Under `dev`, which may have been killed.
   process.on("disconnect", () => stop.abort());
-  process.setSourceMapsEnabled(true);
+  // On a large machine V8 lets the heap grow to four times what is live, which here is nearly all garbage.
+  setFlagsFromString("--heap-growing-percent=50");
   const { roles, port, address, apiBudget } = flags;
   const service = roles.includes("dispatcher") ? await loadService(await readProject(flags.config)) : undefined;
   const telemetry = createTelemetry(flags.logLevel);

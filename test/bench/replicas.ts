@@ -6,7 +6,7 @@ import { untilBalanced, withRig, type Figure } from "./rig.ts";
 const FAILOVERS = 5;
 /** Enough that both replicas' shards have some. */
 const CHANGED = 16;
-const FAN_OUT_WIDGETS = 1000;
+const WIDGETS_PER_REPLICA = 750;
 
 /** The older of two replicas goes: it has the bridge, the enqueuer, the audit log and half of the shards. */
 export function failover(): Promise<Figure[]> {
@@ -51,7 +51,7 @@ export async function fanOut(): Promise<Figure[]> {
         "widget.ts": (await widgetSource()).replace("await ctx.apply", `${wait}await ctx.apply`),
       });
       await untilBalanced(await Promise.all(Array.from({ length: count }, () => spawn(config).ready())));
-      return driver.createMany(FAN_OUT_WIDGETS);
+      return driver.createMany(count * WIDGETS_PER_REPLICA);
     });
   const [one, four] = [await rateWith(1), await rateWith(4)];
   return [
