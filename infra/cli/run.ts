@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { openApi } from "../kube/open.ts";
 import { guardAgainstStalls } from "../loops/stall-guard.ts";
 import { supervise } from "../loops/supervise.ts";
@@ -36,7 +37,8 @@ export async function run(flags: RunFlags): Promise<void> {
   const stop = stopSignal();
   // Under `dev`, which may have been killed.
   process.on("disconnect", () => stop.abort());
-  process.setSourceMapsEnabled(true);
+  // On a large machine V8 lets the heap grow to four times what is live, which here is nearly all garbage.
+  setFlagsFromString("--heap-growing-percent=50");
   const { roles, port, address, apiBudget } = flags;
   const runsFunctions = roles.includes("dispatcher") || roles.includes("webhook");
   const service = runsFunctions ? await loadService(await readProject(flags.config)) : undefined;
