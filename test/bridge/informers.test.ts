@@ -1,4 +1,4 @@
-import { rm } from "node:fs/promises";
+import { cp, rm } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { connect } from "../../infra/connect.ts";
 import { watchId } from "../../infra/nats/subjects.ts";
@@ -117,6 +117,31 @@ test("G5, J4: after a wipe an informer keeps its objects while the cache is empt
   mend();
   await rig.create("new");
   await expect.poll(() => heard.slice(2).sort()).toEqual(["add new", "delete goes"]);
+});
+
+test("G5: after a rewind an informer takes no newer object for deleted", async () => {
+  const rig = await setUp();
+  const copy = `${rig.nats.dataDirectory}-copy`;
+  const before = await startRoles(rig.servers);
+  const { heard, errors } = await listen(rig);
+  await rig.create("old");
+  await expect.poll(() => heard).toEqual(["add old"]);
+  await rig.nats.stop();
+  await cp(rig.nats.dataDirectory, copy, { recursive: true });
+  await rig.nats.start();
+  await rig.create("newer");
+  await expect.poll(() => heard).toContain("add newer");
+
+  await before.stop();
+  await rig.nats.stop();
+  await rm(rig.nats.dataDirectory, { recursive: true });
+  await cp(copy, rig.nats.dataDirectory, { recursive: true });
+  errors.length = 0;
+  await rig.nats.start();
+  await expect.poll(() => errors.map(({ message }) => message).join()).toContain("being rebuilt");
+  await rig.create("newest");
+  await startRoles(rig.servers);
+  await expect.poll(() => heard).toEqual(["add old", "add newer", "add newest"]);
 });
 
 test("S3: an informer whose kind was dropped from the cache and taken up again learns what went meanwhile", async () => {
