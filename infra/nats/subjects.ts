@@ -2,6 +2,8 @@ import { hash } from "node:crypto";
 import { parseApiVersion, type Key, type Kind } from "../../shared/index.ts";
 
 const LONGEST_TOKEN = 96;
+/** Each read needs one several times. */
+const watchIds = new WeakMap<Kind, string>();
 
 /** The name of the cluster in subjects and events. A platform serves one; the token leaves room for more. */
 export const CLUSTER = "local";
@@ -22,9 +24,14 @@ export function token(text = ""): string {
 }
 
 /** `cluster.group.version.kind.projection`: everything that tells one watch from another. */
-export function watchId({ apiVersion, kind, projection }: Kind): string {
-  const { group, version } = parseApiVersion(apiVersion) ?? {};
-  return [CLUSTER, group, version, kind, projection].map((part) => token(part)).join(".");
+export function watchId(watched: Kind): string {
+  let id = watchIds.get(watched);
+  if (!id) {
+    const { group, version } = parseApiVersion(watched.apiVersion) ?? {};
+    id = [CLUSTER, group, version, watched.kind, watched.projection].map((part) => token(part)).join(".");
+    watchIds.set(watched, id);
+  }
+  return id;
 }
 
 /** Adds `.namespace.name` to a prefix. On a watch's id, that gives the id of an object. */

@@ -15,8 +15,8 @@ const CREATES = 1500;
 const DELETES = 100;
 
 const named = (kind: string, apiVersion = "bench.example.com/v1") => defineKind({ apiVersion, kind });
-// Alike but for their webhook: one that allows all, a rule with its defaults, and a rule without access reviews.
-const [Plain, Checked, Unreviewed] = [named("Plain"), named("Checked"), named("Unreviewed")];
+// Alike but for their webhook: one that allows all, a rule with its defaults, and a rule that has each name reviewed.
+const [Plain, Checked, Strict] = [named("Plain"), named("Checked"), named("Strict")];
 const Rule = named("ReferenceRule", "watchbill.dev/v1alpha1");
 const Webhooks = named("ValidatingWebhookConfiguration", "admissionregistration.k8s.io/v1");
 
@@ -36,14 +36,14 @@ export function admission(): Promise<Figure[]> {
       "serverless.yml": "service: guard\npacks:\n  references:\n",
     });
     await watchbill(cluster, "install", "--config", config);
-    await Promise.all([Plain, Checked, Unreviewed].map((kind) => kube.define(kind)));
+    await Promise.all([Plain, Checked, Strict].map((kind) => kube.define(kind)));
     await inChunks(
       upTo(SECRETS),
       (index) => kube.create(Secret, `secret-${index}`, { stringData: { key: "value" } }),
       32,
     );
 
-    // No name comes up twice in a row of creates, so no remembered access review helps.
+    // No name comes up twice in a row of creates, so no review of a name is remembered.
     let made = 0;
     const pick = () => `secret-${(made++ * 7919) % SECRETS}`;
     const refer = (kind: Kind) =>
@@ -65,7 +65,7 @@ export function admission(): Promise<Figure[]> {
     await kube.create(Webhooks, "allow-all", { webhooks: [webhook] });
     for (const [{ apiVersion, kind }, policy] of [
       [Checked, { ifDeleted: "Deny" }],
-      [Unreviewed, { ifUnreadable: "Check" }],
+      [Strict, { ifUnreadable: "Deny" }],
     ] as const) {
       const references = [{ path: "spec.secrets[]", to: [{ apiVersion: "v1", kind: "Secret" }], ...policy }];
       await kube.create(Rule, kind.toLowerCase(), { spec: { from: [{ apiVersion, kind }], references } });
@@ -103,13 +103,13 @@ export function admission(): Promise<Figure[]> {
       // The webhook's look at its own certificates is a read of a Secret too, and comes with one of each configuration.
       const count = (resource: string) => serverCount(kube.api, "apiserver_request_total", "GET|LIST", resource);
       const reads = async () => (await count("secrets")) - (await count("mutatingwebhookconfigurations"));
-      const [plain, checked, unreviewed] = [[], [], []] as [number[], number[], number[]];
+      const [plain, checked, strict] = [[], [], []] as [number[], number[], number[]];
       const measuredFrom = await reads();
       for (let block = 0; block < CREATES / 50; block++) {
         for (const [kind, times] of [
           [Plain, plain],
           [Checked, checked],
-          [Unreviewed, unreviewed],
+          [Strict, strict],
         ] as const) {
           for (let index = 0; index < 50; index++) times.push(await timed(() => refer(kind)));
           // What Watchbill does afterwards must not count against the next kind.
@@ -122,7 +122,7 @@ export function admission(): Promise<Figure[]> {
         measure: `Create with three references, ${name}, against a webhook that allows all`,
         result:
           `${(of(checked) / of(plain)).toFixed(2)} times; ${of(checked).toFixed(1)} against ${of(plain).toFixed(1)} ms. ` +
-          `Without access reviews ${(of(unreviewed) / of(plain)).toFixed(2)} times`,
+          `With ifUnreadable: Deny, ${(of(strict) / of(plain)).toFixed(2)} times`,
         target: `at most ${most}`,
         met: of(checked) / of(plain) <= most,
       });

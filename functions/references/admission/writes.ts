@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { formatKind, type AdmissionContext, type AdmissionRequest } from "watchbill";
+import { formatKind, type AdmissionContext, type AdmissionRequest, type Key } from "watchbill";
 import type { Action } from "../kinds.ts";
 import { askingOnce, CALLS_AT_ONCE, discoverNamespaced, isPossible, lookUp, MOST_REFERENCES } from "../look-up.ts";
 import { onWrite, type Check } from "../rules/check.ts";
@@ -75,8 +75,13 @@ class Write {
       return missing(ifMissing, `${describe(kind.kind, key)} not found, since that is no valid name and namespace`);
     }
     if (entry.ifUnreadable !== "Check") {
-      const mayGet = (): Promise<boolean> => this.#limit(() => ctx.requesterMay("get", served.kind, key));
-      if (!(await this.#once(`may ${target}`, mayGet))) {
+      const may = (id: string, where: Partial<Key>): Promise<boolean> =>
+        this.#once(`may ${id}`, () => this.#limit(() => ctx.requesterMay("get", served.kind, where)));
+      // Where the review only guards the look-up, one for the whole namespace serves all names, and is remembered.
+      const { namespace } = key;
+      const mayGetAll =
+        entry.ifUnreadable === "Skip" && (await may(`all ${formatKind(kind)} ${namespace}`, { namespace }));
+      if (!mayGetAll && !(await may(target, key))) {
         if (entry.ifUnreadable === "Skip") return;
         return findings.add("Deny", rule, `${field}: you may not get ${describe(kind.kind, key)}`);
       }
