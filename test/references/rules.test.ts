@@ -168,10 +168,10 @@ describe("with a rule on Notes", () => {
     for (const [name, broken] of Object.entries({ unread: /\/configmaps\//, unreviewed: /\/subjectaccessreviews/ })) {
       pack.relay.faults.clear();
       pack.relay.faults.set(broken, 500);
-      expect(await note({ maps: [name] })).toMatchObject({
-        code: 503,
-        message: containing("cannot check spec.maps[0]"),
-      });
+      // An earlier review's yes is remembered for a few seconds.
+      await expect
+        .poll(() => note({ maps: [name] }))
+        .toMatchObject({ code: 503, message: containing("cannot check spec.maps[0]") });
       expect(await note({ gentle: name })).toMatchObject({
         allowed: true,
         warnings: [containing("cannot check spec.gentle")],
