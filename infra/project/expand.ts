@@ -1,6 +1,7 @@
 import type { AdmissionFunction, FunctionDefinition } from "../../shared/index.ts";
+import { messageOf } from "../loops/supervise.ts";
 import type { Exported } from "./import-bundle.ts";
-import { messageOf, type Mistake } from "./mistakes.ts";
+import type { Mistake } from "./mistakes.ts";
 import type { Project } from "./project.ts";
 import type { LoadedFunction, Service } from "./service.ts";
 

@@ -3,8 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Configured, FunctionDefinition } from "../../shared/index.ts";
+import { messageOf } from "../loops/supervise.ts";
 import type { Bundle } from "./bundle.ts";
-import { messageOf, type Mistake, type Place } from "./mistakes.ts";
+import type { Mistake, Place } from "./mistakes.ts";
 
 export type Exported = FunctionDefinition | Configured;
 

@@ -1,6 +1,7 @@
 import { readdir, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { messageOf, projectError } from "./mistakes.ts";
+import { messageOf } from "../loops/supervise.ts";
+import { projectError } from "./mistakes.ts";
 import type { Project } from "./project.ts";
 
 export interface ManifestFile {

@@ -49,7 +49,3 @@ export function suggest(word: string, choices: readonly string[]): string {
   const close = closestMatch(word.toLowerCase(), choices, { maxDistance: word.length > 4 ? 2 : 1 });
   return close ? `did you mean "${close}"?` : `expected one of: ${choices.join(", ")}`;
 }
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import { messageOf } from "../loops/supervise.ts";
 import type { Exported } from "./import-bundle.ts";
-import { messageOf, type Mistake, type Path } from "./mistakes.ts";
+import type { Mistake, Path } from "./mistakes.ts";
 import type { Project, ProjectFunction } from "./project.ts";
 
 /** Passes a function's settings through its own schema. The value is `{}` for a function that declares none. */

@@ -1,5 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
-import { messageOf, projectError } from "./mistakes.ts";
+import { messageOf } from "../loops/supervise.ts";
+import { projectError } from "./mistakes.ts";
 
 /** Reads UTF-8 text, less any byte-order mark. Whatever stands in the way becomes a ProjectError. */
 export async function readTextFile(file: string, maxMiB: number): Promise<string> {

@@ -1,6 +1,7 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from "yaml";
 import type { Document, Pair, YAMLError } from "yaml";
-import { messageOf, type Mistake, type Path, type Place } from "./mistakes.ts";
+import { messageOf } from "../loops/supervise.ts";
+import type { Mistake, Path, Place } from "./mistakes.ts";
 import { findFlaws, keyName } from "./yaml-check.ts";
 
 /** A YAML document that remembers where its values were written. */
