@@ -4,6 +4,7 @@ export * from "./functions/command.ts";
 export * from "./functions/configured.ts";
 export type * from "./functions/context.ts";
 export * from "./functions/indexes.ts";
+export type * from "./functions/permissions.ts";
 export * from "./functions/predicates.ts";
 export type * from "./functions/reading.ts";
 export * from "./functions/reconciler.ts";

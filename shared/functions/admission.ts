@@ -4,6 +4,7 @@ import { formatKind, isKind, type Kind } from "../kinds/kind.ts";
 import type { Key, KubeObject } from "../kinds/object.ts";
 import { toLabelSelector, type LabelSelector } from "../selectors/labels.ts";
 import type { Index } from "./indexes.ts";
+import type { Permission } from "./permissions.ts";
 import type { ReadContext } from "./reading.ts";
 
 export type Operation = "CREATE" | "UPDATE" | "DELETE";
@@ -56,6 +57,8 @@ export interface Plan {
 }
 
 type Declaration<T extends KubeObject, Settings> = Omit<Plan, "hooks"> & {
+  /** Rights that its ServiceAccount needs beyond reading `reads` and `indexes`, such as for the kinds in a `plan`. */
+  permissions?: readonly Permission[];
   settings?: StandardSchemaV1<unknown, Settings>;
 } & (
     | ({ for: Kind<T> | readonly Kind<T>[]; plan?: undefined } & Omit<Hook, "kind">)
@@ -72,6 +75,7 @@ type Declaration<T extends KubeObject, Settings> = Omit<Plan, "hooks"> & {
 /** A checked declaration of a validator or a mutator. */
 export interface AdmissionFunction extends Required<Plan> {
   type: "validator" | "mutator";
+  permissions?: readonly Permission[];
   settings?: StandardSchemaV1;
   plan?(this: void, ctx: ReadContext): Plan | Promise<Plan>;
   judge(this: void, request: AdmissionRequest, ctx: AdmissionContext): void | Promise<void>;
@@ -131,7 +135,7 @@ function declare<T extends KubeObject, Settings>(
   declaration: Declaration<T, Settings>,
   judge: Judge<T, Settings>,
 ): AdmissionFunction {
-  const { settings, plan, reads = [], indexes = [] } = declaration;
+  const { settings, permissions, plan, reads = [], indexes = [] } = declaration;
   if (typeof judge !== "function") {
     throw new DeclarationError(`a ${type} needs a ${type === "mutator" ? "mutate" : "validate"} function`);
   }
@@ -144,5 +148,5 @@ function declare<T extends KubeObject, Settings>(
       hooks.push({ kind, operations, failurePolicy, selector, namespaceSelector, matchConditions });
   }
   hooks.forEach(checkHook);
-  return { type, settings, hooks, reads, indexes, plan, judge };
+  return { type, settings, permissions, hooks, reads, indexes, plan, judge };
 }

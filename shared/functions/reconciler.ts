@@ -5,6 +5,7 @@ import type { Key, KubeObject } from "../kinds/object.ts";
 import { compileSelector, type LabelSelector } from "../selectors/labels.ts";
 import type { Context, ObjectContext } from "./context.ts";
 import type { Index } from "./indexes.ts";
+import type { Permission } from "./permissions.ts";
 import type { Change } from "./predicates.ts";
 import type { Access, Owned, Use, Watch } from "./triggers.ts";
 
@@ -25,6 +26,8 @@ interface Declarations<T extends KubeObject, Settings> {
   writes?: readonly (Kind | Access)[];
   /** Indexes for `ctx.lookup`. Their kinds count as read. */
   indexes?: readonly Index[];
+  /** Rights that its ServiceAccount needs beyond those derived from the above, such as `bind` on a role. */
+  permissions?: readonly Permission[];
   /** Checks and types the settings from serverless.yml: any Standard Schema, such as one from zod. */
   settings?: StandardSchemaV1<unknown, Settings>;
 }
