@@ -1,0 +1,4 @@
+export * from "./builders.ts";
+export * from "./kinds.ts";
+export * from "./pods.ts";
+export * from "./rollout.ts";
