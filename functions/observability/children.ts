@@ -1,11 +1,14 @@
 import {
   annotationOwnership,
   KindUnavailableError,
+  nativeOwnership,
+  watch,
   type Context,
   type Desired,
   type Kind,
   type KubeObject,
   type Owned,
+  type Watch,
 } from "watchbill";
 
 /** The finalizer of a kind that has distant children. */
@@ -55,4 +58,15 @@ export async function ifServed<Value>(call: Promise<Value>): Promise<Value | und
 /** The namespace of an object of a namespaced kind. */
 export function namespaceOf({ metadata }: KubeObject): string {
   return metadata.namespace ?? "";
+}
+
+/** An entry for `watches`: objects with fixed names, in the namespace of each reconciled object. */
+export function watchNamed(kind: Kind, ...names: string[]): Watch {
+  return watch(kind, { references: () => names.map((name) => ({ name })) });
+}
+
+/** Deletes an object now, if this owner controls it. False while such an object is still terminating. */
+export async function deleteChild(ctx: Context, owner: KubeObject, kind: Kind, name: string): Promise<boolean> {
+  const child = await ctx.get(kind, name);
+  return !child || !nativeOwnership.isController(owner, child) || ctx.delete(kind, child);
 }

@@ -4,10 +4,12 @@ import type { ApplyOptions, Context, Desired } from "../functions/context.ts";
 import { Secret } from "../kinds/built-in.ts";
 import type { Kind } from "../kinds/kind.ts";
 import { formatKey, keyOf, type Key, type KubeObject } from "../kinds/object.ts";
+import { hashOf } from "../workloads/builders.ts";
 import { WaitingError } from "./report.ts";
 
 const ALPHANUMERICS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const ATTEMPTS = 3;
+const SALT = ".salt";
 
 /** Letters and digits from a secure generator. */
 export function randomPassword(length = 32): string {
@@ -76,6 +78,22 @@ export async function generateOnce<Name extends string>(
       if (!isApiError(error, 409) || attempt === ATTEMPTS) throw error;
     }
   }
+}
+
+/**
+ * Applies a Secret, and gives a hash of its content for `restartOn`. The hash is salted with one more key of the
+ * Secret, so that nobody who reads it on a pod can test guesses of a password.
+ */
+export async function applySecret(
+  ctx: Context,
+  metadata: Desired<KubeObject>["metadata"],
+  content: Record<string, string>,
+  options?: ApplyOptions,
+): Promise<string> {
+  const salt = (await readSecret(ctx, keyOf({ metadata })))?.[SALT] || randomPassword();
+  const stringData = { ...content, [SALT]: salt };
+  await ctx.apply(Secret, { metadata, stringData }, options);
+  return hashOf(stringData);
 }
 
 function decoded(data: Record<string, string> = {}): Record<string, string> {

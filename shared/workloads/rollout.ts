@@ -1,6 +1,6 @@
 import { isApiError } from "../errors.ts";
 import type { ApplyOptions, Context, Desired } from "../functions/context.ts";
-import type { DaemonSet, Deployment, StatefulSet } from "../kinds/built-in.ts";
+import type { StatefulSet } from "../kinds/built-in.ts";
 import type { Kind, ObjectOf } from "../kinds/kind.ts";
 import { keyOf, type KubeObject } from "../kinds/object.ts";
 import { WaitingError } from "../operators/report.ts";
@@ -33,10 +33,8 @@ export async function applyOrRecreate<T extends KubeObject>(
   }
 }
 
-type Workload = ObjectOf<typeof Deployment> | ObjectOf<typeof StatefulSet> | ObjectOf<typeof DaemonSet>;
-
 /** What a workload's rollout still lacks, or undefined once all its pods are ready and of the latest template. */
-export function awaitedRollout(workload: Workload): string | undefined {
+export function awaitedRollout(workload: KubeObject & { spec?: object; status?: object }): string | undefined {
   const status = (workload.status ?? {}) as Record<string, number | undefined>;
   const [wanted = 0, ready = 0, updated = 0] =
     workload.kind === "DaemonSet"

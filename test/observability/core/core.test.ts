@@ -1,8 +1,39 @@
-import { describe } from "vitest";
-import { usePack } from "../pack.ts";
+import { describe, expect, test } from "vitest";
+import { ClusterIssuer } from "../../../functions/observability/cert-manager.ts";
+import { Gateway } from "../../../functions/observability/core/gateway/kind.ts";
+import { keyOf } from "../../../shared/index.ts";
+import { poll } from "../pack.ts";
+import { dashboardLifeScenario, dashboardScenarios } from "./dashboards.ts";
+import { gatewayScenarios } from "./gateway.ts";
+import { grafanaScenarios } from "./grafana.ts";
+import { monitoringScenarios } from "./monitoring-cluster.ts";
 import { natsClusterScenarios } from "./nats-cluster.ts";
+import { useWorld } from "./world.ts";
 
 // One control plane serves all the part's scenarios, each in a namespace of its own.
-const pack = usePack({ parts: ["core"] });
+const world = useWorld();
+const { pack } = world;
 
+describe("with a restart", () => dashboardLifeScenario(world));
 describe.concurrent("NatsCluster", () => natsClusterScenarios(pack));
+describe.concurrent("Gateway", () => gatewayScenarios(pack));
+describe.concurrent("MonitoringCluster", () => monitoringScenarios(world));
+describe.concurrent("Grafana and GrafanaDataSource", () => grafanaScenarios(world));
+describe.concurrent("GrafanaDashboard", () => dashboardScenarios(world));
+
+describe("after all that", () => {
+  test("no credential has reached NATS or the log", async () => {
+    const { hostname } = (await pack.kube.list(Gateway)).find(({ spec }) => spec.hostname)!.spec;
+    const contents = (await pack.natsContents()) + pack.replica.lines.join("\n");
+    expect(contents).toContain(hostname);
+    // Every credential in the scenarios begins so.
+    expect(contents.match(/.{0,100}hush-.{0,20}/g)).toBeNull();
+  });
+
+  test("the root issuer goes with the last Gateway", async () => {
+    expect(await pack.kube.list(ClusterIssuer)).toHaveLength(1);
+    await Promise.all((await pack.kube.list(Gateway)).map((gateway) => pack.kube.delete(Gateway, keyOf(gateway))));
+    await poll(() => pack.kube.list(Gateway)).toEqual([]);
+    expect(await pack.kube.list(ClusterIssuer)).toEqual([]);
+  });
+});

@@ -1,0 +1,50 @@
+import { accountBinding, ClusterRoleBinding, Role, RoleBinding, type Context, type Permission } from "watchbill";
+import { applyDistant, namespaceOf } from "../../children.ts";
+import type { Gateway } from "./kind.ts";
+
+export const ACCOUNT = "opni";
+const ROLE = "opni-crd";
+/** The installation provides these. */
+const CLUSTER_ROLES = ["opni-ns", "opni-node-viewer"];
+const READ = ["get", "list", "watch"];
+const READ_WRITE = [...READ, "create", "update", "patch", "delete"];
+const OPNI_GROUPS = ["core.opni.io", "logging.opni.io", "monitoring.opni.io", "ai.opni.io", "opni.io"];
+
+const rules = [
+  { apiGroups: OPNI_GROUPS, resources: ["*"], verbs: READ_WRITE },
+  { apiGroups: [""], resources: ["secrets"], verbs: READ_WRITE },
+  { apiGroups: [""], resources: ["configmaps", "pods"], verbs: [...READ, "update", "patch"] },
+  { apiGroups: [""], resources: ["endpoints", "nodes"], verbs: ["get", "list"] },
+  { apiGroups: ["apps"], resources: ["statefulsets"], verbs: ["get", "list"] },
+  { apiGroups: ["opensearch.opster.io"], resources: ["opensearchclusters"], verbs: READ },
+];
+
+/** The function grants rights that it does not hold itself. */
+export const GRANTING: Permission[] = [
+  {
+    apiGroups: ["rbac.authorization.k8s.io"],
+    resources: ["roles"],
+    resourceNames: [ROLE],
+    verbs: ["bind", "escalate"],
+  },
+  {
+    apiGroups: ["rbac.authorization.k8s.io"],
+    resources: ["clusterroles"],
+    resourceNames: CLUSTER_ROLES,
+    verbs: ["bind"],
+  },
+];
+
+export async function applyRights(ctx: Context, gateway: Gateway): Promise<void> {
+  const account = { name: ACCOUNT, namespace: namespaceOf(gateway) };
+  await ctx.apply(Role, { metadata: { name: ROLE }, rules });
+  await ctx.apply(RoleBinding, accountBinding({ name: ROLE }, { kind: "Role", name: ROLE }, account));
+  for (const name of CLUSTER_ROLES) {
+    const binding = accountBinding(
+      { name: `${name}-${gateway.metadata.name}` },
+      { kind: "ClusterRole", name },
+      account,
+    );
+    await applyDistant(ctx, gateway, ClusterRoleBinding, binding);
+  }
+}
