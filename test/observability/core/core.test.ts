@@ -8,6 +8,7 @@ import { gatewayScenarios } from "./gateway.ts";
 import { grafanaScenarios } from "./grafana.ts";
 import { monitoringScenarios } from "./monitoring-cluster.ts";
 import { natsClusterScenarios } from "./nats-cluster.ts";
+import { toolkitScenarios } from "./toolkit.ts";
 import { useWorld } from "./world.ts";
 
 // One control plane serves all the part's scenarios, each in a namespace of its own.
@@ -16,6 +17,7 @@ const { pack } = world;
 
 describe("with a restart", () => dashboardLifeScenario(world));
 describe.concurrent("NatsCluster", () => natsClusterScenarios(pack));
+describe.concurrent("credentials", () => toolkitScenarios(pack));
 describe.concurrent("Gateway", () => gatewayScenarios(pack));
 describe.concurrent("MonitoringCluster", () => monitoringScenarios(world));
 describe.concurrent("Grafana and GrafanaDataSource", () => grafanaScenarios(world));
