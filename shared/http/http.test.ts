@@ -58,7 +58,9 @@ describe("against a server", () => {
     const named = `http://localhost:${port}/barred`;
     await expect(boundedFetch(`${base}/barred`, { ...options, allow: [] })).rejects.toThrow(UrlRefusedError);
     await expect(boundedFetch(named, { ...options, allow: ["localhost"] })).rejects.toThrow("a private address");
-    await expect(boundedFetch(`${base}/to/${encodeURIComponent(named)}`, { ...options, redirects: 1 })).rejects.toThrow("not among");
+    await expect(boundedFetch(`${base}/to/${encodeURIComponent(named)}`, { ...options, redirects: 1 })).rejects.toThrow(
+      "not among",
+    );
     await expect(boundedFetch(`ftp://127.0.0.1:${port}/barred`, options)).rejects.toThrow("http or https");
     expect(seen).not.toContain("/barred");
     expect((await boundedFetch(named, { ...options, allow: ["localhost", "127.0.0.1"] })).status).toBe(200);

@@ -3,7 +3,11 @@ import { fieldsOutside, overlay } from "./fields.ts";
 
 test("only fields that are set and outside the scope are named", () => {
   const spec = { size: { any: 1 }, off: false, none: [], zero: 0, constructor: {}, rules: [{ to: "a" }, { by: "b" }] };
-  expect(fieldsOutside(spec, { size: true, rules: { to: true } })).toEqual(["spec.zero", "spec.constructor", "spec.rules[1].by"]);
+  expect(fieldsOutside(spec, { size: true, rules: { to: true } })).toEqual([
+    "spec.zero",
+    "spec.constructor",
+    "spec.rules[1].by",
+  ]);
 });
 
 test("an overlay wins in depth, even with false, and changes neither side", () => {

@@ -11,7 +11,8 @@ import { packProject } from "./project.ts";
 const folder = await mkdtemp(join(tmpdir(), "watchbill-test-"));
 afterAll(() => rm(folder, { recursive: true }));
 
-const projectOf = async (on: string[], settings?: object) => readProject(await writeProject(folder, await packProject(on, settings)));
+const projectOf = async (on: string[], settings?: object) =>
+  readProject(await writeProject(folder, await packProject(on, settings)));
 
 test("a part that is on brings its functions, which can scale to zero, and its CRDs", async () => {
   const project = await projectOf(["core"]);
