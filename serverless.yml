@@ -29,6 +29,34 @@ functions:
     handler: functions/tenancy/tenant-resource-quota/index.ts
     timeout: 30
     scale: { min: 0, max: 10, concurrency: 16 }
+  nats-cluster:
+    handler: functions/observability/core/nats-cluster/index.ts
+    timeout: 30
+    scale: { min: 0, max: 4, concurrency: 32 }
+  gateway:
+    handler: functions/observability/core/gateway/index.ts
+    timeout: 60
+    scale: { min: 0, max: 2, concurrency: 4 }
+  monitoring-cluster:
+    handler: functions/observability/core/monitoring-cluster/index.ts
+    timeout: 60
+    scale: { min: 0, max: 2, concurrency: 4 }
+  grafana:
+    handler: functions/observability/core/grafana/index.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 8 }
+  grafana-selection:
+    handler: functions/observability/core/grafana-selection.ts
+    timeout: 60
+    scale: { min: 0, max: 1, concurrency: 1 }
+  grafana-dashboard:
+    handler: functions/observability/core/grafana-dashboard/index.ts
+    timeout: 60
+    scale: { min: 0, max: 4, concurrency: 8 }
+  grafana-data-source:
+    handler: functions/observability/core/grafana-data-source.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 8 }
 
 commands:
   references:
@@ -39,3 +67,4 @@ commands:
 crds:
   - functions/tenancy/crds
   - functions/references/crds
+  - functions/observability/core/crds

@@ -1,4 +1,5 @@
 import {
+  ApiError,
   formatKey,
   isApiError,
   NameTakenError,
@@ -53,7 +54,11 @@ export class Applier {
 
     for (let attempt = 1; ; attempt++) {
       try {
-        let current = await this.reader.base(target, attempt > 1);
+        // Even a partial cache can tell that an object is new. If it is wrong, the create meets a conflict.
+        const isNew = attempt === 1 && !(await this.reader.isKnown(target));
+        let current = isNew ? undefined : await this.reader.base(target, attempt > 1);
+        if (options.over !== undefined && options.over?.metadata.resourceVersion !== current?.metadata.resourceVersion)
+          throw new ApiError(409, "Conflict", `${describe(target)} has changed since it was read`);
         if (!current) return copy(await this.writer.send(target, { verb: "create", body }));
         this.#checkOurs(target, current, strategy, { ...options, owner });
         if (owner && strategy !== nativeOwnership) {

@@ -56,6 +56,11 @@ export class Reader {
     return (await (mustFetch ? this.#fetch(target) : this.#read(target))).object;
   }
 
+  /** Whether an ordinary read finds the object. */
+  async isKnown(target: Target): Promise<boolean> {
+    return !!(await this.#read(target)).object;
+  }
+
   /** Notes the result of a write, or with `"unknown"` that only the API server can tell. */
   wrote({ id, key, served }: Target, object: KubeObject | undefined | "unknown"): void {
     this.#written.set(id, key);

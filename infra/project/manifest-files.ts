@@ -14,7 +14,7 @@ export interface ManifestFile {
 export async function findManifestFiles(project: Project): Promise<ManifestFile[]> {
   const homes = new Set([
     project.directory,
-    ...project.packs.map(({ folder }) => folder),
+    ...project.packs.flatMap(({ folder, parts }) => [folder, ...parts]),
     ...project.functions.flatMap(({ handler }) => (handler ? dirname(handler) : [])),
   ]);
   const filesOf = async (entry: string): Promise<string[]> => ((await isFile(entry)) ? [entry] : yamlFilesIn(entry));

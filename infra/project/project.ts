@@ -5,6 +5,7 @@ import { readConfigFile } from "./config-file.ts";
 import { projectError, suggest, type Mistake, type Path } from "./mistakes.ts";
 import { CATALOGUE } from "./own-package.ts";
 import { readPacks, type Pack } from "./packs.ts";
+import { choosePack, partsOf } from "./parts.ts";
 import { DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, type FunctionEntry, type PROVIDERS } from "./schema.ts";
 import type { YamlDocument } from "./yaml-documents.ts";
 
@@ -28,7 +29,7 @@ export interface Project {
   name: string;
   provider: (typeof PROVIDERS)[number] | undefined;
   namespaces: readonly string[] | undefined;
-  packs: readonly { name: string; folder: string; settings: unknown }[];
+  packs: readonly { name: string; folder: string; parts: readonly string[]; settings: unknown }[];
   functions: readonly ProjectFunction[];
   /** Its own, and not those of packs. */
   commands: readonly ProjectCommand[];
@@ -49,11 +50,11 @@ export async function readProject(path: string, cataloguePath: string = CATALOGU
   const all = [...mistakes, ...checkPacks(document, catalogue), ...(await checkPaths(document, directory))];
   if (!config || all.length > 0) throw projectError(all);
 
-  const packs = [...catalogue].filter(([name]) => Object.hasOwn(config.packs ?? {}, name));
-  const packed = packs.flatMap(([pack, { functions }]) =>
-    [...functions].map(([name, entry]) =>
-      complete(name, { ...entry, settings: config.packs?.[pack] }, directory, pack),
-    ),
+  const packs = [...catalogue]
+    .filter(([name]) => Object.hasOwn(config.packs ?? {}, name))
+    .map(([name, pack]) => choosePack(name, pack, config.packs?.[name] ?? {}));
+  const packed = packs.flatMap(({ name: pack, functions, settings }) =>
+    [...functions].map(([name, entry]) => complete(name, { ...entry, settings }, directory, pack)),
   );
   const own = Object.entries(config.functions ?? {}).map(([name, entry]) => complete(name, entry, directory));
   return {
@@ -62,7 +63,7 @@ export async function readProject(path: string, cataloguePath: string = CATALOGU
     name: config.service,
     provider: config.provider?.name,
     namespaces: config.namespaces && [...new Set(config.namespaces)],
-    packs: packs.map(([name, { folder }]) => ({ name, folder, settings: config.packs?.[name] ?? {} })),
+    packs: packs.map(({ name, folder, parts, settings }) => ({ name, folder, parts, settings })),
     functions: [...packed, ...own],
     commands: commandsOf(config, directory),
     crds: (config.crds ?? []).map((entry) => resolve(directory, entry)),
@@ -83,7 +84,7 @@ function complete(name: string, entry: FunctionEntry, directory: string, pack?: 
 }
 
 function checkPacks(document: YamlDocument, catalogue: Map<string, Pack>): Mistake[] {
-  return entriesAt(document.value, "packs").flatMap(([packName]) => {
+  return entriesAt(document.value, "packs").flatMap(([packName, settings]) => {
     const pack = catalogue.get(packName);
     if (!pack) {
       return document.mistakeAt(
@@ -93,9 +94,13 @@ function checkPacks(document: YamlDocument, catalogue: Map<string, Pack>): Mista
       );
     }
     const message = `the pack "${packName}" has a function of this name; expected another name`;
+    const switches = partsOf(pack)
+      .filter((part) => !["boolean", "undefined"].includes(typeof valueAt(settings, part)))
+      .map((part) => document.mistakeAt(["packs", packName, part], "expected true or false"));
     return entriesAt(document.value, "functions")
       .filter(([name]) => pack.functions.has(name))
-      .map(([name]) => document.mistakeAt(["functions", name], message, "key"));
+      .map(([name]) => document.mistakeAt(["functions", name], message, "key"))
+      .concat(switches);
   });
 }
 

@@ -41,6 +41,8 @@ export interface ApplyOptions {
    * - `"never"`: only one that this very owner, by UID, controls.
    */
   adopt?: "ours" | "unowned" | "never";
+  /** Write only over this version, or with `null` only if there is no such object. Anything else is a conflict. */
+  over?: KubeObject | null;
 }
 
 export type Log = Record<"debug" | "info" | "warn" | "error", (message: string, fields?: object) => void>;
