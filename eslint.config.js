@@ -12,7 +12,7 @@ const TESTS = ["**/*.test.ts", "test/**"];
 /** Each of these libraries stays behind one module, so that it can be replaced and only its users pay to load it. */
 const CONFINED = [
   { library: "nats", to: ["infra/nats/", "infra/local/"] },
-  { library: "undici", to: ["infra/kube/"] },
+  { library: "undici", to: ["infra/kube/", "infra/http/"] },
   { library: "@kubernetes/client-node", to: ["infra/kube/"], typesAreFree: true },
   { library: "pino", to: ["infra/telemetry/"] },
 ];

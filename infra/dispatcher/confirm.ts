@@ -1,9 +1,9 @@
 import { DELETED } from "../events/object-event.ts";
 import { cachedUses, useOf, type Declared } from "../host/declarations.ts";
-import type { Host } from "../host/scope.ts";
 import { asMetadata, getObject } from "../kube/resources.ts";
 import { watchOf } from "../nats/subjects.ts";
 import type { Mark } from "./own-writes.ts";
+import type { LocalHost } from "./runner.ts";
 
 /**
  * Finds out whether the cache and the indexes have caught up with a write whose event has not come by, as happens
@@ -15,7 +15,7 @@ import type { Mark } from "./own-writes.ts";
 export async function confirmShown(
   fn: Declared,
   mark: Mark,
-  { store, directory, api, indexes }: Host,
+  { store, directory, api, indexes }: LocalHost,
   insist: boolean,
 ): Promise<{ watchId: string; sequence: number } | undefined> {
   const use = cachedUses(fn).find(({ watchId }) => watchId === watchOf(mark.object));

@@ -3,7 +3,6 @@ import { formatKind, InformerFactory } from "../../shared/index.ts";
 import { runEnqueuer } from "../enqueue/enqueuer.ts";
 import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
 import { cachedUses, type Declared, type KindUse } from "../host/declarations.ts";
-import type { Host } from "../host/scope.ts";
 import { IndexReader } from "../indexes/reader.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { notServed } from "../kube/resources.ts";
@@ -17,7 +16,7 @@ import { stateSource } from "../state/source.ts";
 import type { HeldKey } from "./held-key.ts";
 import { Lane } from "./lane.ts";
 import { echoOf } from "./own-writes.ts";
-import { Runner } from "./runner.ts";
+import { Runner, type LocalHost } from "./runner.ts";
 import { Shard, type ShardHome } from "./shard.ts";
 import { needsSweep, sweep } from "./sweep.ts";
 import { keyId, SHARDS, type EventCause } from "./work.ts";
@@ -195,7 +194,7 @@ export class Dispatcher implements ShardHome {
     });
   }
 
-  #createHost(): Host {
+  #createHost(): LocalHost {
     const { api, store, directory, records, service, telemetry } = this.session;
     const source = stateSource((kind) => {
       this.#listed.add(watchId(kind));

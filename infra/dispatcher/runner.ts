@@ -4,8 +4,11 @@ import { cachedUses, type Declared } from "../host/declarations.ts";
 import type { RunRequest, RunResult, WriteRecord } from "../host/protocol.ts";
 import { run } from "../host/run.ts";
 import type { Host } from "../host/scope.ts";
+import type { IndexReader } from "../indexes/reader.ts";
 import { createController } from "../loops/waiting.ts";
 import type { ServiceSession } from "../session.ts";
+import type { Directory } from "../state/directory.ts";
+import type { Store } from "../state/store.ts";
 import { recordRun } from "./run-record.ts";
 import type { Cause } from "./work.ts";
 
@@ -16,6 +19,13 @@ export interface Order extends Pick<RunRequest, "floors" | "unconfirmed" | "live
   key: Key;
   causes: Cause[];
   onWrite: (write: WriteRecord) => void;
+}
+
+/** A host in the dispatcher's own process, with the whole cache at hand. */
+export interface LocalHost extends Host {
+  store: Store;
+  directory: Directory;
+  indexes: IndexReader;
 }
 
 export interface Run {
@@ -34,7 +44,7 @@ export class Runner {
 
   constructor(
     private readonly session: ServiceSession,
-    readonly host: Host,
+    readonly host: LocalHost,
   ) {}
 
   raiseFloor(watchId: string, sequence: number): void {

@@ -22,9 +22,9 @@ import type { ReadRecord, RunRequest, WriteRecord } from "./protocol.ts";
 /** What a process needs in order to run functions. */
 export interface Host {
   api: ApiClient;
-  store: Store;
-  directory: Directory;
-  indexes: IndexReader;
+  store: Pick<Store, "get" | "end">;
+  directory: Pick<Directory, "checkpoint" | "available">;
+  indexes: Pick<IndexReader, "find">;
   informers: InformerFactory;
   inquirer: Inquirer;
   log: Logger;

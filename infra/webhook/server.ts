@@ -6,6 +6,8 @@ import { judge, type Admitter, type Court } from "../admission/judge.ts";
 import { RequestMask } from "../admission/request-mask.ts";
 import { formatResponse, MalformedReview, parseReview } from "../admission/review.ts";
 import type { VerdictLog } from "../admission/verdict-log.ts";
+import { readBody } from "../http/body.ts";
+import { Refusal } from "../http/refusal.ts";
 import { pause } from "../loops/waiting.ts";
 import { LONGEST_TIMEOUT_SECONDS, timeoutSecondsOf } from "./entries.ts";
 import { VERSION_HEADER } from "./probe.ts";
@@ -33,15 +35,6 @@ export interface Door {
   isCovered(token: string): boolean;
   /** The API server has given up on a call. */
   onAbandoned(): void;
-}
-
-class Refusal extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
-  }
 }
 
 /** Serves `POST /<token>/<function>/<failure policy>`. Without the token, a caller learns nothing and leaves no trace. */
@@ -102,7 +95,7 @@ export class WebhookServer {
     });
     if (request.method !== "POST") throw new Refusal(405, "expected POST");
 
-    const review = parseReview(await readBody(request));
+    const review = parseReview(String(await readBody(request, request.headers["content-length"], LARGEST_REVIEW)));
     const fn = this.#functions.get(name);
     if (!fn) return this.#answerForOtherVersion(response, review.uid, token);
 
@@ -145,16 +138,4 @@ function budgetMs(fn: Admitter, query = ""): number {
   const granted = Number(/^timeout=(\d+)s$/.exec(query)?.[1] ?? Infinity);
   const timeoutMs = 1000 * Math.min(timeoutSecondsOf(fn), granted);
   return timeoutMs - Math.min(1000, timeoutMs / 4);
-}
-
-function readBody(request: IncomingMessage): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const refuse = (): void => reject(new Refusal(413, `a review may have at most ${LARGEST_REVIEW} bytes`));
-    if (Number(request.headers["content-length"]) > LARGEST_REVIEW) return refuse();
-    const chunks: Buffer[] = [];
-    let size = 0;
-    request.on("data", (chunk: Buffer) => ((size += chunk.length) > LARGEST_REVIEW ? refuse() : chunks.push(chunk)));
-    request.on("end", () => resolve(Buffer.concat(chunks).toString()));
-    request.on("error", reject);
-  });
 }
