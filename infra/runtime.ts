@@ -1,5 +1,6 @@
 import { runAudit } from "./audit/audit.ts";
 import { runBridge, type BridgeOptions } from "./bridge/bridge.ts";
+import type { Remotes } from "./calls/remotes.ts";
 import { Dispatcher, type DispatcherOptions } from "./dispatcher/dispatcher.ts";
 import type { ApiClient } from "./kube/client.ts";
 import { Member } from "./leases/member.ts";
@@ -20,6 +21,8 @@ export interface RuntimeOptions extends BridgeOptions, DispatcherOptions {
   roles: readonly Role[];
   /** What the dispatcher runs. */
   service?: Service;
+  /** Those of its functions that run elsewhere. */
+  remotes?: Remotes;
   history?: Retention;
 }
 
@@ -39,10 +42,10 @@ export async function runRuntime(options: RuntimeOptions, stop: AbortSignal): Pr
 }
 
 async function runSession(options: RuntimeOptions, stop: AbortSignal, working: () => void): Promise<void> {
-  const { bus, api, telemetry, roles, service, history = {} } = options;
+  const { bus, api, telemetry, roles, service, remotes, history = {} } = options;
   const platform = await openPlatform(bus, "create");
   const member = new Member(platform.control, telemetry.health);
-  const session = { api, platform, member, telemetry };
+  const session = { api, platform, member, telemetry, remotes };
   const own =
     roles.includes("dispatcher") && service?.functions.length ? await openServiceSession(session, service) : undefined;
   const streams = [platform.state, platform.events, platform.control, ...(own ? [own.work, own.records] : [])];

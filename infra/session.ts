@@ -1,3 +1,4 @@
+import type { Remotes } from "./calls/remotes.ts";
 import { cachedUses, declare, type Declared, type KindUse } from "./host/declarations.ts";
 import type { ApiClient } from "./kube/client.ts";
 import type { Member } from "./leases/member.ts";
@@ -19,6 +20,7 @@ export interface Session {
   platform: Platform;
   member: Member;
   telemetry: Telemetry;
+  remotes?: Remotes;
 }
 
 export interface ServiceSession extends Session, ServiceStreams {

@@ -11,8 +11,8 @@ import { asJson, copy, isObject } from "../host/json.ts";
 import type { Inquirer } from "../kube/inquiries.ts";
 import { createController, onAbort } from "../loops/waiting.ts";
 import type { LoadedFunction, Service } from "../project/service.ts";
+import type { CacheViews } from "../reading/cache-views.ts";
 import { createReadContext } from "../reading/reads.ts";
-import type { WarmCache } from "../reading/warm-cache.ts";
 import { maskedLog } from "../secrets/log.ts";
 import type { Mask } from "../secrets/mask.ts";
 import { REDACTED, secretValues } from "../secrets/redact.ts";
@@ -22,10 +22,10 @@ import type { Review, Verdict } from "./review.ts";
 
 const OVER = new Error("the call is over");
 
-export interface Court {
+export interface Court<Cache = CacheViews> {
   service: Service;
   inquirer: Inquirer;
-  cache: WarmCache;
+  cache: Cache;
   telemetry: Telemetry;
 }
 
@@ -102,14 +102,17 @@ export async function judge(
       return { outcome: "allowed", allowed: true, warnings: [...warnings], patch };
     }
   } catch (error) {
-    const message = `${fn.name} could not judge this request; try again: ${mask.text(describeThrown(error))}`;
-    court.telemetry.log.error({ function: fn.name, ...identity, error: message }, "admission failed");
+    const failed = failedVerdict(fn, mask.text(describeThrown(error)), failOpen);
+    court.telemetry.log.error({ function: fn.name, ...identity, error: failed.message }, "admission failed");
     // A reason that was already found stands.
-    if (reasons.length === 0) {
-      return { outcome: "error", allowed: failOpen, message, warnings: [...warnings, ...(failOpen ? [message] : [])] };
-    }
+    if (reasons.length === 0) return { ...failed, warnings: [...warnings, ...failed.warnings] };
   }
   return { outcome: "denied", allowed: false, message: reasons.join("; "), warnings: [...warnings] };
+}
+
+export function failedVerdict({ name }: Admitter, reason: string, failOpen: boolean): Verdict {
+  const message = `${name} could not judge this request; try again: ${reason}`;
+  return { outcome: "error", allowed: failOpen, message, warnings: failOpen ? [message] : [] };
 }
 
 function patchBetween(original: object, edited: unknown): Verdict["patch"] {

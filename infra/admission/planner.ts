@@ -2,17 +2,17 @@ import {
   checkHook,
   DeclarationError,
   formatKind,
-  isKind,
   KindUnavailableError,
-  metadataOf,
   type Hook,
   type Plan,
 } from "../../shared/index.ts";
+import type { RemoteAdmitter } from "../calls/remote-admission.ts";
 import type { Resource } from "../kube/resources.ts";
 import { messageOf, supervise } from "../loops/supervise.ts";
 import { Bell, pause } from "../loops/waiting.ts";
-import { Mask } from "../secrets/mask.ts";
-import { describeThrown, withReads, type Admitter, type Court } from "./judge.ts";
+import type { WarmCache } from "../reading/warm-cache.ts";
+import type { Admitter, Court } from "./judge.ts";
+import { planOf } from "./plan.ts";
 
 const PLAN_EVERY_MS = 1000;
 
@@ -24,9 +24,12 @@ export interface ServedHook extends Hook {
 /** Keeps track of what each admission function intercepts and reads. A plan that fails leaves the last one standing. */
 export class Planner {
   readonly changed = new Bell();
-  readonly #plans = new Map<Admitter, Omit<Plan, "hooks"> & { hooks: ServedHook[] }>();
+  readonly #plans = new Map<Admitter, Required<Omit<Plan, "hooks">> & { hooks: ServedHook[] }>();
 
-  constructor(private readonly court: Court) {}
+  constructor(
+    private readonly court: Court<WarmCache>,
+    private readonly remotes: ReadonlyMap<Admitter, RemoteAdmitter>,
+  ) {}
 
   /** Undefined until the function's first plan is made. */
   hooksOf(fn: Admitter): ServedHook[] | undefined {
@@ -59,17 +62,7 @@ export class Planner {
   /** A hook that cannot be registered is a problem, and does not disturb the others. */
   async #plan(fn: Admitter, signal: AbortSignal): Promise<string[]> {
     const { inquirer, cache } = this.court;
-    const { definition, timeoutMs } = fn;
-    const mask = new Mask();
-    const plan: Plan = definition.plan
-      ? await withReads(this.court, fn, { timeoutMs, mask, stop: signal }, definition.plan).catch((error: unknown) => {
-          throw new Error(mask.text(describeThrown(error)));
-        })
-      : { hooks: definition.hooks };
-    if (!(plan?.hooks instanceof Array)) throw new Error("a plan must return { hooks: [...] }");
-    if (![...(plan.reads ?? []), ...(plan.indexes ?? []).map(({ kind }) => kind)].every(isKind)) {
-      throw new Error("a plan's reads and indexes must name kinds from defineKind");
-    }
+    const plan = await this.#ask(fn, signal);
     const before = this.#plans.get(fn)?.hooks;
     const problems: string[] = [];
     const hooks: ServedHook[] = [];
@@ -86,22 +79,27 @@ export class Planner {
         else if (!(error instanceof KindUnavailableError)) throw error;
       }
     }
-    this.#plans.set(fn, {
-      hooks,
-      reads: [...definition.reads, ...(plan.reads ?? [])],
-      indexes: [...definition.indexes, ...(plan.indexes ?? [])],
-    });
+    this.#plans.set(fn, { ...plan, hooks });
     const plans = [...this.#plans.values()];
     // The bridge must hear of secret fields, in case another service watches the kind.
     const withSecrets = plans
       .flatMap((each) => each.hooks.map(({ kind }) => kind))
       .filter((kind) => kind.projection === "whole" && kind.secret.length > 0);
     cache.want(
-      [...plans.flatMap(({ reads = [] }) => reads), ...withSecrets.map(metadataOf)],
-      plans.flatMap(({ indexes = [] }) => indexes),
+      plans.flatMap(({ reads }) => reads),
+      plans.flatMap(({ indexes }) => indexes),
+      withSecrets,
     );
     const describe = (all?: ServedHook[]): string => JSON.stringify(all?.map((hook) => ({ ...hook, fn: undefined })));
     if (describe(before) !== describe(hooks)) this.changed.ring();
     return problems;
+  }
+
+  async #ask(fn: Admitter, signal: AbortSignal): Promise<Required<Plan>> {
+    const remote = this.remotes.get(fn);
+    if (!remote) return planOf(this.court, fn, signal);
+    // Its indexes are kept where its code runs.
+    const { hooks, reads, indexes } = await remote.plan(signal);
+    return { hooks, reads: [...reads, ...indexes.map(({ kind }) => kind)], indexes: [] };
   }
 }

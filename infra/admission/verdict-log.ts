@@ -4,22 +4,19 @@ import { cloudEvent, STRUCTURED, type CloudEvent } from "../events/cloud-event.t
 import { supervise } from "../loops/supervise.ts";
 import { Bell, pause } from "../loops/waiting.ts";
 import { CLUSTER, watchId, withKey } from "../nats/subjects.ts";
-import type { Mask } from "../secrets/mask.ts";
+import type { WarmCache } from "../reading/warm-cache.ts";
 import type { Admitter, Court } from "./judge.ts";
-import type { Review, Verdict } from "./review.ts";
+import { clip, MOST_ITEMS, type RecordedVerdict } from "./recorded-verdict.ts";
+import type { Review } from "./review.ts";
 
 const VERDICT = "dev.watchbill.admission.verdict";
 const MOST_WAITING = 10_000;
-const LONGEST_TEXT = 2000;
-/** Mutators see a name before its length is checked, and a record too large for NATS would hold up all others. */
-const LONGEST_ITEM = 256;
-const MOST_ITEMS = 50;
 const BATCH = 256;
 /** Verdicts are written in batches, well after the API server has had its answer. */
 const GATHER_MS = 100;
 
 /** A verdict is no proof of a write: another check may refuse it, and a dry run stores nothing. */
-export interface VerdictRecord extends Omit<Verdict, "patch"> {
+export interface VerdictRecord extends RecordedVerdict {
   service: string;
   function: string;
   version: string;
@@ -32,8 +29,6 @@ export interface VerdictRecord extends Omit<Verdict, "patch"> {
   resourceVersion?: string;
   user: { username: string; groups?: string[] };
   dryRun: boolean;
-  /** The paths that a mutator changed, without their values. */
-  patched?: string[];
 }
 
 export type VerdictEvent = CloudEvent<typeof VERDICT, VerdictRecord>;
@@ -44,9 +39,9 @@ export class VerdictLog {
   #missed = 0;
   readonly #added = new Bell();
 
-  constructor(private readonly court: Court) {}
+  constructor(private readonly court: Court<WarmCache>) {}
 
-  add(fn: Admitter, review: Review, verdict: Verdict, mask: Mask): void {
+  add(fn: Admitter, review: Review, verdict: RecordedVerdict): void {
     const { service, telemetry } = this.court;
     if (this.#waiting.length >= MOST_WAITING) {
       if (this.#missed++ === 0) telemetry.metrics.historyGaps.inc();
@@ -54,7 +49,6 @@ export class VerdictLog {
     }
     const { operation, user, dryRun } = review.request;
     const key = { ...review.key, name: clip(review.key.name) };
-    const safe = (text: string): string => clip(mask.text(text));
     const record: VerdictRecord = {
       service: service.name,
       function: fn.name,
@@ -66,11 +60,7 @@ export class VerdictLog {
       ...review.replaces,
       user: { username: clip(user.username), groups: user.groups?.slice(0, MOST_ITEMS).map(clip) },
       dryRun,
-      outcome: verdict.outcome,
-      allowed: verdict.allowed,
-      message: verdict.message && mask.text(verdict.message).slice(0, LONGEST_TEXT),
-      warnings: verdict.warnings.slice(0, MOST_ITEMS).map(safe),
-      patched: verdict.patch?.slice(0, MOST_ITEMS).map(({ path }) => safe(path)),
+      ...verdict,
     };
     const source = `/clusters/${CLUSTER}/services/${service.name}/functions/${fn.name}`;
     const event = { ...cloudEvent(VERDICT, source, randomUUID(), record), subject: formatKey(key) || undefined };
@@ -113,8 +103,4 @@ export class VerdictLog {
     this.#missed = 0;
     await this.#flush();
   }
-}
-
-function clip(text: string): string {
-  return String(text).slice(0, LONGEST_ITEM);
 }

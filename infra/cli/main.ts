@@ -3,10 +3,12 @@ import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../loops/supervise.ts";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../roles.ts";
+import type { BuildFlags } from "./build.ts";
 import type { DevFlags } from "./dev.ts";
 import { DEFAULT_CONFIG } from "./environment.ts";
 import type { DeclaredFlags } from "./run-declared.ts";
 import type { RunFlags } from "./run.ts";
+import type { ServeFlags } from "./serve.ts";
 
 const { version } = createRequire(import.meta.url)("watchbill/package.json") as { version: string };
 
@@ -48,14 +50,17 @@ function command(name: string, description: string): Command {
   return program.command(name).description(description).option("--config <file>", "the project", DEFAULT_CONFIG);
 }
 
-function longRunning(name: string, description: string): Command {
+const portNumber = amount("a port number", undefined, [0, 65535]);
+const keyFile = (description: string): Option => new Option("--key-file <file>", description).env("WATCHBILL_KEY_FILE");
+
+function longRunning(
+  name: string,
+  description: string,
+  port = new Option("--port <number>", "serve /healthz, /readyz and /metrics (0: any free port)"),
+): Command {
   const levels = ["debug", "info", "warn", "error"];
   return command(name, description)
-    .option(
-      "--port <number>",
-      "serve /healthz, /readyz and /metrics (0: any free port)",
-      amount("a port number", undefined, [0, 65535]),
-    )
+    .addOption(port.argParser(portNumber))
     .addOption(new Option("--log-level <level>", "the least level to log").choices(levels).default("info"));
 }
 
@@ -88,6 +93,9 @@ longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a
     "-n, --namespace <name>",
     "where the certificates are kept; exempt from admission (default: watchbill-system)",
   )
+  .option("--endpoints <file>", 'call these functions over HTTP: JSON, { "NAME": { "url": …, "keyFile": … } }')
+  .addOption(keyFile("the key for calls to functions that have none in --endpoints"))
+  .option("--cache-listen <host:port>", "where those functions reach this process (default: loopback)", hostAndPort)
   .option(
     "--api-budget <calls>",
     "API calls a second for each function's retries, timers and reruns",
@@ -105,6 +113,24 @@ longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a
     amount("a size such as 512Mi or 10Gi", { Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40 }),
   )
   .action(async (flags: RunFlags) => (await import("./run.ts")).run(flags));
+
+longRunning(
+  "serve",
+  "host functions over HTTP, for Knative, OpenFaaS or a plain pod",
+  new Option("--port <number>", "where to listen (0: any free port)").env("PORT").default(8080),
+)
+  .addOption(new Option("--address <address>", "where to listen").env("WATCHBILL_ADDRESS").default("127.0.0.1"))
+  .addOption(
+    new Option("--functions <names>", "host only these, separated by commas")
+      .env("WATCHBILL_FUNCTIONS")
+      .argParser((text) => text.split(",").map((name) => name.trim())),
+  )
+  .addOption(keyFile("the key that calls are signed with"))
+  .action(async (flags: ServeFlags) => (await import("./serve.ts")).serve(flags));
+
+command("build", "write a Dockerfile, and a bundle for each function")
+  .option("--out <folder>", "where to write them (default: .watchbill/build in the project)")
+  .action(async (flags: BuildFlags) => (await import("./build.ts")).build(flags));
 
 printing("status", "show watches, lag, queues and failing keys, from NATS_URL").action(
   async (flags: { config: string; output?: "json" }) => (await import("./status.ts")).status(flags),

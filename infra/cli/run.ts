@@ -1,21 +1,19 @@
-import { setFlagsFromString } from "node:v8";
+import { readEndpoints } from "../calls/endpoints-file.ts";
+import { openRemotes } from "../calls/remotes.ts";
 import { openApi } from "../kube/open.ts";
-import { guardAgainstStalls } from "../loops/stall-guard.ts";
 import { supervise } from "../loops/supervise.ts";
 import { aborted, pause, together } from "../loops/waiting.ts";
 import { Bus } from "../nats/bus.ts";
-import { loadService } from "../project/load.ts";
-import { readProject } from "../project/project.ts";
+import { openService } from "../project/open.ts";
+import { functionsOf } from "../project/service.ts";
 import type { Role } from "../roles.ts";
 import { runRuntime } from "../runtime.ts";
 import { serveTelemetry } from "../telemetry/server.ts";
 import { createTelemetry, type Telemetry } from "../telemetry/telemetry.ts";
 import { keepHeartbeat } from "../webhook/presence.ts";
 import { natsUrl } from "./environment.ts";
+import { hardenProcess } from "./harden.ts";
 import { stopSignal } from "./terminal.ts";
-
-/** A process is ended once it has been blocked for its longest timeout, and never sooner than this. */
-const SHORTEST_STALL_SECONDS = 5;
 
 export interface RunFlags {
   config: string;
@@ -31,17 +29,18 @@ export interface RunFlags {
   webhookCertDir?: string;
   webhookClientCa?: string;
   namespace?: string;
+  endpoints?: string;
+  keyFile?: string;
+  cacheListen?: { host: string; port: number };
 }
 
 export async function run(flags: RunFlags): Promise<void> {
   const stop = stopSignal();
   // Under `dev`, which may have been killed.
   process.on("disconnect", () => stop.abort());
-  // On a large machine V8 lets the heap grow to four times what is live, which here is nearly all garbage.
-  setFlagsFromString("--heap-growing-percent=50");
   const { roles, port, address, apiBudget } = flags;
   const runsFunctions = roles.includes("dispatcher") || roles.includes("webhook");
-  const service = runsFunctions ? await loadService(await readProject(flags.config)) : undefined;
+  const service = runsFunctions ? await openService(flags.config) : undefined;
   const telemetry = createTelemetry(flags.logLevel);
   const api = await openApi(process.env.KUBECONFIG, telemetry.metrics);
   const admits = roles.includes("webhook") && service;
@@ -51,14 +50,22 @@ export async function run(flags: RunFlags): Promise<void> {
     if (roles.length === 1) throw new Error("the webhook role needs --webhook-url");
     telemetry.log.warn({ functions: names }, "admission functions are not served without --webhook-url");
   }
+  const remotes =
+    service &&
+    (await openRemotes(
+      {
+        ...flags,
+        service: service.name,
+        functions: [...(roles.includes("dispatcher") ? service.functions : []), ...(url ? service.admission : [])],
+        endpoints: flags.endpoints ? await readEndpoints(flags.endpoints) : {},
+        telemetry,
+      },
+      stop.signal,
+    ));
   // Admission must work while NATS is down, even from the start.
   const bus = url ? connectPatiently(natsUrl(), telemetry, stop.signal) : Promise.resolve(await Bus.connect(natsUrl()));
   if (port !== undefined) await serveTelemetry(telemetry, port, address);
-  if (service) {
-    const timeouts = [...service.functions, ...service.admission].map(({ timeoutMs }) => timeoutMs / 1000);
-    guardAgainstStalls(Math.max(SHORTEST_STALL_SECONDS, ...timeouts));
-    surviveStrayErrors(telemetry);
-  }
+  hardenProcess(service ? functionsOf(service) : [], telemetry);
 
   const webhook = url && (await import("../webhook/webhook.ts"));
   const history = { maxAgeMs: flags.historyMaxAge, maxBytes: flags.historyMaxBytes };
@@ -70,7 +77,7 @@ export async function run(flags: RunFlags): Promise<void> {
       const connected = await Promise.race([bus, aborted(signal)]);
       starting.remove();
       if (!connected) return;
-      await runRuntime({ bus: connected, api, telemetry, roles, service, history, apiBudget }, signal);
+      await runRuntime({ bus: connected, api, telemetry, roles, service, remotes, history, apiBudget }, signal);
       // That returns at once if the webhook is all there is to run.
       if (url) await keepHeartbeat(connected, telemetry, signal);
     },
@@ -83,6 +90,7 @@ export async function run(flags: RunFlags): Promise<void> {
           bus,
           telemetry,
           service,
+          remotes,
           url,
           listen: flags.webhookListen,
           namespace,
@@ -108,15 +116,4 @@ async function announceReadiness({ health, log }: Telemetry, stop: AbortSignal, 
   if (stop.aborted) return;
   log.info(fields, "ready");
   process.send?.("ready");
-}
-
-/** A promise that a function forgot should not take the others down. Its message may hold secrets, so only its origin is logged. */
-function surviveStrayErrors({ log }: Telemetry): void {
-  process.on("unhandledRejection", (reason) => {
-    const frames = reason instanceof Error ? reason.stack?.replace(reason.message, "").split("\n") : [];
-    log.error(
-      { at: frames?.filter((line) => /^\s+at /.test(line)).join("\n") },
-      "a promise was rejected, and nothing awaited it",
-    );
-  });
 }

@@ -1,9 +1,9 @@
 import { DELETED } from "../events/object-event.ts";
 import { cachedUses, useOf, type Declared } from "../host/declarations.ts";
+import type { LocalHost } from "../host/scope.ts";
 import { asMetadata, getObject } from "../kube/resources.ts";
 import { watchOf } from "../nats/subjects.ts";
 import type { Mark } from "./own-writes.ts";
-import type { LocalHost } from "./runner.ts";
 
 /**
  * Finds out whether the cache and the indexes have caught up with a write whose event has not come by, as happens

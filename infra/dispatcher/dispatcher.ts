@@ -3,6 +3,7 @@ import { formatKind, InformerFactory } from "../../shared/index.ts";
 import { runEnqueuer } from "../enqueue/enqueuer.ts";
 import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
 import { cachedUses, type Declared, type KindUse } from "../host/declarations.ts";
+import type { LocalHost } from "../host/scope.ts";
 import { IndexReader } from "../indexes/reader.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { notServed } from "../kube/resources.ts";
@@ -16,7 +17,7 @@ import { stateSource } from "../state/source.ts";
 import type { HeldKey } from "./held-key.ts";
 import { Lane } from "./lane.ts";
 import { echoOf } from "./own-writes.ts";
-import { Runner, type LocalHost } from "./runner.ts";
+import { Runner } from "./runner.ts";
 import { Shard, type ShardHome } from "./shard.ts";
 import { needsSweep, sweep } from "./sweep.ts";
 import { keyId, SHARDS, type EventCause } from "./work.ts";
@@ -24,6 +25,7 @@ import { keyId, SHARDS, type EventCause } from "./work.ts";
 /** How long a clean stop waits for runs, after their shards have been handed over. */
 const STOP_GRACE_MS = 10_000;
 const FEEDS_EVERY_MS = 1000;
+const ASSUMED_REPLICAS = 4;
 
 export interface DispatcherOptions {
   apiBudget?: number;
@@ -35,7 +37,7 @@ export class Dispatcher implements ShardHome {
   readonly lanes: ReadonlyMap<string, { fn: Declared; lane: Lane }>;
   readonly authors = new Map<string, HeldKey>();
   readonly #shards = new Set<Shard>();
-  /** The watches that this process has informers for. */
+  /** The watches that this process, or a function that it calls, may have informers for. */
   readonly #listed = new Set<string>();
   readonly #changed = new Bell();
   #feeds = new Map<string, Feed>();
@@ -45,7 +47,15 @@ export class Dispatcher implements ShardHome {
     { apiBudget = DEFAULT_API_BUDGET }: DispatcherOptions,
   ) {
     this.runner = new Runner(session, this.#createHost());
-    this.lanes = new Map(session.functions.map((fn) => [fn.name, { fn, lane: new Lane(fn.concurrency, apiBudget) }]));
+    this.lanes = new Map(
+      session.functions.map((fn) => {
+        // A platform scales out only if it is sent more than one replica can take.
+        const replicas = this.runner.remote(fn) ? (fn.scale?.max ?? ASSUMED_REPLICAS) : 1;
+        return [fn.name, { fn, lane: new Lane(fn.concurrency * replicas, apiBudget) }];
+      }),
+    );
+    const served = session.functions.filter((fn) => this.runner.remote(fn));
+    for (const { watchId: id } of served.flatMap(cachedUses)) this.#listed.add(id);
   }
 
   /** Runs until `stop` aborts or the replica is evicted. */

@@ -1,4 +1,5 @@
 import { formatKey, type Key } from "../../shared/index.ts";
+import { CLOCK_MARGIN_MS } from "../calls/protocol.ts";
 import { cachedUses, type Declared } from "../host/declarations.ts";
 import type { WriteRecord } from "../host/protocol.ts";
 import type { Stored } from "../nats/stream.ts";
@@ -8,7 +9,7 @@ import type { Lane, Priority, Runnable } from "./lane.ts";
 import { Ledger, type KeyRecord, type LedgerContext } from "./ledger.ts";
 import { OwnWrites } from "./own-writes.ts";
 import type { Run, Runner } from "./runner.ts";
-import { afterRun, beforeSuspectRun, resumed, type Schedule } from "./schedule.ts";
+import { afterLoss, afterRun, beforeSuspectRun, resumed, type Schedule } from "./schedule.ts";
 import type { Cause, EventCause, LateResult } from "./work.ts";
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
@@ -65,7 +66,7 @@ export class HeldKey implements Runnable {
   /** How new each object is known to be. After an election, NATS can answer with an older version for a moment. */
   readonly #floors = new Map<string, number>();
   #turn: { done: Promise<number>; run?: Run } | undefined;
-  /** The last holder's run, if it is still going. */
+  /** A run that may still be going: the last holder's, or one whose reply was lost. */
   #busy: KeyRecord["busy"];
   #busyUntil = 0;
   #doubtedSince: number | undefined;
@@ -116,6 +117,9 @@ export class HeldKey implements Runnable {
   distrust(): void {
     const { due = Infinity, setAside: isSetAside } = this.#schedule;
     this.suspect = !isSetAside && (this.#arrived.length > 0 || due <= Date.now());
+    // A run in another process outlives the replica that started it.
+    if (this.suspect && this.shard.runner.remote(this.fn))
+      this.#waitOut("", Date.now() + this.fn.timeoutMs + CLOCK_MARGIN_MS);
   }
 
   /** Whether an event is only this key's own write. */
@@ -161,7 +165,9 @@ export class HeldKey implements Runnable {
   run(): Promise<number> {
     const { runner } = this.shard;
     const attempt = (): Promise<number> => this.#attempt();
-    const start = this.#schedule.strikes ? runner.alone(attempt) : Promise.resolve().then(attempt);
+    const start = Promise.resolve(runner.remote(this.fn)?.ready()).then(() =>
+      this.#schedule.strikes ? runner.alone(this.fn, attempt) : attempt(),
+    );
     const done = start.then((apiCalls) => {
       this.#turn = undefined;
       this.review();
@@ -192,6 +198,7 @@ export class HeldKey implements Runnable {
   async #attempt(): Promise<number> {
     const { fn, key, shard } = this;
     const underSuspicion = this.suspect || !!this.#schedule.strikes;
+    const before = this.#schedule;
     if (underSuspicion && shard.active) {
       this.#doubtedSince = Date.now();
       this.#schedule = beforeSuspectRun(this.#schedule, { version: fn.version, edit: this.#edit }, Date.now());
@@ -202,7 +209,8 @@ export class HeldKey implements Runnable {
     if (!shard.active || !this.#turn) return 0;
 
     const tickets = this.#takeWaiting();
-    const causes = [...this.#causes.splice(0), ...tickets.map(({ cause }) => cause)];
+    const folded = this.#causes.splice(0);
+    const causes = [...folded, ...tickets.map(({ cause }) => cause)];
     const { due = Infinity, failures } = this.#schedule;
     if (underSuspicion) causes.push({ type: "takeover" });
     else if (due <= Date.now()) causes.push({ type: failures ? "retry" : "requeue" });
@@ -218,16 +226,27 @@ export class HeldKey implements Runnable {
     }));
     const result = await run.result;
 
+    const isUnserved = result.outcome === "lost" || result.outcome === "postponed";
+
     if (this.#released) {
+      // The next holder waits out the deadline.
+      if (result.outcome === "lost") return result.apiCalls;
       const writes = result.writes.map((write) => ({ ...write, body: undefined }));
       const { outcome, requeueAfter, error } = result;
-      const served = tickets.map(({ sequence }) => sequence);
+      const served = isUnserved ? [] : tickets.map(({ sequence }) => sequence);
       shard.runner.track(
         shard.reportLate(this, { run: run.id, served, result: { outcome, requeueAfter, error, writes } }),
       );
       return result.apiCalls;
     }
     this.#turn.run = undefined;
+    if (isUnserved) {
+      this.#arrived.unshift(...tickets);
+      this.#causes.push(...folded);
+      this.#schedule = result.outcome === "lost" ? afterLoss(this.#schedule, result.error) : before;
+      if (result.outcome === "lost") this.#waitOut(run.id, run.deadline);
+      return result.apiCalls;
+    }
     this.#schedule = afterRun(this.#schedule, result, Date.now());
     if (!this.#schedule.failures || this.#schedule.failures > MOST_FAILURES_WITH_FLOORS) {
       for (const [object, floor] of this.#floors) if (floors[object] === floor) this.#floors.delete(object);
@@ -239,6 +258,12 @@ export class HeldKey implements Runnable {
       await this.#commit();
     }
     return result.apiCalls;
+  }
+
+  #waitOut(run: string, until: number): void {
+    if (this.#busy && this.#busyUntil > until) return;
+    this.#busy = { run, ms: until - Date.now() };
+    this.#busyUntil = until;
   }
 
   #setAside(): number {

@@ -1,14 +1,15 @@
 import { randomUUID } from "node:crypto";
 import type { Key } from "../../shared/index.ts";
+import { CLOCK_MARGIN_MS } from "../calls/protocol.ts";
+import type { RemoteFunction } from "../calls/remote-function.ts";
+import { servedInvoker, type Invoke } from "../calls/remote-run.ts";
+import { urlInvoker } from "../calls/url-function.ts";
 import { cachedUses, type Declared } from "../host/declarations.ts";
 import type { RunRequest, RunResult, WriteRecord } from "../host/protocol.ts";
 import { run } from "../host/run.ts";
-import type { Host } from "../host/scope.ts";
-import type { IndexReader } from "../indexes/reader.ts";
+import type { LocalHost } from "../host/scope.ts";
 import { createController } from "../loops/waiting.ts";
 import type { ServiceSession } from "../session.ts";
-import type { Directory } from "../state/directory.ts";
-import type { Store } from "../state/store.ts";
 import { recordRun } from "./run-record.ts";
 import type { Cause } from "./work.ts";
 
@@ -21,15 +22,9 @@ export interface Order extends Pick<RunRequest, "floors" | "unconfirmed" | "live
   onWrite: (write: WriteRecord) => void;
 }
 
-/** A host in the dispatcher's own process, with the whole cache at hand. */
-export interface LocalHost extends Host {
-  store: Store;
-  directory: Directory;
-  indexes: IndexReader;
-}
-
 export interface Run {
   id: string;
+  /** By then it has stopped writing, whether or not its result has come. */
   deadline: number;
   result: Promise<RunResult>;
 }
@@ -40,12 +35,21 @@ export class Runner {
   readonly #floors = new Map<string, number>();
   readonly #controllers = new Set<AbortController>();
   readonly #unfinished = new Set<Promise<unknown>>();
-  #alone: Promise<unknown> = Promise.resolve();
+  readonly #invokers = new Map<Declared, Invoke>();
+  /** By the process that a key might crash: a function's own, or this one. */
+  readonly #alone = new Map<RemoteFunction | undefined, Promise<unknown>>();
 
   constructor(
     private readonly session: ServiceSession,
     readonly host: LocalHost,
-  ) {}
+  ) {
+    for (const fn of session.functions) this.#invokers.set(fn, this.#invokerOf(fn));
+  }
+
+  /** Undefined for a function that runs in this process. */
+  remote(fn: Declared): RemoteFunction | undefined {
+    return this.session.remotes?.functions.get(fn.name);
+  }
 
   raiseFloor(watchId: string, sequence: number): void {
     if (sequence > (this.#floors.get(watchId) ?? 0)) this.#floors.set(watchId, sequence);
@@ -69,10 +73,11 @@ export class Runner {
     this.#controllers.add(controller);
 
     const supervision = { controller, onWrite, confirmLease: (signal: AbortSignal) => member.confirm(signal) };
-    const result = run(fn, request, this.host, supervision).then((finished) => {
+    const result = this.#invokers.get(fn)!(request, supervision).then((finished) => {
       this.#controllers.delete(controller);
       const durationMs = Date.now() - startedAt;
       telemetry.metrics.runs.inc({ function: fn.name, outcome: finished.outcome });
+      if (finished.outcome === "postponed" && finished.writes.length === 0) return finished;
       telemetry.metrics.runSeconds.observe({ function: fn.name }, durationMs / 1000);
       this.track(
         recordRun(this.session, request.id, {
@@ -90,13 +95,13 @@ export class Runner {
       return finished;
     });
     this.track(result);
-    return { id: request.id, deadline: request.deadline, result };
+    return { id: request.id, deadline: request.deadline + (this.remote(fn) ? CLOCK_MARGIN_MS : 0), result };
   }
 
   /** Keys that may have crashed a process take turns, so that the next crash points at one of them. */
-  alone<T>(attempt: () => Promise<T>): Promise<T> {
-    const turn = this.#alone.then(attempt);
-    this.#alone = turn;
+  alone<T>(fn: Declared, attempt: () => Promise<T>): Promise<T> {
+    const turn = (this.#alone.get(this.remote(fn)) ?? Promise.resolve()).then(attempt);
+    this.#alone.set(this.remote(fn), turn);
     return turn;
   }
 
@@ -112,5 +117,12 @@ export class Runner {
 
   abortAll(reason: string): void {
     for (const controller of this.#controllers) controller.abort(new Error(reason));
+  }
+
+  #invokerOf(fn: Declared): Invoke {
+    const { host, session } = this;
+    const remote = this.remote(fn);
+    if (!remote || !session.remotes) return (request, supervision) => run(fn, request, host, supervision);
+    return fn.url ? urlInvoker(fn, remote, host) : servedInvoker(fn, remote, host, session.remotes.cache);
   }
 }

@@ -36,6 +36,11 @@ export function afterRun(
   return { failures, error, due: now + Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LAST_RETRY_MS) };
 }
 
+/** A run's reply never came. Its strikes stand, since the key may be what ends the function's process. */
+export function afterLoss(before: Schedule, error: string | undefined): Schedule {
+  return { ...before, failures: (before.failures ?? 0) + 1, error };
+}
+
 /** What a stored schedule means for this version of the function. New code answers for none of the old one's strikes. */
 export function resumed({ due, failures, error, strikes, struck, setAside }: Schedule, version: string): Schedule {
   return struck && struck.version !== version ? { due: 0 } : { due, failures, error, strikes, struck, setAside };

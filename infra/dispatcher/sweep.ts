@@ -1,6 +1,7 @@
-import { formatKey, type Key } from "../../shared/index.ts";
 import type { Feed } from "../enqueue/feeds.ts";
 import { reportingRoutes } from "../enqueue/intake.ts";
+import { RemoteRoutes } from "../enqueue/remote-routes.ts";
+import { distinct } from "../enqueue/routes.ts";
 import type { Declared } from "../host/declarations.ts";
 import { inChunks, pause } from "../loops/waiting.ts";
 import type { ServiceSession } from "../session.ts";
@@ -38,7 +39,9 @@ export async function sweep(
   signal: AbortSignal,
 ): Promise<void> {
   if (lane.waiting("sweep") > MOST_WAITING / 2) return pause(BREATHER_MS, signal);
-  const { routes } = reportingRoutes(fn, session);
+  const { routes, report } = reportingRoutes(fn, session);
+  // An object is its own key, so only a function without `for` may have to be asked.
+  const remote = fn.definition.for ? undefined : new RemoteRoutes(fn, routes, session, report);
   const sources = routes.filter(({ role }) => role === (fn.definition.for ? "for" : "map"));
   const reachedBy = (shard: Shard): Record<string, number> => {
     const record = shard.sweeps.get(fn.name);
@@ -62,16 +65,14 @@ export async function sweep(
       const behind = new Set(
         shards.filter((shard) => shard.active && positionOf(shard) < sequence).map(({ lease }) => lease.slot),
       );
-      const keys = new Map<string, Key>();
-      for (const change of changes) {
-        for (const route of sources) {
-          if (route.watchId !== watchId || (route.role === "for" && change.type === "deleted")) continue;
-          for (const key of route.keys(change)) if (behind.has(shardOf(fn.name, key))) keys.set(formatKey(key), key);
-        }
+      const found = (await remote?.ask(watchId, changes, signal)) ?? [];
+      for (const route of remote?.local ?? sources) {
+        if (route.watchId !== watchId) continue;
+        for (const change of changes)
+          if (route.role !== "for" || change.type !== "deleted") found.push(route.keys(change));
       }
-      await inChunks([...keys.values()], (key) =>
-        publishWork(session.work, { function: fn.name, key, cause: { type: "sweep" } }),
-      );
+      const due = distinct(found.flat()).filter((key) => behind.has(shardOf(fn.name, key)));
+      await inChunks(due, (key) => publishWork(session.work, { function: fn.name, key, cause: { type: "sweep" } }));
       await save((shard) => ({ ...reachedBy(shard), [watchId]: Math.max(positionOf(shard), sequence) }));
       if (lane.waiting("sweep") > MOST_WAITING) return;
     }

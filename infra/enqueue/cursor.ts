@@ -14,8 +14,9 @@ export interface CursorRecord {
   workSequence: number;
 }
 
-export function cursorKey(watchId: string): string {
-  return `cursor.${watchId}`;
+/** The id is that of a watch, followed by the name of a function if the cursor is its own. */
+export function cursorKey(id: string): string {
+  return `cursor.${id}`;
 }
 
 /** A service's place in one kind's events. */
@@ -31,9 +32,9 @@ export class Cursor {
     readonly record: CursorRecord,
   ) {}
 
-  static async open(streams: { events: Stream; work: Stream; records: Stream }, watchId: string): Promise<Cursor> {
+  static async open(streams: { events: Stream; work: Stream; records: Stream }, id: string): Promise<Cursor> {
     const { events, work, records } = streams;
-    const key = cursorKey(watchId);
+    const key = cursorKey(id);
     const stored = (await records.get<CursorRecord>(key))?.value;
     const [{ state: feed }, { state: queue }] = await Promise.all([events.info(), work.info()]);
     const epochs = `${events.epoch} ${work.epoch}`;
@@ -47,6 +48,14 @@ export class Cursor {
     const cursor = new Cursor(streams, key, record);
     cursor.#saved = { ...record };
     return cursor;
+  }
+
+  /** Removes the cursors that only earlier code had a use for. */
+  static async dropOthers(records: Stream, ids: ReadonlySet<string>, signal: AbortSignal): Promise<void> {
+    const kept = new Set([...ids].map(cursorKey));
+    for (const [key, { sequence }] of await records.entries(cursorKey(">"), signal)) {
+      if (!kept.has(key)) await records.remove(sequence);
+    }
   }
 
   /** Call it after a batch has become work. */

@@ -4,6 +4,7 @@ import type { Lease } from "../leases/share.ts";
 import { supervise } from "../loops/supervise.ts";
 import { inChunks, together } from "../loops/waiting.ts";
 import type { Delivery } from "../nats/pull.ts";
+import { watchOf } from "../nats/subjects.ts";
 import type { ServiceSession } from "../session.ts";
 import { objectsOf } from "../state/checkpoint.ts";
 import { withdrawOthers } from "../state/registry.ts";
@@ -29,23 +30,28 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
     const intakes = session.functions.map((fn) => new Intake(fn, session, confirmLease));
     const keeper = await FeedKeeper.open(session, intakes, confirmLease);
 
-    async function handle(watchId: string, batch: Delivery[]): Promise<number> {
+    async function handle(cursorId: string, batch: Delivery[], signal: AbortSignal): Promise<number> {
+      const watchId = watchOf(cursorId);
       // A first list is followed by a sweep, which costs less than its events would.
       const events = batch
         .map((delivery) => ({ delivery, event: delivery.json<ObjectEvent>() }))
         .filter(({ event }) => event.origin !== "list")
         .map(({ delivery, event }) => ({ change: toChange(event), cause: causeOf(delivery, event) }));
-      const listeners = intakes.filter((intake) => intake.watchIds.has(watchId) && intake.listening);
+      const listeners = intakes.filter(
+        (intake) => intake.watchIds.has(watchId) && intake.cursorOf(watchId) === cursorId && intake.listening,
+      );
       const changes = events.map(({ change }) => change);
       for (const intake of listeners) {
         await intake.indexes.file(watchId, changes);
         if (changes.some((change) => intake.isBlindTo(watchId, change))) await keeper.withdraw(intake);
       }
+      // A function that has to be asked is its cursor's only listener.
+      const named = await listeners[0]?.routes.ask(watchId, changes, signal);
       const work: Work[] = [];
-      await inChunks(events, async ({ change, cause }) => {
+      await inChunks([...events.entries()], async ([position, { change, cause }]) => {
         const author = authorOf(cause);
         for (const intake of listeners) {
-          for (const key of await intake.keysFor(watchId, change)) {
+          for (const key of await intake.keysFor(watchId, change, named?.[position])) {
             const { name } = intake.fn;
             if (author === keyId(name, key)) continue;
             work.push({
@@ -71,16 +77,16 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
       };
     }
 
-    async function follow(watchId: string, signal: AbortSignal, following: () => void): Promise<void> {
+    async function follow(cursorId: string, signal: AbortSignal, following: () => void): Promise<void> {
       await confirmLease();
-      const cursor = await Cursor.open({ ...platform, ...session }, watchId);
-      keeper.lineages.set(watchId, cursor.record.lineage);
+      const cursor = await Cursor.open({ ...platform, ...session }, cursorId);
+      keeper.lineages.set(cursorId, cursor.record.lineage);
       directory.refreshed.ring();
-      const filter = OBJECT_EVENTS + objectsOf(watchId);
+      const filter = OBJECT_EVENTS + objectsOf(watchOf(cursorId));
       let connected = false;
       for await (const batch of platform.events.tail(filter, signal, { after: cursor.record.position })) {
         const last = batch.at(-1);
-        if (last) await cursor.advance(last.sequence, await handle(watchId, batch));
+        if (last) await cursor.advance(last.sequence, await handle(cursorId, batch, signal));
         else if (connected) await confirmLease().then(() => cursor.idle());
         connected = true;
         following();
@@ -99,10 +105,11 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
       }
     }
 
-    const watchIds = new Set(intakes.flatMap((intake) => [...intake.watchIds]));
+    const cursorIds = new Set(intakes.flatMap((intake) => [...intake.watchIds].map((id) => intake.cursorOf(id))));
+    await Cursor.dropOthers(session.records, cursorIds, lease.ending);
     await together(lease.ending, [
       tidyRegistry,
-      ...[...watchIds].map(
+      ...[...cursorIds].map(
         (id) => (signal: AbortSignal) => supervise(`events/${id}`, telemetry, signal, (ok) => follow(id, signal, ok)),
       ),
       ...intakes.map(

@@ -8,7 +8,7 @@ import type { Intake } from "./intake.ts";
 
 /** Starts a function over, with new indexes and a sweep of its keys, whenever the chain of events to it has broken. */
 export class FeedKeeper {
-  /** By watch id. */
+  /** By cursor. */
   readonly lineages = new Map<string, string>();
   #saving: Promise<unknown> = Promise.resolve();
 
@@ -54,7 +54,7 @@ export class FeedKeeper {
         continue;
       }
       // A missing kind has a check of its own.
-      if (basis || [...intake.watchIds].every((id) => this.lineages.has(id))) working();
+      if (basis || [...intake.watchIds].every((id) => this.lineages.has(intake.cursorOf(id)))) working();
       await directory.refreshed.wait(signal);
     }
   }
@@ -81,10 +81,11 @@ export class FeedKeeper {
   }
 
   /** Undefined while the function cannot run. */
-  #basisOf({ fn, watchIds }: Intake): string | undefined {
+  #basisOf(intake: Intake): string | undefined {
+    const { fn, watchIds } = intake;
     const { directory } = this.session;
     const uses = cachedUses(fn);
-    const lineages = [...watchIds].map((id) => this.lineages.get(id));
+    const lineages = [...watchIds].map((id) => this.lineages.get(intake.cursorOf(id)));
     if (lineages.includes(undefined) || !uses.every((use) => directory.satisfies(use.watchId, use.optional))) return;
     const caches = uses.map(({ watchId }) => directory.available(watchId) && directory.checkpoint(watchId)?.lineage);
     return digest(JSON.stringify([lineages, caches]));

@@ -5,6 +5,7 @@ import { readTree, rootOf } from "../indexes/postings.ts";
 import { IndexWriter } from "../indexes/writer.ts";
 import { messageOf } from "../loops/supervise.ts";
 import type { ServiceSession } from "../session.ts";
+import { RemoteRoutes } from "./remote-routes.ts";
 import { distinct, routesOf, type Route } from "./routes.ts";
 
 /** A function's routes, with their failures logged and counted. */
@@ -28,7 +29,7 @@ export class Intake {
   readonly watchIds: ReadonlySet<string>;
   /** Counts changes that could not be followed, because an object was too large for its event. */
   blindSpots = 0;
-  readonly #routes: Route[];
+  readonly routes: RemoteRoutes;
   readonly #primary: string | undefined;
   readonly #needBodies: ReadonlySet<string>;
 
@@ -39,7 +40,7 @@ export class Intake {
   ) {
     const { routes, report } = reportingRoutes(fn, session);
     const indexed = fn.indexes.map(({ kind }) => useOf(fn, kind).watchId);
-    this.#routes = routes;
+    this.routes = new RemoteRoutes(fn, routes, session, report);
     this.#primary = routes.find(({ role }) => role === "for")?.watchId;
     this.indexes = new IndexWriter(session.records, fn, confirmLease, report);
     this.watchIds = new Set([...routes.map(({ watchId }) => watchId), ...indexed]);
@@ -64,9 +65,14 @@ export class Intake {
     return isOwn && (metadata.generation === undefined || metadata.generation !== previous?.metadata.generation);
   }
 
-  async keysFor(watchId: string, change: Change): Promise<Key[]> {
-    let keys: Key[] = [];
-    for (const route of this.#routes) {
+  /** Names its place in a kind's events. One that has to be asked for keys keeps its own, and so holds up no other. */
+  cursorOf(watchId: string): string {
+    return this.routes.watchIds.has(watchId) ? `${watchId}.${this.fn.name}` : watchId;
+  }
+
+  /** `keys` are those that the function has named itself. */
+  async keysFor(watchId: string, change: Change, keys: Key[] = []): Promise<Key[]> {
+    for (const route of this.routes.local) {
       if (route.watchId !== watchId) continue;
       const found = route.keys(change);
       keys = keys.concat(route.index && found[0] ? await this.#referrers(route.index, found[0]) : found);

@@ -6,6 +6,7 @@ import {
   type Change,
   type Key,
   type Kind,
+  type KubeObject,
   type Trigger,
   type Watch,
 } from "../../shared/index.ts";
@@ -51,13 +52,7 @@ export function routesOf(fn: Declared, primaryIsNamespaced: () => boolean, repor
   function mapped(entry: Watch, change: Change): Key[] {
     return [change.previous ?? [], change.object].flat().flatMap((object) => {
       try {
-        return checked(entry.map?.(object)).flatMap(({ name, namespace }): Key[] => {
-          if (!definition.for) return [namespace ? { namespace, name } : { name }];
-          if (!primaryIsNamespaced()) return [{ name }];
-          const within = namespace || object.metadata.namespace;
-          if (!within) throw new TypeError(`the key "${name}" needs a namespace`);
-          return [{ namespace: within, name }];
-        });
+        return completeKeys(fn, primaryIsNamespaced(), entry.map?.(object), object);
       } catch (error) {
         // Only the metadata of an oversized object is here, and the sweep that follows it sees the rest.
         if (!isAbridged(object)) report(error);
@@ -96,6 +91,17 @@ export function routesOf(fn: Declared, primaryIsNamespaced: () => boolean, repor
     );
   }
   return routes;
+}
+
+/** Checks what a mapper made of an object, and gives each key the namespace that it needs. */
+export function completeKeys(fn: Declared, primaryIsNamespaced: boolean, keys: unknown, object: KubeObject): Key[] {
+  return checked(keys).map(({ name, namespace }): Key => {
+    if (!fn.definition.for) return namespace ? { namespace, name } : { name };
+    if (!primaryIsNamespaced) return { name };
+    const within = namespace || object.metadata.namespace;
+    if (!within) throw new TypeError(`the key "${name}" needs a namespace`);
+    return { namespace: within, name };
+  });
 }
 
 export function distinct(keys: Key[]): Key[] {

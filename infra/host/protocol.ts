@@ -15,10 +15,13 @@ export interface RunRequest {
   live: boolean;
 }
 
-export type Outcome = "done" | "gone" | "conflict" | "error" | "terminal" | "timeout";
+/**
+ * `gone`: there was no object to reconcile. Only over HTTP: `postponed`, the function could not take the call and
+ * nothing ran; `lost`, no reply came, and the run may go on until its deadline.
+ */
+export type Outcome = "done" | "gone" | "conflict" | "error" | "terminal" | "timeout" | "postponed" | "lost";
 
 export interface RunResult {
-  /** `gone`: there was no object to reconcile. */
   outcome: Outcome;
   requeueAfter?: number;
   error?: string;

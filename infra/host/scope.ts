@@ -30,14 +30,21 @@ export interface Host {
   log: Logger;
 }
 
+/** A host in the dispatcher's own process, with the whole cache at hand. */
+export interface LocalHost extends Host {
+  store: Store;
+  directory: Directory;
+  indexes: IndexReader;
+}
+
 /** What a dispatcher in the same process can add to a request. */
 export interface Supervision {
   /** Aborting it ends the run. */
   controller: AbortController;
   /** Awaited before each write. */
-  confirmLease(signal: AbortSignal): Promise<void>;
-  /** Told of each write as soon as it is answered. */
-  onWrite(write: WriteRecord): void;
+  confirmLease(this: void, signal: AbortSignal): Promise<void>;
+  /** Told of each write as soon as it is known. */
+  onWrite(this: void, write: WriteRecord): void;
 }
 
 /** A declared kind, as it is served and cached now. Its secret paths include those that other services declared. */

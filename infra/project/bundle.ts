@@ -19,6 +19,9 @@ export interface Bundle {
 
 type HandlerFunction = ProjectFunction & { handler: string };
 
+/** CommonJS dependencies expect `require`, `__dirname` and `__filename`, and an ES module has none of them. */
+export const REQUIRE_BANNER = `const require = globalThis.process.getBuiltinModule("module").createRequire(import.meta.url);`;
+
 let buildsInFlight = 0;
 
 /** Compiles every `handler` function in memory. Compile errors become one ProjectError. */
@@ -52,8 +55,7 @@ async function compile(project: Project, functions: readonly HandlerFunction[]):
     sourcemap: "inline",
     sourcesContent: false,
     sourceRoot: pathToFileURL(join(directory, "/")).href,
-    // CommonJS dependencies expect these, and an ES module has none of them.
-    banner: { js: `const require = globalThis.process.getBuiltinModule("module").createRequire(import.meta.url);` },
+    banner: { js: REQUIRE_BANNER },
     define: { __dirname: JSON.stringify(directory), __filename: JSON.stringify(project.configPath) },
     allowOverwrite: true,
     logLevel: "silent",

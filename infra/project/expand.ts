@@ -9,7 +9,7 @@ const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
 /** Turns each `configured` entry into its functions, and sorts all by what runs them. It adds to `mistakes`. */
 export function expand(
-  project: Project,
+  project: Pick<Project, "functions" | "source">,
   entries: LoadedFunction<Exported>[],
   mistakes: Mistake[],
 ): Pick<Service, "functions" | "admission"> {

@@ -5,7 +5,13 @@ import { readConfigFile } from "./config-file.ts";
 import { projectError, suggest, type Mistake, type Path } from "./mistakes.ts";
 import { CATALOGUE } from "./own-package.ts";
 import { readPacks, type Pack } from "./packs.ts";
-import { DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, type FunctionEntry, type PROVIDERS } from "./schema.ts";
+import {
+  DEFAULT_CONCURRENCY,
+  DEFAULT_TIMEOUT_SECONDS,
+  type FunctionEntry,
+  type PROVIDERS,
+  type UrlDeclaration,
+} from "./schema.ts";
 import type { YamlDocument } from "./yaml-documents.ts";
 
 /** A function as serverless.yml describes it. It has either `handler`, an absolute path, or `url`. */
@@ -15,6 +21,10 @@ export interface ProjectFunction {
   pack: string | undefined;
   handler: string | undefined;
   url: string | undefined;
+  /** Only with `url`. */
+  declaration?: UrlDeclaration;
+  signed?: boolean;
+  enqueue?: FunctionEntry["enqueue"];
   timeoutMs: number;
   scale: { min?: number; max?: number; concurrency: number };
   /** As written, or `{}`. Only the function's code can check them. */
@@ -71,11 +81,15 @@ export async function readProject(path: string, cataloguePath: string = CATALOGU
 }
 
 function complete(name: string, entry: FunctionEntry, directory: string, pack?: string): ProjectFunction {
+  const { owns, watches, reads, writes, finalize, version } = entry;
   return {
     name,
     pack,
     handler: entry.handler && resolve(directory, entry.handler),
     url: entry.url,
+    declaration: entry.url ? { for: entry.for, owns, watches, reads, writes, finalize, version } : undefined,
+    signed: entry.signed,
+    enqueue: entry.enqueue,
     timeoutMs: Math.ceil((entry.timeout ?? DEFAULT_TIMEOUT_SECONDS) * 1000),
     scale: { concurrency: DEFAULT_CONCURRENCY, ...entry.scale },
     settings: entry.settings ?? {},

@@ -43,6 +43,31 @@ const handler = z
   .string("the path of a TypeScript or JavaScript file, with its extension")
   .regex(/\.([cm]?[jt]s|[jt]sx)$/);
 
+const kind = mapping({
+  apiVersion: z.string('an apiVersion such as "v1" or "example.com/v1"'),
+  kind: z.string('a kind such as "Widget"'),
+  secret: z
+    .array(z.string("a dotted path"), "a list of dotted paths")
+    .optional()
+    .describe("Fields to keep out of NATS."),
+});
+const kinds = z.array(kind, "a list of kinds, each with apiVersion and kind").optional();
+
+/** What a handler says in its code, a `url` function says here. */
+const urlDeclaration = {
+  for: kind.optional().describe("With url: the kind that the function reconciles."),
+  owns: kinds.describe("With url: the kinds of its children."),
+  watches: kinds.describe("With url: other kinds whose changes it maps to keys."),
+  reads: kinds.describe("With url: other kinds that it may ask for."),
+  writes: kinds.describe("With url: kinds that it applies without owning them."),
+  finalize: z.boolean("true or false").optional().describe("With url: call it before an object goes."),
+  version: z.string("text, in quotes if it is a number").optional().describe("With url: change it to rerun every key."),
+  signed: z.boolean("true or false").optional().meta({
+    description: "With url: sign calls, and accept only signed replies.",
+    default: true,
+  }),
+};
+
 const functionEntry = mapping({
   handler: handler
     .optional()
@@ -50,7 +75,12 @@ const functionEntry = mapping({
   url: z
     .url({ protocol: /^https?$/, error: "an http or https URL" })
     .optional()
-    .describe("Where a function in another language listens. This version does not run such functions."),
+    .describe("Where a function in another language listens."),
+  ...urlDeclaration,
+  enqueue: z.enum(["dispatcher", "function"], "dispatcher or function").optional().meta({
+    description: "Where its predicates and mappers run once it is deployed.",
+    default: "dispatcher",
+  }),
   timeout: z.number("a number of seconds, above 0 and at most 86400").positive().max(86_400).optional().meta({
     description: "Seconds that one run may take.",
     default: DEFAULT_TIMEOUT_SECONDS,
@@ -60,6 +90,14 @@ const functionEntry = mapping({
 })
   .refine(({ handler, url }) => (handler === undefined) !== (url === undefined), {
     error: 'exactly one of "handler" and "url"',
+    when: isMapping,
+  })
+  .refine((entry) => entry.url === undefined || entry.handler !== undefined || entry.for !== undefined, {
+    error: '"for" beside "url", naming the kind that the function reconciles',
+    when: isMapping,
+  })
+  .refine((entry) => entry.handler === undefined || Object.keys(urlDeclaration).every((key) => !(key in entry)), {
+    error: `none of ${Object.keys(urlDeclaration).join(", ")} beside "handler", whose code declares what it needs`,
     when: isMapping,
   })
   .meta({ oneOf: [{ required: ["handler"] }, { required: ["url"] }] });
@@ -111,4 +149,5 @@ export const configSchema = mapping({
 
 export type Config = z.infer<typeof configSchema>;
 export type CommandEntry = z.infer<typeof commandEntry>;
+export type UrlDeclaration = Pick<FunctionEntry, keyof typeof urlDeclaration>;
 export type FunctionEntry = z.infer<typeof functionEntry>;

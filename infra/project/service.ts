@@ -10,6 +10,15 @@ export interface LoadedFunction<Definition = Reconciler> {
   timeoutMs: number;
   /** Runs at a time on one replica. */
   concurrency: number;
+  /** Its name in serverless.yml, which a `configured` entry shares among its functions. */
+  entry?: string;
+  scale?: { min?: number; max?: number };
+  /** Where it listens, if it has no handler. Its definition then only says what it reacts to. */
+  url?: string;
+  /** False if calls to its `url` and their replies go without a signature. */
+  signed?: boolean;
+  /** `function`: its predicates and mappers run where it does, and not in the dispatcher. */
+  enqueue?: "dispatcher" | "function";
 }
 
 /** One serverless.yml, ready to run. */
@@ -19,6 +28,11 @@ export interface Service {
   namespaces: readonly string[] | undefined;
   functions: readonly LoadedFunction[];
   admission: readonly LoadedFunction<AdmissionFunction>[];
+}
+
+/** Of every type. */
+export function functionsOf(service: Service): LoadedFunction<unknown>[] {
+  return [...service.functions, ...service.admission];
 }
 
 /** A mistake in the user's project. The message is ready to print, and needs no stack. */

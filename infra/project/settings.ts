@@ -6,7 +6,7 @@ import type { Project, ProjectFunction } from "./project.ts";
 
 /** Passes a function's settings through its own schema. The value is `{}` for a function that declares none. */
 export async function checkSettings(
-  { source }: Project,
+  { source }: Pick<Project, "source">,
   fn: ProjectFunction,
   { settings: schema }: Pick<Exported, "settings">,
 ): Promise<{ value: unknown; mistakes: Mistake[] }> {

@@ -20,14 +20,14 @@ import type { Inquirer } from "../kube/inquiries.ts";
 import { asMetadata, getObject, listPages, notServed, type Resource } from "../kube/resources.ts";
 import type { Mask } from "../secrets/mask.ts";
 import { redact, secretValues } from "../secrets/redact.ts";
+import type { CacheViews } from "./cache-views.ts";
 import { changesSince } from "./recent-changes.ts";
-import type { WarmCache } from "./warm-cache.ts";
 
 const IMPOSSIBLE_NAME = /^\.{0,2}$|[/%]/;
 
 export interface ReadScope {
   inquirer: Inquirer;
-  cache?: WarmCache;
+  cache?: CacheViews;
   /** The kinds that may be read, by `formatKind`; undefined for any. */
   declared?: ReadonlySet<string>;
   namespaces: readonly string[] | undefined;

@@ -3,9 +3,11 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, type Server } from "node:https";
 import type { TLSSocket } from "node:tls";
 import { judge, type Admitter, type Court } from "../admission/judge.ts";
+import { forRecord } from "../admission/recorded-verdict.ts";
 import { RequestMask } from "../admission/request-mask.ts";
 import { formatResponse, MalformedReview, parseReview } from "../admission/review.ts";
 import type { VerdictLog } from "../admission/verdict-log.ts";
+import type { RemoteAdmitter } from "../calls/remote-admission.ts";
 import { readBody } from "../http/body.ts";
 import { Refusal } from "../http/refusal.ts";
 import { pause } from "../loops/waiting.ts";
@@ -24,6 +26,8 @@ const LINGER_MS = 2000;
 
 export interface Door {
   court: Court;
+  /** The functions that run in other processes. */
+  remotes: ReadonlyMap<Admitter, RemoteAdmitter>;
   verdicts: VerdictLog;
   version: string;
   leaving: AbortSignal;
@@ -101,12 +105,14 @@ export class WebhookServer {
 
     const mask = new RequestMask();
     const timeoutMs = Math.round(budgetMs(fn, query) - (performance.now() - arrived));
-    const verdict = await judge(door.court, fn, review, { failOpen: policy === "Ignore", timeoutMs, mask });
+    const failOpen = policy === "Ignore";
+    const reply = await door.remotes.get(fn)?.judge(review, failOpen, timeoutMs);
+    const verdict = reply?.verdict ?? (await judge(door.court, fn, review, { failOpen, timeoutMs, mask }));
     this.#send(response, 200, formatResponse(review.uid, verdict));
     const { metrics } = door.court.telemetry;
     metrics.verdicts.inc({ function: name, outcome: verdict.outcome });
     metrics.verdictSeconds.observe({ function: name }, (performance.now() - arrived) / 1000);
-    door.verdicts.add(fn, review, verdict, mask);
+    door.verdicts.add(fn, review, reply?.record ?? forRecord(verdict, mask));
   }
 
   /** A function that another version adds need not guard yet. One that replaces a function of ours must. */

@@ -3,6 +3,8 @@ import { isApiError } from "../../shared/index.ts";
 import type { Admitter, Court } from "../admission/judge.ts";
 import { Planner } from "../admission/planner.ts";
 import { VerdictLog } from "../admission/verdict-log.ts";
+import { RemoteAdmitter } from "../calls/remote-admission.ts";
+import type { Remotes } from "../calls/remotes.ts";
 import { ConnectionError, type ApiClient } from "../kube/client.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { messageOf, supervise } from "../loops/supervise.ts";
@@ -32,6 +34,7 @@ export interface WebhookOptions {
   bus: Promise<Bus | undefined>;
   telemetry: Telemetry;
   service: Service;
+  remotes?: Remotes;
   url: URL;
   /** Where to listen, if the URL is that of a Service or load balancer. */
   listen?: { host: string; port: number };
@@ -69,8 +72,13 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
   const starting = telemetry.health.register("webhook-listener");
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const cache = new WarmCache(api, telemetry, service);
-  const court: Court = { service, telemetry, inquirer: new Inquirer(api), cache };
-  const planner = new Planner(court);
+  const court: Court<WarmCache> = { service, telemetry, inquirer: new Inquirer(api), cache };
+  const remotes = new Map<Admitter, RemoteAdmitter>();
+  for (const fn of service.admission) {
+    const remote = options.remotes?.functions.get(fn.name);
+    if (remote) remotes.set(fn, new RemoteAdmitter(fn, remote, options.remotes!.cache, cache, telemetry.log));
+  }
+  const planner = new Planner(court, remotes);
   const verdicts = new VerdictLog(court);
   const certificates = certificateFolder
     ? suppliedCertificates(certificateFolder)
@@ -84,6 +92,7 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
 
   const server = new WebhookServer({
     court,
+    remotes,
     verdicts,
     version,
     leaving: stop,

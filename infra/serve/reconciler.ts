@@ -1,0 +1,82 @@
+import { formatKind, InformerFactory, type Key } from "../../shared/index.ts";
+import { ENQUEUE, RUN, type Call, type EnqueueCall, type EnqueueReply, type RunCall } from "../calls/protocol.ts";
+import { distinct, routesOf } from "../enqueue/routes.ts";
+import { declare, useOf } from "../host/declarations.ts";
+import type { RunResult } from "../host/protocol.ts";
+import { run } from "../host/run.ts";
+import type { Host } from "../host/scope.ts";
+import { Refusal } from "../http/refusal.ts";
+import { messageOf } from "../loops/supervise.ts";
+import type { LoadedFunction } from "../project/service.ts";
+import { CacheClient, feedFrom } from "./cache-client.ts";
+import type { Home, Hosted, Operation } from "./hosted.ts";
+import { createSlots } from "./slots.ts";
+
+/** The dispatcher cannot stop a run here. It waits out the deadline before it lets the key run again. */
+const UNSUPERVISED = { confirmLease: (): Promise<void> => Promise.resolve(), onWrite: (): void => {} };
+
+export function hostReconciler(loaded: LoadedFunction, { service, api, inquirer, telemetry }: Home): Hosted {
+  const { log, metrics } = telemetry;
+  let latest: RunCall["cache"] | undefined;
+  const fn = declare(service, loaded, (id) => !!latest?.watches[id]?.resource?.namespaced);
+  const informers = new InformerFactory(
+    feedFrom(() => latest),
+    { onError: (error, kind) => log.debug({ kind: formatKind(kind), error: messageOf(error) }, "informer trouble") },
+  );
+  const inTurn = createSlots(fn.concurrency);
+  /** The runs whose deadline has not passed, which a proxy or an eavesdropper might send again. */
+  const seen = new Set<string>();
+
+  function hostFor({ cache, objects }: RunCall, signal: AbortSignal): Host {
+    const client = new CacheClient(cache, signal);
+    return {
+      api,
+      inquirer,
+      informers,
+      log,
+      store: {
+        get: async (kind, id, lineage, floor) =>
+          Object.hasOwn(objects, id) ? (objects[id] ?? undefined) : client.get(kind, id, lineage, floor),
+        end: (watch) => client.ask("end", { watch }),
+      },
+      directory: { checkpoint: (id) => cache.watches[id], available: (id) => cache.watches[id]?.served === true },
+      indexes: {
+        find: (_, { kind, name }, value) =>
+          client.ask<"index", Key[]>("index", { watch: useOf(fn, kind).watchId, name, value }),
+      },
+    };
+  }
+
+  async function runOnce(call: RunCall & Call, controller: AbortController): Promise<RunResult> {
+    // Not a Refusal: the first copy may be running.
+    if (seen.has(call.id)) throw new Error(`the run ${call.id} was sent twice`);
+    // The first counts the time that the call spent on its way; the second holds even if this clock is behind.
+    const deadline = Math.min(call.deadline, Date.now() + call.timeoutMs);
+    const leftMs = deadline - Date.now();
+    if (leftMs <= 0) throw new Refusal(409, "the deadline has passed; if this lasts, the clocks differ");
+    seen.add(call.id);
+    setTimeout((id) => seen.delete(id), call.deadline - Date.now(), call.id).unref();
+    latest = call.cache;
+    return inTurn(leftMs, () =>
+      run(fn, { ...call, deadline }, hostFor(call, controller.signal), { ...UNSUPERVISED, controller }),
+    );
+  }
+
+  function enqueue({ watch, namespaced, changes }: EnqueueCall): EnqueueReply {
+    const report = (error: unknown): void => {
+      metrics.enqueueErrors.inc({ function: fn.name });
+      log.error({ function: fn.name, error: messageOf(error) }, "a predicate or mapper failed");
+    };
+    const routes = routesOf(fn, () => namespaced, report).filter((route) => route.watchId === watch && !route.index);
+    return { keys: changes.map((change) => distinct(routes.flatMap((route) => route.keys(change)))) };
+  }
+
+  return {
+    version: fn.version,
+    operations: new Map<string, Operation>([
+      [RUN, runOnce],
+      [ENQUEUE, enqueue],
+    ]),
+    close: () => informers.shutdown(),
+  };
+}
