@@ -1,6 +1,23 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
+const againstServers = {
+  globalSetup: ["test/support/global-setup.ts"],
+  // Each file runs its own control plane, and leases are timed: more would starve them on two cores.
+  maxWorkers: 2,
+  sequence: { groupOrder: 1 },
+  testTimeout: 90_000,
+  hookTimeout: 120_000,
+  expect: { poll: { timeout: 20_000, interval: 50 } },
+};
+
+/** What a function can rely on, however it is called. These run in process, and again over HTTP. */
+const contract = [
+  "test/functions/{apply,echoes,enqueue,secrets,writes}.test.ts",
+  "test/dispatcher/queue.test.ts",
+  "test/admission/{functions,reading,verdicts}.test.ts",
+];
+
 export default defineConfig({
   resolve: {
     alias: [{ find: /^watchbill$/, replacement: fileURLToPath(new URL("shared/index.ts", import.meta.url)) }],
@@ -8,20 +25,8 @@ export default defineConfig({
   test: {
     projects: [
       { extends: true, test: { name: "unit", include: ["{shared,infra,functions}/**/*.test.ts"] } },
-      {
-        extends: true,
-        test: {
-          name: "integration",
-          include: ["test/**/*.test.ts"],
-          globalSetup: ["test/support/global-setup.ts"],
-          // Each file runs its own control plane, and leases are timed: more would starve them on two cores.
-          maxWorkers: 2,
-          sequence: { groupOrder: 1 },
-          testTimeout: 90_000,
-          hookTimeout: 120_000,
-          expect: { poll: { timeout: 20_000, interval: 50 } },
-        },
-      },
+      { extends: true, test: { name: "integration", include: ["test/**/*.test.ts"], ...againstServers } },
+      { extends: true, test: { name: "http", include: contract, env: { TEST_CALLS: "http" }, ...againstServers } },
     ],
   },
 });

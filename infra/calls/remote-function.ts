@@ -85,6 +85,7 @@ export class RemoteFunction {
         return await this.call<Reply>(type, data, options);
       } catch (error) {
         if (!(error instanceof CallError) || (error.refused && !isPostponed(error))) throw error;
+        if (!options.signal?.aborted) this.#report(error);
         const waitMs = error.answer?.retryAfterMs ?? Math.min(delay, LAST_SETBACK_MS);
         if (options.signal?.aborted || Date.now() + waitMs >= options.deadline) throw error;
         await pause(waitMs, options.signal);
@@ -96,11 +97,14 @@ export class RemoteFunction {
     try {
       await this.call(PING, {}, { deadline: Date.now() + WAKES_WITHIN_MS });
     } catch (error) {
-      const { message, answer } = error as CallError;
-      this.#holdOff(answer?.retryAfterMs);
-      if (answer?.status === 429 || this.stop.aborted || !this.#check.fail(message)) return;
-      this.telemetry.log.warn({ function: this.identity.function, error: message }, "cannot call; retrying");
+      this.#holdOff((error as CallError).answer?.retryAfterMs);
+      this.#report(error as CallError);
     }
+  }
+
+  #report({ message, answer }: CallError): void {
+    if (answer?.status === 429 || this.stop.aborted || !this.#check.fail(message)) return;
+    this.telemetry.log.warn({ function: this.identity.function, error: message }, "cannot call; retrying");
   }
 
   #noteFailure(error: CallError): void {

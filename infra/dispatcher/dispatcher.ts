@@ -83,7 +83,7 @@ export class Dispatcher implements ShardHome {
               name: `enqueue.${service.name}`,
               slots: 1,
               version,
-              hold: (lease) => runEnqueuer(session, lease, (cause) => this.#authorOf(cause)),
+              hold: (lease) => runEnqueuer(session, lease, (...asked) => this.#authorOf(...asked)),
             },
             peers,
             stop,
@@ -134,10 +134,10 @@ export class Dispatcher implements ShardHome {
     );
   }
 
-  #authorOf(cause: EventCause): string | undefined {
+  #authorOf(cause: EventCause, functions: readonly string[]): string | undefined {
     this.runner.raiseFloor(watchOf(cause.object), cause.stateSequence);
     const held = this.authors.get(echoOf(cause));
-    return held?.absorb(cause) ? keyId(held.fn.name, held.key) : undefined;
+    return held && functions.includes(held.fn.name) && held.absorb(cause) ? keyId(held.fn.name, held.key) : undefined;
   }
 
   async #followFeeds(signal: AbortSignal, working: () => void): Promise<void> {

@@ -14,8 +14,11 @@ import { Intake } from "./intake.ts";
 
 const OBJECT_EVENTS = "object.";
 
-/** Asks the dispatcher in this process, which spares most echoes the way through WORK: which `keyId` wrote this? */
-export type AuthorOf = (cause: EventCause) => string | undefined;
+/**
+ * Asks the dispatcher in this process, which spares most echoes the way through WORK: which `keyId` wrote this?
+ * An echo is recognised only once, so the answer is limited to the functions that the event is being handled for.
+ */
+export type AuthorOf = (cause: EventCause, functions: readonly string[]) => string | undefined;
 
 /**
  * Turns a service's events into work, on one replica at a time. A cursor moves only behind acknowledged work, so a
@@ -37,9 +40,9 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
         .map((delivery) => ({ delivery, event: delivery.json<ObjectEvent>() }))
         .filter(({ event }) => event.origin !== "list")
         .map(({ delivery, event }) => ({ change: toChange(event), cause: causeOf(delivery, event) }));
-      const listeners = intakes.filter(
-        (intake) => intake.watchIds.has(watchId) && intake.cursorOf(watchId) === cursorId && intake.listening,
-      );
+      const sharers = intakes.filter((intake) => intake.cursorOf(watchId) === cursorId);
+      const functions = sharers.map(({ fn }) => fn.name);
+      const listeners = sharers.filter((intake) => intake.watchIds.has(watchId) && intake.listening);
       const changes = events.map(({ change }) => change);
       for (const intake of listeners) {
         await intake.indexes.file(watchId, changes);
@@ -49,7 +52,7 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
       const named = await listeners[0]?.routes.ask(watchId, changes, signal);
       const work: Work[] = [];
       await inChunks([...events.entries()], async ([position, { change, cause }]) => {
-        const author = authorOf(cause);
+        const author = authorOf(cause, functions);
         for (const intake of listeners) {
           for (const key of await intake.keysFor(watchId, change, named?.[position])) {
             const { name } = intake.fn;

@@ -3,10 +3,9 @@ import { isAbridged } from "../events/object-event.ts";
 import { inScope, useOf, type Declared } from "../host/declarations.ts";
 import { readTree, rootOf } from "../indexes/postings.ts";
 import { IndexWriter } from "../indexes/writer.ts";
-import { messageOf } from "../loops/supervise.ts";
 import type { ServiceSession } from "../session.ts";
 import { RemoteRoutes } from "./remote-routes.ts";
-import { distinct, routesOf, type Route } from "./routes.ts";
+import { distinct, reporterFor, routesOf, type Route } from "./routes.ts";
 
 /** A function's routes, with their failures logged and counted. */
 export function reportingRoutes(
@@ -15,10 +14,7 @@ export function reportingRoutes(
 ): { routes: Route[]; report: (error: unknown) => void } {
   const { directory, telemetry } = session;
   const primary = fn.definition.for && useOf(fn, fn.definition.for).watchId;
-  const report = (error: unknown): void => {
-    telemetry.metrics.enqueueErrors.inc({ function: fn.name });
-    telemetry.log.error({ function: fn.name, error: messageOf(error) }, "a predicate, mapper or index failed");
-  };
+  const report = reporterFor(fn, telemetry);
   return { routes: routesOf(fn, () => !!directory.checkpoint(primary ?? "")?.resource?.namespaced, report), report };
 }
 

@@ -12,6 +12,8 @@ import {
 } from "../../shared/index.ts";
 import { inScope, referrersIndexName, useOf, type Declared } from "../host/declarations.ts";
 import { isAbridged } from "../events/object-event.ts";
+import { messageOf } from "../loops/supervise.ts";
+import type { Telemetry } from "../telemetry/telemetry.ts";
 
 const LONGEST_KEY = 1024;
 
@@ -102,6 +104,14 @@ export function completeKeys(fn: Declared, primaryIsNamespaced: boolean, keys: u
     if (!within) throw new TypeError(`the key "${name}" needs a namespace`);
     return { namespace: within, name };
   });
+}
+
+/** Logs and counts the failures of a function's predicates, mappers and indexes. */
+export function reporterFor({ name }: Declared, { log, metrics }: Telemetry): (error: unknown) => void {
+  return (error) => {
+    metrics.enqueueErrors.inc({ function: name });
+    log.error({ function: name, error: messageOf(error) }, "a predicate, mapper or index failed");
+  };
 }
 
 export function distinct(keys: Key[]): Key[] {

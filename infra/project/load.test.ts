@@ -89,9 +89,9 @@ describe("loading functions", () => {
     ]);
   });
 
-  it("reports a bad declaration, a wrong export and a url together", async () => {
+  it("reports a bad declaration, a wrong export and a wrong kind for a url together", async () => {
     const files = {
-      "serverless.yml": `${TWO}  c:\n    url: http://localhost/c`,
+      "serverless.yml": `${TWO}  c:\n    url: http://localhost/c\n    for: { apiVersion: a/b/c, kind: C }`,
       "a.ts": handler({ top: 'import "./kinds.ts";' }),
       "kinds.ts": 'import { defineKind } from "watchbill";\n\ndefineKind({ apiVersion: "v1", kind: "a b" });',
       "b.ts": "export const b = 1;",
@@ -99,7 +99,7 @@ describe("loading functions", () => {
     expect(await mistakesOf(load(files))).toEqual([
       'b.ts:1:1: function "b": expected "export default reconciler({ … })", or a validator or mutator',
       'kinds.ts:3:1: function "a" failed to load: kind must be a name such as "Widget", not "a b"',
-      'serverless.yml:8:5: functions.c.url: this version runs only "handler" functions',
+      'serverless.yml:7:3: functions.c: apiVersion must look like "v1" or "example.com/v1", not "a/b/c"',
     ]);
   });
 });

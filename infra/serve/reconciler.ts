@@ -1,6 +1,6 @@
 import { formatKind, InformerFactory, type Key } from "../../shared/index.ts";
 import { ENQUEUE, RUN, type Call, type EnqueueCall, type EnqueueReply, type RunCall } from "../calls/protocol.ts";
-import { distinct, routesOf } from "../enqueue/routes.ts";
+import { distinct, reporterFor, routesOf } from "../enqueue/routes.ts";
 import { declare, useOf } from "../host/declarations.ts";
 import type { RunResult } from "../host/protocol.ts";
 import { run } from "../host/run.ts";
@@ -16,7 +16,7 @@ import { createSlots } from "./slots.ts";
 const UNSUPERVISED = { confirmLease: (): Promise<void> => Promise.resolve(), onWrite: (): void => {} };
 
 export function hostReconciler(loaded: LoadedFunction, { service, api, inquirer, telemetry }: Home): Hosted {
-  const { log, metrics } = telemetry;
+  const { log } = telemetry;
   let latest: RunCall["cache"] | undefined;
   const fn = declare(service, loaded, (id) => !!latest?.watches[id]?.resource?.namespaced);
   const informers = new InformerFactory(
@@ -63,11 +63,9 @@ export function hostReconciler(loaded: LoadedFunction, { service, api, inquirer,
   }
 
   function enqueue({ watch, namespaced, changes }: EnqueueCall): EnqueueReply {
-    const report = (error: unknown): void => {
-      metrics.enqueueErrors.inc({ function: fn.name });
-      log.error({ function: fn.name, error: messageOf(error) }, "a predicate or mapper failed");
-    };
-    const routes = routesOf(fn, () => namespaced, report).filter((route) => route.watchId === watch && !route.index);
+    const routes = routesOf(fn, () => namespaced, reporterFor(fn, telemetry)).filter(
+      (route) => route.watchId === watch && !route.index,
+    );
     return { keys: changes.map((change) => distinct(routes.flatMap((route) => route.keys(change)))) };
   }
 

@@ -11,6 +11,7 @@ import { createController } from "../../infra/loops/waiting.ts";
 import { Bus } from "../../infra/nats/bus.ts";
 import { createTelemetry } from "../../infra/telemetry/telemetry.ts";
 import { runWebhook, type WebhookOptions } from "../../infra/webhook/webhook.ts";
+import { OVER_HTTP, serveFunctions } from "../support/calls.ts";
 import { startTestCluster, type TestCluster, type TestClusterOptions } from "../support/cluster.ts";
 import { connectKube, Widget, type Kube } from "../support/kube.ts";
 import { readHistory } from "../support/streams.ts";
@@ -93,13 +94,15 @@ export async function launchWebhook(functions: Record<string, AdmissionFunction>
   });
   const service = { name, namespaces, functions: [], admission };
   const over = createController();
-  const done = runWebhook({ ...rest, api, bus, telemetry, service, url }, over.signal);
+  const served = OVER_HTTP ? await serveFunctions({ ...cluster, service, api, telemetry }, over.signal) : undefined;
+  const done = runWebhook({ ...rest, remotes: served?.remotes, api, bus, telemetry, service, url }, over.signal);
   const stop = async () => {
     over.abort();
     await done;
   };
   onTestFinished(async () => {
     await stop();
+    await served?.close();
     await api.close();
     await (await bus)?.close();
   });

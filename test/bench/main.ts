@@ -2,6 +2,7 @@ import { admission } from "./admission.ts";
 import { apiCalls } from "./api-calls.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
+import { coldStart, overHttp } from "./serve.ts";
 import { size } from "./size.ts";
 import { throughput } from "./throughput.ts";
 
@@ -12,6 +13,8 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   failover,
   "fan-out": fanOut,
   admission,
+  "cold-start": coldStart,
+  "over-http": overHttp,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);

@@ -17,7 +17,7 @@ export interface Rig {
   cluster: TestCluster;
   driver: Driver;
   /** Starts `watchbill run` with default settings. */
-  spawn(config?: string): Replica;
+  spawn(config?: string, args?: string[]): Replica;
 }
 
 /** Gives a measurement a new control plane and NATS, so that none inherits another's objects. */
@@ -27,7 +27,8 @@ export async function withRig<T>(measure: (rig: Rig) => Promise<T>, options?: { 
   try {
     await watchbill(cluster, "install", "--config", WIDGET_PROJECT);
     const driver = await startDriver(cluster.kubeconfig, options);
-    const spawn = (config = WIDGET_PROJECT) => replicas[replicas.push(spawnReplica(cluster, config)) - 1]!;
+    const spawn = (config = WIDGET_PROJECT, args?: string[]) =>
+      replicas[replicas.push(spawnReplica(cluster, config, args)) - 1]!;
     return await measure({ cluster, driver, spawn }).finally(() => driver.close());
   } finally {
     await Promise.all(replicas.map((replica) => replica.kill()));

@@ -47,6 +47,8 @@ export async function rig(scene: Scene, natsUrl = scene.servers.natsUrl) {
   const keys = names(80);
 
   return {
+    config,
+    env,
     keys,
     spawn,
     journal,

@@ -14,10 +14,14 @@ export const WIDGET_PROJECT = join(packageRoot, "test/widget/serverless.yml");
 export interface Servers {
   kubeconfig: string;
   natsUrl: string;
+  env?: Record<string, string>;
+  /** In place of the built command. */
+  command?: string;
 }
 
-const environment = ({ kubeconfig, natsUrl }: Servers) => ({
+const environment = ({ kubeconfig, natsUrl, env }: Servers) => ({
   ...process.env,
+  ...env,
   KUBECONFIG: kubeconfig,
   NATS_URL: natsUrl,
 });
@@ -41,10 +45,14 @@ export type Replica = ReturnType<typeof spawnReplica>;
 
 /** Starts `watchbill run` as a process of its own. It stops by itself if the test's process ends. */
 export function spawnReplica(servers: Servers, config: string, args: string[] = [], env: Record<string, string> = {}) {
-  const child = spawn(process.execPath, [COMMAND, "run", "--config", config, "--port", "0", ...args], {
-    env: { ...environment(servers), ...env },
-    stdio: ["ignore", "pipe", "pipe", "ipc"],
-  });
+  const child = spawn(
+    process.execPath,
+    [servers.command ?? COMMAND, "run", "--config", config, "--port", "0", ...args],
+    {
+      env: { ...environment(servers), ...env },
+      stdio: ["ignore", "pipe", "pipe", "ipc"],
+    },
+  );
   const exited = once(child, "exit").then(([code, signal]) => (code ?? signal) as number | string);
   const lines: string[] = [];
   for (const output of [child.stdout!, child.stderr!]) createInterface(output).on("line", (line) => lines.push(line));
