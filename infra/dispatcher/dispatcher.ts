@@ -3,7 +3,7 @@ import { formatKind, InformerFactory } from "../../shared/index.ts";
 import { runEnqueuer } from "../enqueue/enqueuer.ts";
 import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
 import { cachedUses, type Declared, type KindUse } from "../host/declarations.ts";
-import type { Host } from "../host/scope.ts";
+import type { LocalHost } from "../host/scope.ts";
 import { IndexReader } from "../indexes/reader.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { notServed } from "../kube/resources.ts";
@@ -25,6 +25,7 @@ import { keyId, SHARDS, type EventCause } from "./work.ts";
 /** How long a clean stop waits for runs, after their shards have been handed over. */
 const STOP_GRACE_MS = 10_000;
 const FEEDS_EVERY_MS = 1000;
+const ASSUMED_REPLICAS = 4;
 
 export interface DispatcherOptions {
   apiBudget?: number;
@@ -36,7 +37,7 @@ export class Dispatcher implements ShardHome {
   readonly lanes: ReadonlyMap<string, { fn: Declared; lane: Lane }>;
   readonly authors = new Map<string, HeldKey>();
   readonly #shards = new Set<Shard>();
-  /** The watches that this process has informers for. */
+  /** The watches that this process, or a function that it calls, may have informers for. */
   readonly #listed = new Set<string>();
   readonly #changed = new Bell();
   #feeds = new Map<string, Feed>();
@@ -46,7 +47,15 @@ export class Dispatcher implements ShardHome {
     { apiBudget = DEFAULT_API_BUDGET }: DispatcherOptions,
   ) {
     this.runner = new Runner(session, this.#createHost());
-    this.lanes = new Map(session.functions.map((fn) => [fn.name, { fn, lane: new Lane(fn.concurrency, apiBudget) }]));
+    this.lanes = new Map(
+      session.functions.map((fn) => {
+        // A platform scales out only if it is sent more than one replica can take.
+        const replicas = this.runner.remote(fn) ? (fn.scale?.max ?? ASSUMED_REPLICAS) : 1;
+        return [fn.name, { fn, lane: new Lane(fn.concurrency * replicas, apiBudget) }];
+      }),
+    );
+    const served = session.functions.filter((fn) => this.runner.remote(fn));
+    for (const { watchId: id } of served.flatMap(cachedUses)) this.#listed.add(id);
   }
 
   /** Runs until `stop` aborts or the replica is evicted. */
@@ -74,7 +83,7 @@ export class Dispatcher implements ShardHome {
               name: `enqueue.${service.name}`,
               slots: 1,
               version,
-              hold: (lease) => runEnqueuer(session, lease, (cause) => this.#authorOf(cause)),
+              hold: (lease) => runEnqueuer(session, lease, (...asked) => this.#authorOf(...asked)),
             },
             peers,
             stop,
@@ -125,10 +134,10 @@ export class Dispatcher implements ShardHome {
     );
   }
 
-  #authorOf(cause: EventCause): string | undefined {
+  #authorOf(cause: EventCause, functions: readonly string[]): string | undefined {
     this.runner.raiseFloor(watchOf(cause.object), cause.stateSequence);
     const held = this.authors.get(echoOf(cause));
-    return held?.absorb(cause) ? keyId(held.fn.name, held.key) : undefined;
+    return held && functions.includes(held.fn.name) && held.absorb(cause) ? keyId(held.fn.name, held.key) : undefined;
   }
 
   async #followFeeds(signal: AbortSignal, working: () => void): Promise<void> {
@@ -195,7 +204,7 @@ export class Dispatcher implements ShardHome {
     });
   }
 
-  #createHost(): Host {
+  #createHost(): LocalHost {
     const { api, store, directory, records, service, telemetry } = this.session;
     const source = stateSource((kind) => {
       this.#listed.add(watchId(kind));

@@ -3,6 +3,7 @@ import { apiCalls } from "./api-calls.ts";
 import { natsClusterRate, observabilityAtRest } from "./observability.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
+import { coldStart, overHttp } from "./serve.ts";
 import { size } from "./size.ts";
 import { throughput } from "./throughput.ts";
 
@@ -15,6 +16,8 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   admission,
   observability: observabilityAtRest,
   "nats-clusters": natsClusterRate,
+  "cold-start": coldStart,
+  "over-http": overHttp,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);
