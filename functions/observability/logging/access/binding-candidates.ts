@@ -1,0 +1,24 @@
+import { generationChanged, labelsChanged, reconciler, watch } from "watchbill";
+import { CLUSTER_ID } from "../group.ts";
+import { bindingsById, clustersById } from "./cluster-ids.ts";
+import { LoggingCluster, LoggingClusterBinding } from "./kinds.ts";
+
+const keysFor = (id: string | undefined): { name: string }[] => (id ? [{ name: id }] : []);
+
+/** A binding cannot watch a label, so this tells it which LoggingClusters carry its id. The key is that id. */
+export default reconciler({
+  watches: [
+    watch(LoggingCluster, { when: labelsChanged, map: ({ metadata }) => keysFor(metadata.labels?.[CLUSTER_ID]) }),
+    watch(LoggingClusterBinding, { when: generationChanged, map: ({ spec }) => keysFor(spec.loggingCluster.id) }),
+  ],
+  writes: [LoggingClusterBinding],
+  indexes: [clustersById, bindingsById],
+
+  async reconcile({ namespace, name }, ctx) {
+    const id = `${namespace}/${name}`;
+    const candidates = (await ctx.lookup(clustersById, id)).map(({ metadata }) => metadata.name).sort();
+    for (const binding of await ctx.lookup(bindingsById, id)) {
+      await ctx.patchStatus(LoggingClusterBinding, binding, { candidates });
+    }
+  },
+});

@@ -1,0 +1,76 @@
+import { byOwner, hashOf, keyOf, metadataOf, Pod, podSpec, Secret, type Context, type DesiredOf, type Kind, type ObjectOf } from "watchbill";
+import { suffixed, type Deployed, type Environment } from "./agent.ts";
+import { baseFiles, ETC } from "./fluentd-files.ts";
+import { fluentdPod } from "./fluentd-workload.ts";
+import type { Fluentd } from "./kind.ts";
+
+/** Pods are many and busy, so only their metadata is cached. */
+export const CheckPod = metadataOf(Pod) as Kind<ObjectOf<typeof Pod>>;
+export const podsByOwner = byOwner(CheckPod);
+
+export interface Candidate {
+  config: string;
+  /** In base64. */
+  files: Record<string, string>;
+}
+
+/**
+ * Names a check by all that decides its result. The configuration holds credentials, so `salt` must be secret, or the
+ * name would let anyone test guesses.
+ */
+export function checkHash(agent: Deployed<Fluentd>, candidate: Candidate, environment: Environment, salt: string): string {
+  const content = hashOf([salt, candidate, environment.hash ?? "", checkPod(agent, "", environment).spec]);
+  const fnv1 = Buffer.from(content).reduce((hash, byte) => Math.imul(hash, 0x01000193) ^ byte, 0x811c9dc5);
+  return (fnv1 >>> 0).toString(16).padStart(8, "0");
+}
+
+export function checkName(agent: Deployed, hash: string): string {
+  return suffixed(agent, `configcheck-${hash}`).name;
+}
+
+/** Has Fluentd itself try a configuration. Undefined until it has answered. Deleting a failed Pod tries again. */
+export async function check(
+  ctx: Context,
+  agent: Deployed<Fluentd>,
+  hash: string,
+  { config, files }: Candidate,
+  environment: Environment,
+): Promise<boolean | undefined> {
+  const { logging, spec } = agent;
+  const desired = checkPod(agent, hash, environment);
+  const { metadata } = desired;
+  const stringData = { ...baseFiles(spec, `${ETC}generated.conf`), "generated.conf": config };
+  await ctx.apply(Secret, { metadata, stringData });
+  await ctx.apply(Secret, { metadata: { ...metadata, name: checkName(agent, `output-${hash}`) }, data: files });
+
+  const isAlone = await removeChecks(ctx, logging.metadata.uid, metadata.name);
+  if (logging.status?.configCheckResults?.[hash]) return true;
+  const pod = await ctx.get(CheckPod, keyOf(desired), { live: true });
+  // The apply also refuses a Pod of this name that someone else has made.
+  const isOurs = pod?.metadata.ownerReferences?.some(({ uid }) => uid === logging.metadata.uid);
+  if (!isOurs) return void (isAlone && (await ctx.apply(CheckPod, desired)));
+  return { Succeeded: true, Failed: false }[pod?.status?.phase ?? ""];
+}
+
+/** False while one of them is still terminating. */
+export async function removeChecks(ctx: Context, owner: string | undefined, except?: string): Promise<boolean> {
+  const others = (await ctx.lookup(podsByOwner, owner ?? "")).filter(({ metadata }) => metadata.name !== except);
+  return (await Promise.all(others.map((pod) => ctx.delete(CheckPod, pod)))).every(Boolean);
+}
+
+function checkPod(agent: Deployed<Fluentd>, hash: string, { env }: Environment): DesiredOf<typeof Pod> {
+  const name = checkName(agent, hash);
+  const labels = { ...agent.metadata.labels, "app.kubernetes.io/component": "fluentd-configcheck" };
+  const pod = fluentdPod(
+    agent,
+    { etc: name, output: checkName(agent, `output-${hash}`) },
+    {
+      args: ["fluentd", "-c", `${ETC}fluent.conf`, "--dry-run"],
+      env,
+      mounts: [{ name: "buffers", mountPath: "/buffers", emptyDir: {} }],
+    },
+  );
+  // Rules that keep Fluentd's replicas apart would keep the check from being scheduled beside them.
+  const placement = { affinity: pod.affinity?.nodeAffinity && { nodeAffinity: pod.affinity.nodeAffinity }, topologySpreadConstraints: undefined };
+  return { metadata: { ...agent.metadata, name, labels }, spec: podSpec({ ...pod, ...placement, restartPolicy: "Never" }) };
+}
