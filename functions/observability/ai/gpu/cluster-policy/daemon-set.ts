@@ -1,0 +1,59 @@
+import {
+  applyOrRecreate,
+  applySecret,
+  awaitedRollout,
+  DaemonSet,
+  workload,
+  type ContainerPlan,
+  type Context,
+} from "watchbill";
+import { SCHEDULING } from "../defaults.ts";
+import { deployLabel } from "../node-labels.ts";
+import type { Component, Part, Stack } from "./component.ts";
+import { PrivateEnv } from "./private-env.ts";
+import { accountOf } from "./rbac.ts";
+
+/** Like the variables that the pack sets itself, these are known to hold no credential. */
+const PUBLIC = /^((CONTAINERD|DOCKER)_(CONFIG|SOCKET|RUNTIME_CLASS|SET_AS_DEFAULT)|WITH_WORKLOAD)$/;
+
+/** Gives what its rollout still lacks. */
+export async function applyDaemonSet(ctx: Context, stack: Stack, component: Component): Promise<string | undefined> {
+  const { spec, survey, namespace, runtimeClass } = stack;
+  const { daemonSet: name, preparesNode } = component;
+  const { init, main } = component.containers(stack);
+  const hidden = new PrivateEnv(`${accountOf(component.name)}-env`);
+  const pullSecrets = [...new Set([main, ...init].flatMap(({ block }) => block?.imagePullSecrets ?? []))];
+  const pod = {
+    serviceAccountName: accountOf(component.name),
+    nodeSelector: { [deployLabel(component.name)]: "true" },
+    tolerations: spec.daemonsets?.tolerations?.length ? spec.daemonsets.tolerations : SCHEDULING.tolerations,
+    priorityClassName: spec.daemonsets?.priorityClassName || SCHEDULING.priorityClassName,
+    hostPID: preparesNode,
+    runtimeClassName: survey.runtime === "containerd" && !preparesNode ? runtimeClass : undefined,
+    imagePullSecrets: pullSecrets.length > 0 ? pullSecrets.map((secret) => ({ name: secret })) : undefined,
+    initContainers: init.map((part) => customised(part, hidden)),
+    containers: [customised(main, hidden)],
+  };
+  const hasHidden = Object.keys(hidden.content).length > 0;
+  const restartOn = hasHidden ? await applySecret(ctx, { name: hidden.secret, namespace }, hidden.content) : undefined;
+  const desired = workload({ name, namespace, selector: { app: name }, pod, restartOn });
+  const applied = await applyOrRecreate(ctx, DaemonSet, desired);
+  const unavailable = applied.status?.numberUnavailable;
+  return awaitedRollout(applied) ?? (unavailable ? `DaemonSet ${name} has ${unavailable} pods unavailable` : undefined);
+}
+
+function customised({ block = {}, env = [], ...container }: Part, hidden: PrivateEnv): ContainerPlan {
+  const isPublic = (name: string): boolean => PUBLIC.test(name) || env.some((own) => own.name === name);
+  const overrides = new Map(block.env?.map((variable) => [variable.name, variable]));
+  const added = [...overrides.values()].flatMap((variable) =>
+    variable.value && !isPublic(variable.name) ? hidden.hide(variable.name, variable.value) : [variable],
+  );
+  return {
+    ...container,
+    imagePullPolicy: block.imagePullPolicy || undefined,
+    args: block.args?.length ? block.args : container.args,
+    resources: block.resources,
+    securityContext: { privileged: true, ...block.securityContext },
+    env: [...env, ...added],
+  };
+}

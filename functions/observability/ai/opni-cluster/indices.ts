@@ -1,0 +1,67 @@
+import { WaitingError, type Context } from "watchbill";
+import { bootstrap, MigrationError, type Migration } from "../../logging/opensearch/bootstrap.ts";
+import { connect, resolved } from "../../logging/opensearch/cluster.ts";
+import { ensureIndex, ensurePolicy, ensureTemplate } from "../../logging/opensearch/indices.ts";
+import type { Settings } from "../../settings.ts";
+import type { OpniCluster, Report } from "./kind.ts";
+
+const instant = { type: "date", format: "epoch_millis" };
+
+const SERIES = [
+  {
+    alias: "opni-drain-model-status",
+    version: "v0.1.3",
+    coldAge: "5d",
+    properties: { num_log_clusters: { type: "integer" }, update_type: { type: "keyword" }, timestamp: instant },
+  },
+  { alias: "opni-metric", version: "v0.3.0", coldAge: "7d", properties: { timestamp: { type: "date" } } },
+];
+
+const PLAIN = {
+  templates: { log: { type: "text" }, template_matched: { type: "keyword" }, template_cluster_id: { type: "integer" } },
+  "opni-normal-intervals": { start_ts: instant, end_ts: instant },
+};
+
+/**
+ * Sets `indexState`, and says whether to try again soon. It never throws, so that an OpenSearch that is down does not
+ * keep unwanted workloads from being pruned.
+ */
+export async function keepIndices(ctx: Context<Settings>, cluster: OpniCluster, report: Report): Promise<boolean> {
+  const migrations = new Map(Object.entries(cluster.status?.migrations ?? {}));
+  try {
+    await ensureIndices(ctx, cluster, migrations);
+    for (const [alias, { sources }] of migrations) report.waiting(`copying ${sources.join(", ")} behind ${alias}`);
+    report.set({ indexState: migrations.size > 0 ? "Working" : "Ready" });
+    return migrations.size > 0;
+  } catch (error) {
+    const isWaiting = error instanceof WaitingError;
+    if (isWaiting) report.waiting(error.message);
+    else report.failed(`opensearch: ${(error as Error).message}`);
+    report.set({ indexState: isWaiting ? "Working" : "Error" });
+    return !isWaiting;
+  } finally {
+    report.set({ migrations: migrations.size > 0 ? Object.fromEntries(migrations) : undefined });
+  }
+}
+
+async function ensureIndices(
+  ctx: Context<Settings>,
+  cluster: OpniCluster,
+  migrations: Map<string, Migration>,
+): Promise<void> {
+  const { api } = await connect(ctx, resolved(cluster.spec.opensearch, cluster));
+  for (const [name, properties] of Object.entries(PLAIN)) await ensureIndex(api, name, { properties });
+  for (const { alias, version, coldAge, properties } of SERIES) {
+    const prefix = `${alias}-${version}`;
+    const [pattern, policy] = [`${prefix}*`, `${alias}-policy`];
+    await ensurePolicy(api, policy, { pattern, rolloverSize: "1gb", coldAge, deleteAge: "30d" });
+    const template = { pattern, policy, alias, shards: 2, mappings: { properties } };
+    await ensureTemplate(api, `${alias}_rollover_mapping`, template);
+    const migration = await bootstrap(api, { prefix, alias }, migrations.get(alias)).catch((error: unknown) => {
+      if (error instanceof MigrationError) migrations.delete(alias);
+      throw error;
+    });
+    if (migration) migrations.set(alias, migration);
+    else migrations.delete(alias);
+  }
+}

@@ -1,0 +1,23 @@
+import { afterAll } from "vitest";
+import { Prometheus, PrometheusRule } from "../../../functions/observability/ai/opni-cluster/metrics.ts";
+import { NatsCluster } from "../../../functions/observability/nats.ts";
+import { startFakeOpenSearch, type FakeOpenSearch } from "../logging/fake-opensearch.ts";
+import { usePack } from "../pack.ts";
+import { aiScene, runOpenSearch } from "./scene.ts";
+
+export type World = ReturnType<typeof useWorld>;
+
+/** The ai part alone, and a fake OpenSearch. The timer never fires, so changes are noticed by their events. */
+export function useWorld() {
+  let server: FakeOpenSearch;
+  const pack = usePack({
+    parts: ["ai"],
+    foreign: [...aiScene.foreign, NatsCluster, Prometheus, PrometheusRule],
+    async settings() {
+      server = await startFakeOpenSearch();
+      return { serviceAddresses: server.serviceAddresses, gpuNamespace: "gpus", recheckSeconds: 3600 };
+    },
+  });
+  afterAll(() => server?.close());
+  return { pack, openSearchIn: (namespace: string) => runOpenSearch(pack.kube, namespace, server) };
+}
