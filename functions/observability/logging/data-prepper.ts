@@ -55,23 +55,40 @@ export default reconciler({
     async (prepper, ctx, report) => {
       const { metadata, spec } = await unredacted(ctx, DataPrepper, prepper);
       const { name } = metadata;
-      const central = { endpoint: `https://opni-opensearch-svc.${namespaceOf(prepper)}:9200`, insecureDisableSSLVerify: true };
+      const central = {
+        endpoint: `https://opni-opensearch-svc.${namespaceOf(prepper)}:9200`,
+        insecureDisableSSLVerify: true,
+      };
       const { endpoint, insecureDisableSSLVerify } = ctx.settings.centralCluster ? central : spec.opensearch;
       if (!endpoint) throw new TerminalError("spec.opensearch.endpoint is required");
       const password = await secretValue(ctx, { name: spec.passwordFrom.name, key: spec.passwordFrom.key });
       report.conceal(password);
-      const login = { hosts: [endpoint], username: spec.username, password, insecure: insecureDisableSSLVerify || undefined };
+      const login = {
+        hosts: [endpoint],
+        username: spec.username,
+        password,
+        insecure: insecureDisableSSLVerify || undefined,
+      };
 
       const selector = { "app.kubernetes.io/name": "dataprepper", ...PART_OF_OPNI, [CLUSTER_ID]: spec.cluster ?? "" };
       const secretName = `${name}-config`;
       const file = toYaml(pipelinesOf(spec, login));
-      const annotations = { "opni.io/config": await applySecret(ctx, { name: secretName, labels: selector }, { [FILE]: file }) };
+      const annotations = {
+        "opni.io/config": await applySecret(ctx, { name: secretName, labels: selector }, { [FILE]: file }),
+      };
       const ports = { logs: 2021, traces: spec.enableTracing ? 21890 : undefined };
       const container = {
         name: "data-prepper",
         ...imageOf(spec, imageIn(spec.defaultRepo || "docker.io/opensearchproject", "data-prepper", spec.version)),
         ports: containerPorts(ports),
-        mounts: [{ name: "config", mountPath: `/usr/share/data-prepper/pipelines/${FILE}`, subPath: FILE, secret: { secretName } }],
+        mounts: [
+          {
+            name: "config",
+            mountPath: `/usr/share/data-prepper/pipelines/${FILE}`,
+            subPath: FILE,
+            secret: { secretName },
+          },
+        ],
       };
       const { nodeSelector, tolerations, imagePullSecrets } = spec;
       const pod = { nodeSelector, tolerations, imagePullSecrets, containers: [container] };
@@ -85,7 +102,9 @@ export default reconciler({
 });
 
 function pipelinesOf({ enableTracing, cluster = "" }: DataPrepper["spec"], login: object): object {
-  const buffer = (buffer_size: number, batch_size: number): object => ({ bounded_blocking: { buffer_size, batch_size } });
+  const buffer = (buffer_size: number, batch_size: number): object => ({
+    bounded_blocking: { buffer_size, batch_size },
+  });
   const traces = (processor: string, index: string): object => ({
     source: { pipeline: { name: "entry-pipeline" } },
     processor: [{ [processor]: null }, { add_entries: { entries: [{ key: "cluster_id", value: cluster }] } }],

@@ -1,4 +1,13 @@
-import { defineIndex, generationChanged, hashOf, reconciler, watch, type Index, type Kind, type KubeObject } from "watchbill";
+import {
+  defineIndex,
+  generationChanged,
+  hashOf,
+  reconciler,
+  watch,
+  type Index,
+  type Kind,
+  type KubeObject,
+} from "watchbill";
 import { ROUTING_KINDS, type Routing } from "./fluentd/kinds.ts";
 import { Logging, takes } from "./logging/kind.ts";
 
@@ -6,7 +15,8 @@ type Referring = KubeObject & { spec: { loggingRef?: string } };
 
 /** A loggingRef is any text, and may be empty. */
 const groupOf = ({ spec }: Referring): string => hashOf(spec.loggingRef ?? "").slice(0, 16);
-const byGroup = <T extends Referring>(kind: Kind<T>): Index<T> => defineIndex(kind, "loggingRef", (object) => [groupOf(object)]);
+const byGroup = <T extends Referring>(kind: Kind<T>): Index<T> =>
+  defineIndex(kind, "loggingRef", (object) => [groupOf(object)]);
 
 const loggingsByGroup = byGroup(Logging);
 const routingByGroup = ROUTING_KINDS.map(byGroup);
@@ -37,7 +47,10 @@ export default reconciler({
     }
     for (const logging of loggings) {
       // The other Loggings decide which statuses this one writes.
-      const inputs = [...routing.filter((object) => takes(logging, object)), ...loggings.filter((other) => other !== logging)];
+      const inputs = [
+        ...routing.filter((object) => takes(logging, object)),
+        ...loggings.filter((other) => other !== logging),
+      ];
       const versions = inputs.map(({ metadata }) => `${metadata.uid}@${metadata.generation}`).sort();
       await ctx.patchStatus(Logging, logging, { routing: hashOf(versions).slice(0, 16) });
     }

@@ -40,7 +40,8 @@ export async function currentAccount(
   remove: (account: Account) => Promise<void>,
 ): Promise<Account | undefined> {
   const account = status?.account;
-  if (!account || (account.username === wanted.username && isSame(account.opensearch, wanted.opensearch))) return account;
+  if (!account || (account.username === wanted.username && isSame(account.opensearch, wanted.opensearch)))
+    return account;
   await remove(account);
   await ctx.setStatus({ account: null });
 }

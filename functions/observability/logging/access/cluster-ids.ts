@@ -8,8 +8,12 @@ function idIn(object: KubeObject, id: string | undefined): string[] {
   return id ? [`${namespaceOf(object)}/${id}`] : [];
 }
 
-export const clustersById = defineIndex(LoggingCluster, "id", (cluster) => idIn(cluster, cluster.metadata.labels?.[CLUSTER_ID]));
-export const bindingsById = defineIndex(LoggingClusterBinding, "id", (binding) => idIn(binding, binding.spec.loggingCluster.id));
+export const clustersById = defineIndex(LoggingCluster, "id", (cluster) =>
+  idIn(cluster, cluster.metadata.labels?.[CLUSTER_ID]),
+);
+export const bindingsById = defineIndex(LoggingClusterBinding, "id", (binding) =>
+  idIn(binding, binding.spec.loggingCluster.id),
+);
 
 /** The LoggingClusters that a binding may mean. */
 export async function clustersOf(ctx: Context, binding: LoggingClusterBinding): Promise<LoggingCluster[]> {

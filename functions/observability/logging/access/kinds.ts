@@ -33,5 +33,11 @@ export const LoggingClusterBinding = defineKind<{
     user: Reference;
     loggingCluster: { id?: string; loggingClusterName?: Reference };
   };
-  status?: ConditionsStatus & { username?: string; rolename?: string; opensearch?: Address; revoking?: boolean; candidates?: string[] };
+  status?: ConditionsStatus & {
+    username?: string;
+    rolename?: string;
+    opensearch?: Address;
+    revoking?: boolean;
+    candidates?: string[];
+  };
 }>({ apiVersion, kind: "LoggingClusterBinding" });

@@ -1,13 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import {
-  reconciler,
-  Secret,
-  WaitingError,
-  watch,
-  withReport,
-  type Context,
-  type Key,
-} from "watchbill";
+import { reconciler, Secret, WaitingError, watch, withReport, type Context, type Key } from "watchbill";
 import { recheck } from "../../outside.ts";
 import { stateAndConditions } from "../../status.ts";
 import { connect, connectUnlessGone, isSame, resolved, watchOpenSearch, type Address } from "../opensearch/cluster.ts";
@@ -44,7 +36,9 @@ export default reconciler({
     const clusters = await clustersOf(ctx, binding);
     // A resource whose name was taken in OpenSearch must not pass on the rights of whoever has it.
     const isThere = (object: MulticlusterUser | LoggingCluster | undefined): boolean =>
-      !!object?.status?.account && isSame(object.status.account.opensearch, opensearch) && !object.metadata.deletionTimestamp;
+      !!object?.status?.account &&
+      isSame(object.status.account.opensearch, opensearch) &&
+      !object.metadata.deletionTimestamp;
     const user = isThere(found) ? found?.metadata.name : undefined;
     const roles = clusters.filter(isThere).flatMap(({ status }) => status?.readRole ?? []);
 
@@ -62,7 +56,8 @@ export default reconciler({
     ];
     const [role] = roles;
     if (clusters.length > 1) report.failed(`${clusters.length} LoggingClusters have the id ${spec.loggingCluster.id}`);
-    else if (!references.every((other) => isSame(other, opensearch))) report.failed("opensearch cluster refs must match");
+    else if (!references.every((other) => isSame(other, opensearch)))
+      report.failed("opensearch cluster refs must match");
     else {
       const server = await connect(ctx, opensearch);
       if (!user) throw new WaitingError(`waiting for MulticlusterUser ${spec.user.name}`);

@@ -1,4 +1,13 @@
-import { reconciler, Secret, TerminalError, WaitingError, watch, withReport, type Context, type Progress } from "watchbill";
+import {
+  reconciler,
+  Secret,
+  TerminalError,
+  WaitingError,
+  watch,
+  withReport,
+  type Context,
+  type Progress,
+} from "watchbill";
 import { recheck } from "../../outside.ts";
 import { stateAndConditions } from "../../status.ts";
 import { CLUSTER_ID } from "../group.ts";
@@ -90,7 +99,11 @@ async function removeUser(ctx: Context<Settings>, cluster: LoggingCluster, accou
   await deleteEntry(server, "internalusers", user);
 }
 
-async function removeRole(ctx: Context<Settings>, cluster: LoggingCluster, at: Pick<Account, "opensearch">): Promise<void> {
+async function removeRole(
+  ctx: Context<Settings>,
+  cluster: LoggingCluster,
+  at: Pick<Account, "opensearch">,
+): Promise<void> {
   const { name } = cluster.metadata;
   const server = await connectUnlessGone(ctx, at.opensearch);
   if (!server || isOthers(await readEntry(server, "roles", name), cluster, !!cluster.status?.readRole)) return;

@@ -36,7 +36,11 @@ export default reconciler({
   finalize: (user, ctx) => user.status?.account && remove(ctx, user, user.status.account),
 });
 
-async function remove(ctx: Context<Settings>, user: MulticlusterUser, { opensearch, username }: Account): Promise<void> {
+async function remove(
+  ctx: Context<Settings>,
+  user: MulticlusterUser,
+  { opensearch, username }: Account,
+): Promise<void> {
   const server = await connectUnlessGone(ctx, opensearch);
   if (!server || isOthers(await readEntry(server, "internalusers", username), user, true)) return;
   await deleteEntry(server, "internalusers", username);

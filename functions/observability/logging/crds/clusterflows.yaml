@@ -19,7 +19,7 @@ spec:
         openAPIV3Schema:
           description: Filters the logs of any namespace, and sends them to ClusterOutputs.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             spec:
               type: object

@@ -19,7 +19,7 @@ spec:
         openAPIV3Schema:
           description: Where any flow can send logs.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             spec:
               type: object

@@ -18,14 +18,14 @@ spec:
         openAPIV3Schema:
           description: Takes logs and traces over HTTP, and writes them to OpenSearch.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             metadata:
               type: object
               properties: { name: { type: string, maxLength: 63, pattern: "^[a-z][a-z0-9-]*$" } }
             spec:
               type: object
-              required: [ opensearch, passwordFrom ]
+              required: [opensearch, passwordFrom]
               properties:
                 opensearch:
                   type: object
@@ -34,7 +34,7 @@ spec:
                     insecureDisableSSLVerify: { type: boolean }
                 passwordFrom:
                   type: object
-                  required: [ name, key ]
+                  required: [name, key]
                   properties:
                     name: { type: string, minLength: 1 }
                     key: { type: string, minLength: 1 }

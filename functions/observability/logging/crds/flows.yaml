@@ -19,7 +19,7 @@ spec:
         openAPIV3Schema:
           description: Filters the logs of its own namespace, and sends them to outputs.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             spec:
               type: object

@@ -18,19 +18,19 @@ spec:
         openAPIV3Schema:
           description: Collects the logs of containers and nodes on one Kubernetes distribution.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             metadata:
               type: object
               properties: { name: { type: string, maxLength: 33, pattern: "^[a-z][a-z0-9-]*$" } }
             spec:
               type: object
-              required: [ provider ]
+              required: [provider]
               properties:
                 provider:
                   type: string
-                  enum: [ aks, eks, gke, k3s, rke, rke2, generic ]
-                  x-kubernetes-validations: [ { rule: self == oldSelf, message: provider is immutable } ]
+                  enum: [aks, eks, gke, k3s, rke, rke2, generic]
+                  x-kubernetes-validations: [{ rule: self == oldSelf, message: provider is immutable }]
                 opniCluster:
                   type: object
                   properties: { name: { type: string }, namespace: { type: string } }
@@ -43,12 +43,12 @@ spec:
                 k3s:
                   type: object
                   properties:
-                    containerEngine: { type: string, enum: [ systemd, openrc ] }
+                    containerEngine: { type: string, enum: [systemd, openrc] }
                     logPath: { type: string }
                 rke:
                   type: object
                   properties:
-                    logLevel: { type: string, enum: [ error, warn, info, debug, trace ] }
+                    logLevel: { type: string, enum: [error, warn, info, debug, trace] }
                 rke2: { type: object, properties: { logPath: { type: string } } }
                 rootFluentConfig:
                   description: As in a Logging, for containers' logs.

@@ -18,19 +18,19 @@ spec:
         openAPIV3Schema:
           description: Lets a user read one cluster's logs.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             spec:
               type: object
-              required: [ opensearchClusterRef, user, loggingCluster ]
+              required: [opensearchClusterRef, user, loggingCluster]
               properties:
                 opensearchClusterRef:
                   type: object
-                  required: [ name ]
+                  required: [name]
                   properties: { name: { type: string, minLength: 1 }, namespace: { type: string } }
                 user:
                   type: object
-                  required: [ name ]
+                  required: [name]
                   properties: { name: { type: string, minLength: 1 }, namespace: { type: string } }
                 loggingCluster:
                   type: object
@@ -38,7 +38,7 @@ spec:
                     id: { type: string, pattern: "^[A-Za-z0-9._-]{0,63}$" }
                     loggingClusterName:
                       type: object
-                      required: [ name ]
+                      required: [name]
                       properties:
                         name: { type: string, minLength: 1 }
                         namespace: { type: string }
@@ -56,7 +56,7 @@ spec:
                 rolename: { type: string }
                 opensearch:
                   type: object
-                  required: [ name ]
+                  required: [name]
                   properties: { name: { type: string, minLength: 1 }, namespace: { type: string } }
                 revoking: { type: boolean }
                 candidates:

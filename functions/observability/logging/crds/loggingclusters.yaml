@@ -18,20 +18,20 @@ spec:
         openAPIV3Schema:
           description: A cluster that ships logs. Its identity is the label opni.io/cluster-id.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             spec:
               type: object
-              required: [ opensearchCluster, indexUser ]
+              required: [opensearchCluster, indexUser]
               properties:
                 opensearchCluster:
                   type: object
-                  required: [ name ]
+                  required: [name]
                   properties: { name: { type: string, minLength: 1 }, namespace: { type: string } }
                 indexUser:
                   description: A Secret with the key password.
                   type: object
-                  required: [ name ]
+                  required: [name]
                   properties: { name: { type: string, minLength: 1 } }
                 friendlyName: { type: string }
                 lastSync: { type: string, format: date-time }
@@ -51,7 +51,7 @@ spec:
                   properties:
                     opensearch:
                       type: object
-                      required: [ name ]
+                      required: [name]
                       properties:
                         name: { type: string, minLength: 1 }
                         namespace: { type: string }

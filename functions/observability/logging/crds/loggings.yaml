@@ -18,14 +18,14 @@ spec:
         openAPIV3Schema:
           description: Fluent Bit on each node, and a Fluentd that routes by flows and outputs.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             metadata:
               type: object
               properties: { name: { type: string, maxLength: 44, pattern: "^[a-z][a-z0-9-]*$" } }
             spec:
               type: object
-              required: [ controlNamespace ]
+              required: [controlNamespace]
               properties:
                 controlNamespace: { type: string, minLength: 1 }
                 loggingRef: { type: string }
@@ -66,7 +66,7 @@ spec:
                       type: array
                       items:
                         type: object
-                        required: [ name ]
+                        required: [name]
                         properties:
                           name: { type: string, minLength: 1 }
                           value: { type: string }
@@ -92,7 +92,7 @@ spec:
                     bufferStorageVolume: { type: object, x-kubernetes-preserve-unknown-fields: true }
                     logLevel:
                       type: string
-                      enum: [ fatal, error, warn, info, debug, trace ]
+                      enum: [fatal, error, warn, info, debug, trace]
                     configReloaderImage:
                       type: object
                       properties:
@@ -130,7 +130,7 @@ spec:
                       type: array
                       items:
                         type: object
-                        required: [ name ]
+                        required: [name]
                         properties:
                           name: { type: string, minLength: 1 }
                           value: { type: string }
@@ -167,7 +167,7 @@ spec:
                       type: array
                       items:
                         type: object
-                        required: [ source, destination ]
+                        required: [source, destination]
                         properties:
                           source: { type: string, minLength: 1 }
                           destination: { type: string, minLength: 1 }
@@ -190,7 +190,7 @@ spec:
                   type: array
                   items:
                     type: object
-                    required: [ name ]
+                    required: [name]
                     properties:
                       name: { type: string, minLength: 1 }
                       namespace: { type: string }

@@ -18,15 +18,15 @@ spec:
         openAPIV3Schema:
           description: Prepares an OpenSearch cluster for logs and traces.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             spec:
               type: object
-              required: [ opensearch ]
+              required: [opensearch]
               properties:
                 opensearch:
                   type: object
-                  required: [ name ]
+                  required: [name]
                   properties: { name: { type: string, minLength: 1 }, namespace: { type: string } }
                 opensearchConfig:
                   type: object

@@ -18,16 +18,16 @@ spec:
         openAPIV3Schema:
           description: A user of OpenSearch Dashboards.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             spec:
               type: object
-              required: [ opensearchClusterRef ]
+              required: [opensearchClusterRef]
               properties:
                 password: { type: string }
                 opensearchClusterRef:
                   type: object
-                  required: [ name ]
+                  required: [name]
                   properties: { name: { type: string, minLength: 1 }, namespace: { type: string } }
             status:
               type: object
@@ -42,7 +42,7 @@ spec:
                   properties:
                     opensearch:
                       type: object
-                      required: [ name ]
+                      required: [name]
                       properties:
                         name: { type: string, minLength: 1 }
                         namespace: { type: string }

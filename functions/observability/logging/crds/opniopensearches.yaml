@@ -18,7 +18,7 @@ spec:
         openAPIV3Schema:
           description: An OpenSearch cluster for Opni, run by the OpenSearch operator.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             metadata:
               type: object

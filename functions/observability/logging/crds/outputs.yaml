@@ -19,7 +19,7 @@ spec:
         openAPIV3Schema:
           description: Where the Flows of its namespace can send logs.
           type: object
-          required: [ spec ]
+          required: [spec]
           properties:
             spec:
               type: object

@@ -77,9 +77,16 @@ class Compiler {
       problems.set(output, found);
     }
 
-    const global = this.#branch("globalFilter", controlNamespace, { filters: globalFilters }, own, "spec.globalFilters");
+    const global = this.#branch(
+      "globalFilter",
+      controlNamespace,
+      { filters: globalFilters },
+      own,
+      "spec.globalFilters",
+    );
     const filters = global && noting(own, () => this.#admit(global, render(global.sections)));
-    const errors = errorOutputRef && this.#label("@ERROR", "main-fluentd-error", { globalOutputRefs: [errorOutputRef] });
+    const errors =
+      errorOutputRef && this.#label("@ERROR", "main-fluentd-error", { globalOutputRefs: [errorOutputRef] });
     const fallbackId = `logging:${controlNamespace}:${name}`;
     const fallback = defaultFlow && this.#label(labelOf(fallbackId), fallbackId, defaultFlow);
     const routes = inOrder(this.input.flows).flatMap((flow) => this.#flow(flow) ?? []);
@@ -119,7 +126,10 @@ class Compiler {
     const branch = this.#branch(id, this.input.controlNamespace, spec, own, "spec.defaultFlow.filters");
     if (!branch) return undefined;
     return noting(own, () => {
-      this.#labels.set(label, this.#admit(branch, render([{ name: "label", argument: label, sections: branch.sections }])));
+      this.#labels.set(
+        label,
+        this.#admit(branch, render([{ name: "label", argument: label, sections: branch.sections }])),
+      );
       return label;
     });
   }
@@ -128,7 +138,8 @@ class Compiler {
     const before = found.length;
     const files = new Map<string, string>();
     const filters = (spec.filters ?? []).flatMap(
-      (filter, at) => noting(found, () => filterOf(filter, `${id}:${at}`, this.#origin(`${path}[${at}]`, namespace, files))) ?? [],
+      (filter, at) =>
+        noting(found, () => filterOf(filter, `${id}:${at}`, this.#origin(`${path}[${at}]`, namespace, files))) ?? [],
     );
     const references = { global: new Set(spec.globalOutputRefs), local: new Set(spec.localOutputRefs) };
     if (spec.outputRefs?.length && references.global.size + references.local.size === 0) {
@@ -138,7 +149,9 @@ class Compiler {
       [...names].flatMap((name) => {
         const output = this.#outputs.get(referenceTo(name, reach === "local" ? namespace : undefined));
         if (output && this.#result.problems.get(output)?.length === 0) return [output];
-        found.push(new Problem(output ? `${output.kind} ${name} has problems` : `dangling ${reach} output reference: ${name}`));
+        found.push(
+          new Problem(output ? `${output.kind} ${name} has problems` : `dangling ${reach} output reference: ${name}`),
+        );
         return [];
       }),
     );
@@ -162,7 +175,8 @@ class Compiler {
   #admit({ outputs, files }: Branch, text: string): string {
     const added = [...files].filter(([name]) => !Object.hasOwn(this.#result.files, name));
     const bytes = added.reduce((sum, [, file]) => sum + Buffer.byteLength(file, "base64"), Buffer.byteLength(text));
-    if (bytes > MOST_FLOW_BYTES) throw new Problem(`a flow, with its outputs and files, may take ${MOST_FLOW_BYTES} bytes`);
+    if (bytes > MOST_FLOW_BYTES)
+      throw new Problem(`a flow, with its outputs and files, may take ${MOST_FLOW_BYTES} bytes`);
     if (this.#bytes + bytes > MOST_BYTES) throw new Problem(`the configuration is full, at ${MOST_BYTES} bytes`);
     this.#bytes += bytes;
     Object.assign(this.#result.files, Object.fromEntries(added));
@@ -194,6 +208,7 @@ function referenceTo(name: string, namespace: string | undefined): string {
 
 /** Namespaced kinds first, each by namespace and name. */
 function inOrder<T extends KubeObject>(objects: T[]): T[] {
-  const rank = (object: T): string => `${Number(isClusterWide(object))} ${formatKey(object.metadata).replace("/", " ")}`;
+  const rank = (object: T): string =>
+    `${Number(isClusterWide(object))} ${formatKey(object.metadata).replace("/", " ")}`;
   return objects.toSorted((a, b) => (rank(a) < rank(b) ? -1 : 1));
 }

@@ -13,18 +13,21 @@ const ITEM = /^[\w./-]*$/;
 /** What a flow selects. A Flow sees only its own namespace. */
 export function matchesOf(flow: Flow): Match[] {
   const { match = [], selectors } = flow.spec;
-  if (match.length > 0 && Object.keys(selectors ?? {}).length > 0) throw new Problem("match and selectors exclude each other");
-  return (match.length > 0 ? match : [{ select: { labels: selectors } }]).map(({ select, exclude }: (typeof match)[0]) => {
-    if (!select === !exclude) throw new Problem("each entry of match needs either select or exclude");
-    const { labels, namespaces, hosts, container_names } = select ?? exclude ?? {};
-    if (namespaces?.length && !isClusterWide(flow)) throw new Problem("only a ClusterFlow can choose namespaces");
-    const items = [Object.entries(labels ?? {}), namespaces, hosts, container_names].flat(2);
-    if (!items.every((item = "") => ITEM.test(item))) {
-      throw new Problem("labels, namespaces, hosts and container names may hold only letters, digits and . / - _");
-    }
-    const pinned = isClusterWide(flow) ? namespaces : [namespaceOf(flow)];
-    return { labels, namespaces: pinned, hosts, container_names, negate: !select };
-  });
+  if (match.length > 0 && Object.keys(selectors ?? {}).length > 0)
+    throw new Problem("match and selectors exclude each other");
+  return (match.length > 0 ? match : [{ select: { labels: selectors } }]).map(
+    ({ select, exclude }: (typeof match)[0]) => {
+      if (!select === !exclude) throw new Problem("each entry of match needs either select or exclude");
+      const { labels, namespaces, hosts, container_names } = select ?? exclude ?? {};
+      if (namespaces?.length && !isClusterWide(flow)) throw new Problem("only a ClusterFlow can choose namespaces");
+      const items = [Object.entries(labels ?? {}), namespaces, hosts, container_names].flat(2);
+      if (!items.every((item = "") => ITEM.test(item))) {
+        throw new Problem("labels, namespaces, hosts and container names may hold only letters, digits and . / - _");
+      }
+      const pinned = isClusterWide(flow) ? namespaces : [namespaceOf(flow)];
+      return { labels, namespaces: pinned, hosts, container_names, negate: !select };
+    },
+  );
 }
 
 export function labelOf(...parts: string[]): string {

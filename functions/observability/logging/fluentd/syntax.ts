@@ -19,8 +19,14 @@ const ESCAPES: Record<string, string> = { "\n": "n", "\r": "r", "\t": "t", "\f":
 export function render(directives: Directive[], indent = ""): string {
   return directives
     .map(({ name, argument, parameters = {}, sections = [] }) => {
-      if (argument && !ARGUMENT.test(argument)) throw new Problem(`<${name}> takes only names, with commas between them`);
-      const keys = [...FIRST, ...Object.keys(parameters).filter((key) => !FIRST.includes(key)).sort()];
+      if (argument && !ARGUMENT.test(argument))
+        throw new Problem(`<${name}> takes only names, with commas between them`);
+      const keys = [
+        ...FIRST,
+        ...Object.keys(parameters)
+          .filter((key) => !FIRST.includes(key))
+          .sort(),
+      ];
       const lines = keys.flatMap((key) => {
         const value = parameters[key];
         if (value === undefined || value === null) return [];

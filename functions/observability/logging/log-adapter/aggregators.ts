@@ -1,5 +1,21 @@
-import { applyOrRecreate, ConfigMap, DaemonSet, ServiceAccount, workload, type Context, type Mount, type PodSpec } from "watchbill";
-import { CONFIG_FILE, forwardTo, SERVICE_DEFAULTS, TAIL_DEFAULTS, toFluentBit, type Section } from "../fluent-bit-syntax.ts";
+import {
+  applyOrRecreate,
+  ConfigMap,
+  DaemonSet,
+  ServiceAccount,
+  workload,
+  type Context,
+  type Mount,
+  type PodSpec,
+} from "watchbill";
+import {
+  CONFIG_FILE,
+  forwardTo,
+  SERVICE_DEFAULTS,
+  TAIL_DEFAULTS,
+  toFluentBit,
+  type Section,
+} from "../fluent-bit-syntax.ts";
 import { imageFrom } from "../logging/agent.ts";
 import { configMount, CONTAINER_LOGS, hostMount } from "../logging/fluent-bit.ts";
 import { controlNamespaceOf, LOG_READER, type LogAdapter } from "./kind.ts";
@@ -59,7 +75,10 @@ export async function applyAggregator(ctx: Context, adapter: LogAdapter): Promis
 }
 
 function aggregatorOf({ provider, k3s, rke, rke2, containerLogDir }: LogAdapter["spec"]): Aggregator | undefined {
-  const tail = (Path: string, more?: object): Section => ["INPUT", { ...TAIL_DEFAULTS, Tag: provider, Path, Path_Key: "filename", ...more }];
+  const tail = (Path: string, more?: object): Section => [
+    "INPUT",
+    { ...TAIL_DEFAULTS, Tag: provider, Path, Path_Key: "filename", ...more },
+  ];
   if (provider === "k3s" && k3s?.containerEngine !== "openrc") return journal(provider, k3s?.logPath, ["k3s"]);
   if (provider === "rke2") {
     const { sections, mounts, ...rest } = journal(provider, rke2?.logPath, ["rke2-server", "rke2-agent"]);
@@ -70,7 +89,11 @@ function aggregatorOf({ provider, k3s, rke, rke2, containerLogDir }: LogAdapter[
     };
   }
   if (provider !== "rke") return undefined;
-  const role = (name: string, effect: string): object => ({ key: `node-role.kubernetes.io/${name}`, value: "true", effect });
+  const role = (name: string, effect: string): object => ({
+    key: `node-role.kubernetes.io/${name}`,
+    value: "true",
+    effect,
+  });
   return {
     suffix: "aggregator",
     sections: [

@@ -29,7 +29,11 @@ export default reconciler({
   owns: pruned(Logging, ConfigMap, ServiceAccount, DaemonSet),
 
   reconcile: withReport(
-    (progress) => ({ phase: PHASES[progress.state], message: progress.message, conditions: stateAndConditions(progress).conditions }),
+    (progress) => ({
+      phase: PHASES[progress.state],
+      message: progress.message,
+      conditions: stateAndConditions(progress).conditions,
+    }),
     async (redacted, ctx, report) => {
       const adapter = await unredacted(ctx, LogAdapter, redacted);
       const { provider, rootFluentConfig, fluentConfig } = adapter.spec;

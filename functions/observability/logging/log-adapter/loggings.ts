@@ -56,13 +56,23 @@ export function nodeLogging(adapter: LogAdapter): DesiredOf<typeof Logging> | un
         : undefined,
   };
   const fluentbit = byProvider[provider];
-  return fluentbit && loggingOf(adapter, `-${provider}`, fluentConfig, overlay(fluentbit, { inputTail: { Tag: provider } }));
+  return (
+    fluentbit && loggingOf(adapter, `-${provider}`, fluentConfig, overlay(fluentbit, { inputTail: { Tag: provider } }))
+  );
 }
 
-function loggingOf(adapter: LogAdapter, suffix: string, config: Agents | undefined, fluentbit: FluentBit): DesiredOf<typeof Logging> {
+function loggingOf(
+  adapter: LogAdapter,
+  suffix: string,
+  config: Agents | undefined,
+  fluentbit: FluentBit,
+): DesiredOf<typeof Logging> {
   return {
     metadata: { name: `opni-${adapter.metadata.name}${suffix}` },
-    spec: { ...overlay(withDefaults(config), { fluentbit }, "concatenate"), controlNamespace: controlNamespaceOf(adapter) },
+    spec: {
+      ...overlay(withDefaults(config), { fluentbit }, "concatenate"),
+      controlNamespace: controlNamespaceOf(adapter),
+    },
   };
 }
 

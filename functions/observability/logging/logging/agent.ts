@@ -28,7 +28,11 @@ export interface Deployed<Spec extends Agent = Agent> {
   selector: Labels;
 }
 
-export function deployed<Spec extends Agent>(logging: Logging, app: "fluentd" | "fluentbit", spec: Spec): Deployed<Spec> {
+export function deployed<Spec extends Agent>(
+  logging: Logging,
+  app: "fluentd" | "fluentbit",
+  spec: Spec,
+): Deployed<Spec> {
   const selector = {
     "app.kubernetes.io/name": app,
     "app.kubernetes.io/managed-by": logging.metadata.name,
@@ -44,12 +48,20 @@ export function suffixed({ metadata }: Deployed, suffix: string): Deployed["meta
   return { ...metadata, name: `${metadata.name}-${suffix}` };
 }
 
-export function imageFrom(image: Image | undefined, repository: string, tag: string): Pick<Container, "image" | "imagePullPolicy"> {
-  return { image: `${image?.repository || repository}:${image?.tag || tag}`, imagePullPolicy: image?.pullPolicy || "IfNotPresent" };
+export function imageFrom(
+  image: Image | undefined,
+  repository: string,
+  tag: string,
+): Pick<Container, "image" | "imagePullPolicy"> {
+  return {
+    image: `${image?.repository || repository}:${image?.tag || tag}`,
+    imagePullPolicy: image?.pullPolicy || "IfNotPresent",
+  };
 }
 
 export function podSettings(agent: Deployed): Omit<PodPlan, "containers"> {
-  const { nodeSelector, tolerations, affinity, topologySpreadConstraints, podPriorityClassName, security, image } = agent.spec;
+  const { nodeSelector, tolerations, affinity, topologySpreadConstraints, podPriorityClassName, security, image } =
+    agent.spec;
   return {
     serviceAccountName: accountOf(agent),
     priorityClassName: podPriorityClassName,
@@ -110,7 +122,12 @@ export function scrapeOf({ metrics }: Agent, port: number, path: string): Scrape
 export function podAnnotations({ annotations, metrics }: Agent, scrape: Scrape | undefined): Labels {
   if (!scrape || !metrics?.prometheusAnnotations) return { ...annotations };
   const { port, path } = scrape;
-  return { ...annotations, "prometheus.io/scrape": "true", "prometheus.io/port": `${port}`, "prometheus.io/path": path };
+  return {
+    ...annotations,
+    "prometheus.io/scrape": "true",
+    "prometheus.io/port": `${port}`,
+    "prometheus.io/path": path,
+  };
 }
 
 export async function applyMetrics(
@@ -133,5 +150,7 @@ export async function applyMetrics(
 
 /** How a Logging's workloads are applied. Without leave to recreate them, the API server's refusal is reported. */
 export function workloadApplier({ spec }: Logging): typeof applyOrRecreate {
-  return spec.enableRecreateWorkloadOnImmutableFieldChange ? applyOrRecreate : (ctx, kind, desired) => ctx.apply(kind, desired);
+  return spec.enableRecreateWorkloadOnImmutableFieldChange
+    ? applyOrRecreate
+    : (ctx, kind, desired) => ctx.apply(kind, desired);
 }

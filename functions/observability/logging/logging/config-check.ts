@@ -1,4 +1,16 @@
-import { byOwner, hashOf, keyOf, metadataOf, Pod, podSpec, Secret, type Context, type DesiredOf, type Kind, type ObjectOf } from "watchbill";
+import {
+  byOwner,
+  hashOf,
+  keyOf,
+  metadataOf,
+  Pod,
+  podSpec,
+  Secret,
+  type Context,
+  type DesiredOf,
+  type Kind,
+  type ObjectOf,
+} from "watchbill";
 import { suffixed, type Deployed, type Environment } from "./agent.ts";
 import { baseFiles, ETC } from "./fluentd-files.ts";
 import { fluentdPod } from "./fluentd-workload.ts";
@@ -18,7 +30,12 @@ export interface Candidate {
  * Names a check by all that decides its result. The configuration holds credentials, so `salt` must be secret, or the
  * name would let anyone test guesses.
  */
-export function checkHash(agent: Deployed<Fluentd>, candidate: Candidate, environment: Environment, salt: string): string {
+export function checkHash(
+  agent: Deployed<Fluentd>,
+  candidate: Candidate,
+  environment: Environment,
+  salt: string,
+): string {
   const content = hashOf([salt, candidate, environment.hash ?? "", checkPod(agent, "", environment).spec]);
   const fnv1 = Buffer.from(content).reduce((hash, byte) => Math.imul(hash, 0x01000193) ^ byte, 0x811c9dc5);
   return (fnv1 >>> 0).toString(16).padStart(8, "0");
@@ -71,6 +88,12 @@ function checkPod(agent: Deployed<Fluentd>, hash: string, { env }: Environment):
     },
   );
   // Rules that keep Fluentd's replicas apart would keep the check from being scheduled beside them.
-  const placement = { affinity: pod.affinity?.nodeAffinity && { nodeAffinity: pod.affinity.nodeAffinity }, topologySpreadConstraints: undefined };
-  return { metadata: { ...agent.metadata, name, labels }, spec: podSpec({ ...pod, ...placement, restartPolicy: "Never" }) };
+  const placement = {
+    affinity: pod.affinity?.nodeAffinity && { nodeAffinity: pod.affinity.nodeAffinity },
+    topologySpreadConstraints: undefined,
+  };
+  return {
+    metadata: { ...agent.metadata, name, labels },
+    spec: podSpec({ ...pod, ...placement, restartPolicy: "Never" }),
+  };
 }

@@ -1,5 +1,13 @@
 import { applySecret, containerPorts, DaemonSet, workload, type Context, type Mount, type RunReport } from "watchbill";
-import { CONFIG_FILE, FORWARD_PORT, forwardTo, SERVICE_DEFAULTS, TAIL_DEFAULTS, toFluentBit, type Section } from "../fluent-bit-syntax.ts";
+import {
+  CONFIG_FILE,
+  FORWARD_PORT,
+  forwardTo,
+  SERVICE_DEFAULTS,
+  TAIL_DEFAULTS,
+  toFluentBit,
+  type Section,
+} from "../fluent-bit-syntax.ts";
 import {
   applyEnvironment,
   applyMetrics,

@@ -14,7 +14,11 @@ export function fluentdScrape(spec: Fluentd): Scrape | undefined {
 }
 
 export function sourceOf({ tls }: Fluentd): Directive {
-  const files = { ca_path: `${TLS_FILES}ca.crt`, cert_path: `${TLS_FILES}tls.crt`, private_key_path: `${TLS_FILES}tls.key` };
+  const files = {
+    ca_path: `${TLS_FILES}ca.crt`,
+    cert_path: `${TLS_FILES}tls.crt`,
+    private_key_path: `${TLS_FILES}tls.key`,
+  };
   const secured = [
     { name: "transport", argument: "tls", parameters: { ...files, client_cert_auth: true } },
     { name: "security", parameters: { self_hostname: "fluentd", shared_key: tls?.sharedKey ?? "" } },
@@ -45,7 +49,10 @@ export function baseFiles(spec: Fluentd, generated: string): Record<string, stri
   const included = [`${ETC}input.conf`, generated, `${ETC}devnull.conf`, `${ETC}fluentlog.conf`];
   return {
     "fluent.conf": included.map((path) => `@include ${path}\n`).join(""),
-    "input.conf": render([{ name: "system", parameters: system }, ...monitors.map((parameters) => ({ name: "source", parameters }))]),
+    "input.conf": render([
+      { name: "system", parameters: system },
+      ...monitors.map((parameters) => ({ name: "source", parameters })),
+    ]),
     "devnull.conf": render([discard("main-no-output")]),
     "fluentlog.conf": render([{ name: "label", argument: "@FLUENT_LOG", sections: [ownLog] }]),
   };

@@ -28,7 +28,10 @@ export function fluentdPod(
   const container = {
     name: "fluentd",
     ...imageFrom(spec.image, "ghcr.io/banzaicloud/fluentd", "v1.14.4-alpine-2"),
-    resources: spec.resources ?? { requests: { cpu: "500m", memory: "100M" }, limits: { cpu: "1000m", memory: "400M" } },
+    resources: spec.resources ?? {
+      requests: { cpu: "500m", memory: "100M" },
+      limits: { cpu: "1000m", memory: "400M" },
+    },
     securityContext: spec.security?.securityContext,
     ...own,
     env: [...envVars({ BUFFER_PATH: "/buffers" }), ...(own.env ?? [])],
@@ -43,7 +46,11 @@ export function fluentdPod(
   return { ...settings, securityContext: { fsGroup: 101, ...settings.securityContext }, containers: [container] };
 }
 
-export function statefulSet(agent: Deployed<Fluentd>, env: EnvVar[], restartOn: unknown): DesiredOf<typeof StatefulSet> {
+export function statefulSet(
+  agent: Deployed<Fluentd>,
+  env: EnvVar[],
+  restartOn: unknown,
+): DesiredOf<typeof StatefulSet> {
   const { spec, metadata, selector } = agent;
   const { enabled = true, path = "/fluentd/log/out", age = "10", size = "10485760" } = spec.fluentOutLogrotate ?? {};
   const logging = ["fluentd", "-o", path, "--log-rotate-age", age, "--log-rotate-size", size];
@@ -51,7 +58,9 @@ export function statefulSet(agent: Deployed<Fluentd>, env: EnvVar[], restartOn: 
   const hasClaim = !spec.disablePvc && !pvc?.source && !elsewhere.hostPath && !elsewhere.emptyDir;
   const usual = volumeClaim(`${metadata.name}-buffer`, "20Gi");
   const claim = { ...usual, spec: { ...usual.spec, ...pvc?.spec } };
-  const buffers = hasClaim ? { name: claim.metadata.name } : { name: "buffers", ...volumeFrom(spec.disablePvc ? elsewhere : spec.bufferStorageVolume) };
+  const buffers = hasClaim
+    ? { name: claim.metadata.name }
+    : { name: "buffers", ...volumeFrom(spec.disablePvc ? elsewhere : spec.bufferStorageVolume) };
   const app: Mount = { name: "app-config", mountPath: APP_CONFIG, secret: { secretName: suffixed(agent, "app").name } };
   const scrape = fluentdScrape(spec);
 
@@ -75,7 +84,8 @@ export function statefulSet(agent: Deployed<Fluentd>, env: EnvVar[], restartOn: 
     mounts: [{ name: "config", mountPath: ETC }, app],
   };
   const pullSecrets = [spec.image, spec.configReloaderImage].flatMap((image) => image?.imagePullSecrets ?? []);
-  const imagePullSecrets = pullSecrets.length > 0 ? [...new Map(pullSecrets.map((one) => [one.name, one])).values()] : undefined;
+  const imagePullSecrets =
+    pullSecrets.length > 0 ? [...new Map(pullSecrets.map((one) => [one.name, one])).values()] : undefined;
   return workload(
     {
       ...metadata,

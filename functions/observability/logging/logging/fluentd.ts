@@ -1,4 +1,13 @@
-import { applySecret, formatKey, nativeOwnership, Secret, Service, StatefulSet, type Context, type RunReport } from "watchbill";
+import {
+  applySecret,
+  formatKey,
+  nativeOwnership,
+  Secret,
+  Service,
+  StatefulSet,
+  type Context,
+  type RunReport,
+} from "watchbill";
 import { Unsupported } from "../fluentd/directives.ts";
 import { applyEnvironment, applyMetrics, suffixed, workloadApplier, type Deployed } from "./agent.ts";
 import { check, checkHash, checkName, removeChecks, type Candidate } from "./config-check.ts";
@@ -36,7 +45,8 @@ export async function applyFluentd(ctx: Context, report: Report, agent: Deployed
     const passed = Object.entries(logging.status?.configCheckResults ?? {}).filter(([, was]) => was && !result);
     report.set({ configCheckResults: { ...Object.fromEntries(passed), [hash]: result } as Record<string, boolean> });
     if (result === undefined) report.waiting(`waiting for Pod ${checkName(agent, hash)} to check the configuration`);
-    if (result === false) report.failed(`Fluentd refuses the configuration: see the log of Pod ${checkName(agent, hash)}`);
+    if (result === false)
+      report.failed(`Fluentd refuses the configuration: see the log of Pod ${checkName(agent, hash)}`);
     isApproved = !!result;
   } else await stopChecking(ctx, report, logging);
 
@@ -49,7 +59,12 @@ export async function applyFluentd(ctx: Context, report: Report, agent: Deployed
     const desired = statefulSet(agent, environment.env, [baseHash, environment.hash]);
     await report.attempt(() => workloadApplier(logging)(ctx, StatefulSet, desired));
   }
-  await reportRouting(ctx, logging, compiled, !isApproved ? undefined : flowConfigOverride ? new Set() : compiled.active);
+  await reportRouting(
+    ctx,
+    logging,
+    compiled,
+    !isApproved ? undefined : flowConfigOverride ? new Set() : compiled.active,
+  );
   const watched = new Set(logging.status?.secrets?.map(formatKey));
   return secrets.some((key) => !watched.has(formatKey(key)));
 }

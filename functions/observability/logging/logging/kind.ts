@@ -25,7 +25,8 @@ export interface Storage extends Pick<Volume, "emptyDir" | "hostPath"> {
 }
 
 export interface Agent
-  extends Pick<Container, "resources" | "livenessProbe" | "readinessProbe">,
+  extends
+    Pick<Container, "resources" | "livenessProbe" | "readinessProbe">,
     Pick<PodSpec, "nodeSelector" | "tolerations" | "affinity" | "topologySpreadConstraints"> {
   image?: Image;
   labels?: Record<string, string>;
@@ -115,6 +116,7 @@ export const Logging = defineKind<{
 export function takes({ spec }: Logging, object: Routing): boolean {
   if (!spec.fluentd || (spec.loggingRef ?? "") !== (object.spec.loggingRef ?? "")) return false;
   const namespace = namespaceOf(object);
-  if (isClusterWide(object)) return !!spec.allowClusterResourcesFromAllNamespaces || namespace === spec.controlNamespace;
+  if (isClusterWide(object))
+    return !!spec.allowClusterResourcesFromAllNamespaces || namespace === spec.controlNamespace;
   return !spec.watchNamespaces?.length || spec.watchNamespaces.includes(namespace);
 }

@@ -18,7 +18,9 @@ interface Rule {
 const READ = ["get", "list", "watch"];
 
 export const RIGHTS = {
-  fluentd: [{ apiGroups: [""], resources: ["configmaps", "secrets"], verbs: [...READ, "create", "update", "patch", "delete"] }],
+  fluentd: [
+    { apiGroups: [""], resources: ["configmaps", "secrets"], verbs: [...READ, "create", "update", "patch", "delete"] },
+  ],
   enhanceK8s: [
     { apiGroups: [""], resources: ["configmaps", "events", "nodes", "endpoints", "services", "pods"], verbs: READ },
     { apiGroups: ["apps"], resources: ["daemonsets", "deployments", "replicasets", "statefulsets"], verbs: READ },
@@ -30,7 +32,11 @@ export function accountOf({ spec, metadata }: Deployed): string {
   return spec.security?.serviceAccount || metadata.name;
 }
 
-export async function applyRights(ctx: Context, agent: Deployed, rules: { local?: Rule[]; cluster?: Rule[] }): Promise<void> {
+export async function applyRights(
+  ctx: Context,
+  agent: Deployed,
+  rules: { local?: Rule[]; cluster?: Rule[] },
+): Promise<void> {
   const { metadata, spec } = agent;
   const { name, namespace, labels } = metadata;
   if (!spec.security?.serviceAccount) await ctx.apply(ServiceAccount, { metadata });

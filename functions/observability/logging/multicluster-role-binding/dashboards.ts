@@ -28,7 +28,11 @@ export async function importDashboards(
     rejectUnauthorized: ctx.settings.verifyDashboards,
     ...alsoKnownAs(`${cluster.metadata.name}-dashboards.${namespace}.svc`),
   };
-  const dashboards = serviceApi(ctx, { scheme: "https", name: `${serviceName}-dashboards`, namespace, port: 5601 }, { tls });
+  const dashboards = serviceApi(
+    ctx,
+    { scheme: "https", name: `${serviceName}-dashboards`, namespace, port: 5601 },
+    { tls },
+  );
   const { body } = await dashboards.request("/api/saved_objects/_import?overwrite=true", {
     method: "POST",
     headers: {

@@ -16,7 +16,13 @@ import { stateAndConditions } from "../../status.ts";
 import { bootstrap, MigrationError } from "../opensearch/bootstrap.ts";
 import { clientCertificate, PRIVATE_KEY } from "../opensearch/certificates.ts";
 import { connect, resolved, watchOpenSearch, type OpenSearchCluster } from "../opensearch/cluster.ts";
-import { ensureDefaultPipeline, ensureIndex, ensurePipeline, ensurePolicy, ensureTemplate } from "../opensearch/indices.ts";
+import {
+  ensureDefaultPipeline,
+  ensureIndex,
+  ensurePipeline,
+  ensurePolicy,
+  ensureTemplate,
+} from "../opensearch/indices.ts";
 import { locks } from "../opensearch/lock.ts";
 import { ensureRole, INDEX_ROLE, setMapped } from "../opensearch/security.ts";
 import { settings } from "../settings.ts";

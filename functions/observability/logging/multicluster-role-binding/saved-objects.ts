@@ -61,7 +61,9 @@ export const SAVED_OBJECTS: object[] = [
           embeddableConfig: {},
         })),
       ),
-      kibanaSavedObjectMeta: { searchSourceJSON: JSON.stringify({ query: { query: "", language: "kuery" }, filter: [] }) },
+      kibanaSavedObjectMeta: {
+        searchSourceJSON: JSON.stringify({ query: { query: "", language: "kuery" }, filter: [] }),
+      },
     },
     references: panels.map((panel, at) => ({ name: `panel_${at}`, ...panel })),
   },

@@ -43,7 +43,12 @@ export async function ensureRole(server: OpenSearch, name: string, role: Entry):
 }
 
 /** Mappings have no compare-and-set, so changes to one take turns. */
-export function withMapping(ctx: Context, { cluster }: OpenSearch, role: string, change: () => Promise<void>): Promise<void> {
+export function withMapping(
+  ctx: Context,
+  { cluster }: OpenSearch,
+  role: string,
+  change: () => Promise<void>,
+): Promise<void> {
   const name = `opni-rolesmapping-${hashOf([cluster.metadata.name, role]).slice(0, 20)}`;
   return exclusively(ctx, { namespace: namespaceOf(cluster), name }, change);
 }

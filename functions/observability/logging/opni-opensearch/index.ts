@@ -9,7 +9,13 @@ import {
   withReport,
   type Context,
 } from "watchbill";
-import { applyChain, ClusterIssuer, ownedCertificates, withCertManager, type CertificatePlan } from "../../cert-manager.ts";
+import {
+  applyChain,
+  ClusterIssuer,
+  ownedCertificates,
+  withCertManager,
+  type CertificatePlan,
+} from "../../cert-manager.ts";
 import { applyDistant, CLEANUP, deleteDistant, distant, ifServed, namespaceOf, pruned } from "../../children.ts";
 import { imageIn } from "../../images.ts";
 import { natsWiring, watchNats } from "../../nats.ts";
@@ -53,7 +59,9 @@ export default reconciler({
     await applyCertificates(ctx, owner);
 
     const general = {
-      image: imageOverride || imageIn(spec.imageRepo || "docker.io/rancher", "opensearch", `${opensearchVersion}-${version}`),
+      image:
+        imageOverride ||
+        imageIn(spec.imageRepo || "docker.io/rancher", "opensearch", `${opensearchVersion}-${version}`),
       imagePullPolicy: "Always",
       version: opensearchVersion,
       serviceName: `${name}-opensearch-svc`,
@@ -72,7 +80,9 @@ export default reconciler({
     };
     const cluster = { metadata: { name }, spec: { ...overlay(blocks, ours), general } };
     if (!(await ifServed(ctx.apply(OpenSearchCluster, cluster)))) {
-      throw new TerminalError(`the cluster does not serve ${OpenSearchCluster.apiVersion}: install the OpenSearch operator`);
+      throw new TerminalError(
+        `the cluster does not serve ${OpenSearchCluster.apiVersion}: install the OpenSearch operator`,
+      );
     }
     await ctx.apply(MulticlusterRoleBinding, {
       metadata: { name },
