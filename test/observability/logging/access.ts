@@ -1,5 +1,9 @@
 import { expect, test } from "vitest";
-import { LoggingCluster, LoggingClusterBinding, MulticlusterUser } from "../../../functions/observability/logging/access/kinds.ts";
+import {
+  LoggingCluster,
+  LoggingClusterBinding,
+  MulticlusterUser,
+} from "../../../functions/observability/logging/access/kinds.ts";
 import { OpenSearchCluster } from "../../../functions/observability/logging/opensearch/cluster.ts";
 import { Secret } from "../../../shared/index.ts";
 import { poll, type Space } from "../pack.ts";
@@ -10,7 +14,10 @@ const labelled = (id?: string) => ({ labels: { "opni.io/cluster-id": id } });
 
 async function addCluster(space: Space, name: string, id?: string, opensearchCluster: object = opni) {
   await space.create(Secret, `${name}-idx`, { stringData: { password: `hush-${name}` } });
-  await space.create(LoggingCluster, name, { metadata: labelled(id), spec: { opensearchCluster, indexUser: { name: `${name}-idx` } } });
+  await space.create(LoggingCluster, name, {
+    metadata: labelled(id),
+    spec: { opensearchCluster, indexUser: { name: `${name}-idx` } },
+  });
 }
 
 const addUser = (space: Space, name: string, password = "hush-reader") =>
@@ -29,14 +36,21 @@ export function accessScenarios({ pack, withCluster }: World) {
     await space.reaches(LoggingCluster, "edge-1", { state: "created", indexUserState: "pending" });
     expect(cluster.requests).toEqual([]);
     await space.patch(LoggingCluster, "edge-1", { metadata: labelled("c-123") });
-    await space.reaches(LoggingCluster, "edge-1", { state: "registered", indexUserState: "created", readRole: "edge-1" });
+    await space.reaches(LoggingCluster, "edge-1", {
+      state: "registered",
+      indexUserState: "created",
+      readRole: "edge-1",
+    });
     const dls = () => JSON.parse(cluster.roles.get("edge-1").index_permissions[0].dls);
     expect(dls()).toEqual({ term: { cluster_id: "c-123" } });
     expect(cluster.usersOf("cluster_index")).toEqual(["edge-1-idx"]);
 
     cluster.requests.length = 0;
     await space.patch(Secret, "edge-1-idx", { stringData: { password: "hush-second" } });
-    await poll(() => cluster.internalusers.get("edge-1-idx")).toMatchObject({ password: "hush-second", attributes: { cluster: "c-123" } });
+    await poll(() => cluster.internalusers.get("edge-1-idx")).toMatchObject({
+      password: "hush-second",
+      attributes: { cluster: "c-123" },
+    });
     await space.rerun(LoggingCluster, "edge-1");
     expect(cluster.writes()).toEqual(["PUT /_plugins/_security/api/internalusers/edge-1-idx"]);
 
@@ -82,7 +96,10 @@ export function accessScenarios({ pack, withCluster }: World) {
     expect(cluster.writes()).toHaveLength(2);
     cluster.internalusers.delete("reader");
     await space.rerun(MulticlusterUser, "reader");
-    expect(cluster.internalusers.get("reader")).toMatchObject({ password: "hush-second", backend_roles: ["kibanauser"] });
+    expect(cluster.internalusers.get("reader")).toMatchObject({
+      password: "hush-second",
+      backend_roles: ["kibanauser"],
+    });
 
     for (const [name, password, reason] of [
       ["weak", "hush-", "Weak password"],
@@ -121,16 +138,22 @@ export function accessScenarios({ pack, withCluster }: World) {
       space.create(LoggingClusterBinding, name, {
         spec: { opensearchClusterRef: opni, user: { name: user }, loggingCluster: { id: "c-123" }, ...more },
       });
-    const unbind = async (name: string) => (await space.delete(LoggingClusterBinding, name), space.gone(LoggingClusterBinding, name));
+    const unbind = async (name: string) => (
+      await space.delete(LoggingClusterBinding, name),
+      space.gone(LoggingClusterBinding, name)
+    );
     for (const name of ["ann", "bob", "cy"]) await Promise.all([bind(name), addUser(space, name)]);
     await bind("cy-again", "cy");
     await Promise.all([addCluster(space, "edge-1", "c-123"), addCluster(space, "edge-2", "c-456")]);
     await poll(() => cluster.usersOf("edge-1")).toEqual(["ann", "bob", "cy"]);
-    for (const name of ["cy", "cy-again"]) await space.reaches(LoggingClusterBinding, name, { state: "Ready", rolename: "edge-1" });
+    for (const name of ["cy", "cy-again"])
+      await space.reaches(LoggingClusterBinding, name, { state: "Ready", rolename: "edge-1" });
     await Promise.all([unbind("bob"), unbind("cy-again")]);
     expect(cluster.usersOf("edge-1")).toEqual(["ann", "cy"]);
 
-    await space.patch(LoggingClusterBinding, "ann", { spec: { loggingCluster: { id: null, loggingClusterName: { name: "edge-2" } } } });
+    await space.patch(LoggingClusterBinding, "ann", {
+      spec: { loggingCluster: { id: null, loggingClusterName: { name: "edge-2" } } },
+    });
     await space.reaches(LoggingClusterBinding, "ann", { state: "Ready", username: "ann", rolename: "edge-2" });
     expect([cluster.usersOf("edge-1"), cluster.usersOf("edge-2")]).toEqual([["cy"], ["ann"]]);
     await unbind("cy");
@@ -141,8 +164,14 @@ export function accessScenarios({ pack, withCluster }: World) {
     cluster.requests.length = 0;
     await bind("bob");
     await bind("astray", "bob", { opensearchClusterRef: { name: "other" }, loggingCluster: { id: "c-456" } });
-    await space.reaches(LoggingClusterBinding, "bob", { state: "Error", conditions: ["2 LoggingClusters have the id c-123"] });
-    await space.reaches(LoggingClusterBinding, "astray", { state: "Error", conditions: ["opensearch cluster refs must match"] });
+    await space.reaches(LoggingClusterBinding, "bob", {
+      state: "Error",
+      conditions: ["2 LoggingClusters have the id c-123"],
+    });
+    await space.reaches(LoggingClusterBinding, "astray", {
+      state: "Error",
+      conditions: ["opensearch cluster refs must match"],
+    });
     expect(cluster.writes()).toEqual([]);
 
     // Or the next user of that name would inherit the grant.

@@ -12,7 +12,15 @@ const object = (kind: string, key: string, spec: object): any => {
 
 function compiled(objects: any[], more: Partial<CompilerInput> = {}) {
   const [flows, outputs] = ["Flow", "Output"].map((suffix) => objects.filter(({ kind }) => kind.endsWith(suffix)));
-  const input = { name: "l", controlNamespace: "control", workers: 1, source: { name: "source" }, flows: flows!, outputs: outputs!, ...more };
+  const input = {
+    name: "l",
+    controlNamespace: "control",
+    workers: 1,
+    source: { name: "source" },
+    flows: flows!,
+    outputs: outputs!,
+    ...more,
+  };
   const result = compile(input, ({ namespace, name }, key) => btoa(`${namespace}/${name}/${key}`));
   const labels = parseFluentd(result.config ?? "").filter(({ name }) => name === "label");
   return { ...result, labels, problemsOf: (one: any) => result.problems.get(one)!.map(({ message }) => message) };
@@ -69,40 +77,64 @@ test.for([
 ] as const)("a broken output takes its flows with it: %#", ([spec, problem]) => {
   const [output, flow] = [object("Output", "a/out", spec), object("Flow", "a/flow", { localOutputRefs: ["out"] })];
   const { problemsOf, active } = compiled([output, flow]);
-  expect([problemsOf(output), problemsOf(flow), active.size]).toEqual([[expect.stringContaining(problem)], ["Output out has problems"], 0]);
+  expect([problemsOf(output), problemsOf(flow), active.size]).toEqual([
+    [expect.stringContaining(problem)],
+    ["Output out has problems"],
+    0,
+  ]);
 });
 
 test("namespaces whose names run together share neither a label nor a file", () => {
   const pair = (namespace: string, secret: string) => [
-    object("Output", `${namespace}/out`, { loki: { cert: { mountFrom: { secretKeyRef: { name: secret, key: "k" } } } } }),
+    object("Output", `${namespace}/out`, {
+      loki: { cert: { mountFrom: { secretKeyRef: { name: secret, key: "k" } } } },
+    }),
     object("Flow", `${namespace}/f`, { localOutputRefs: ["out"] }),
   ];
   const twins = [object("Flow", "bb/a", {}), object("Flow", "b/abb", {})];
   const { labels, files } = compiled([...pair("a", "b-c"), ...pair("a-b", "c"), ...twins]);
   expect(new Set(labels.map(({ argument }) => argument)).size).toBe(5);
-  const mounted = labels.slice(0, 2).map(({ sections }) => atob(files[String(fieldsOf(sections[0]).cert).split("/").at(-1)!]!));
+  const mounted = labels
+    .slice(0, 2)
+    .map(({ sections }) => atob(files[String(fieldsOf(sections[0]).cert).split("/").at(-1)!]!));
   expect(mounted).toEqual(["a/b-c/k", "a-b/c/k"]);
 });
 
 test("several outputs are stores of a copy, each with its defaults and its own buffer", () => {
   const { labels } = compiled([
-    object("ClusterOutput", "control/loki", { loki: { configure_kubernetes_labels: true, buffer: { type: "memory" } } }),
+    object("ClusterOutput", "control/loki", {
+      loki: { configure_kubernetes_labels: true, buffer: { type: "memory" } },
+    }),
     object("Output", "a/search", { elasticsearch: { ssl_verify: false } }),
     object("Flow", "a/f", { localOutputRefs: ["search", "search"], globalOutputRefs: ["loki"] }),
   ]);
   const [loki, search, ...others] = labels[0]!.sections[0]!.sections;
   expect(others).toEqual([]);
-  expect(fieldsOf(loki)).toMatchObject({ "@id": "flow:a:f:clusteroutput:control:loki", line_format: "json", remove_keys: ["kubernetes"] });
+  expect(fieldsOf(loki)).toMatchObject({
+    "@id": "flow:a:f:clusteroutput:control:loki",
+    line_format: "json",
+    remove_keys: ["kubernetes"],
+  });
   expect(loki!.sections.map(fieldsOf)).toMatchObject([{ "@type": "memory" }, { pod: "$.kubernetes.pod_name" }]);
   expect(fieldsOf(loki!.sections[0])).not.toHaveProperty("path");
   expect(fieldsOf(search)).toMatchObject({ ssl_verify: "false", utc_index: "true" });
-  expect(fieldsOf(search!.sections[0])).toMatchObject({ path: "/buffers/flow:a:f:output:a:search.*.buffer", timekey: "10m" });
+  expect(fieldsOf(search!.sections[0])).toMatchObject({
+    path: "/buffers/flow:a:f:output:a:search.*.buffer",
+    timekey: "10m",
+  });
 });
 
 test("a Logging has a default flow and an error output, and no configuration without its global filters", () => {
   const output = object("ClusterOutput", "control/disk", { file: { path: "/tmp/x" } });
-  const { labels, config, active } = compiled([output], { errorOutputRef: "disk", defaultFlow: { globalOutputRefs: ["disk"] } });
+  const { labels, config, active } = compiled([output], {
+    errorOutputRef: "disk",
+    defaultFlow: { globalOutputRefs: ["disk"] },
+  });
   expect(config).toContain(`default_route ${labels[0]!.argument}\n`);
-  expect([labels[1]!.argument, fieldsOf(labels[1]!.sections[0])["@type"], [...active]]).toEqual(["@ERROR", "file", [output]]);
+  expect([labels[1]!.argument, fieldsOf(labels[1]!.sections[0])["@type"], [...active]]).toEqual([
+    "@ERROR",
+    "file",
+    [output],
+  ]);
   expect(compiled([], { globalFilters: [{ throttle: {} }] }).config).toBeUndefined();
 });

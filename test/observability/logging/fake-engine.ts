@@ -58,7 +58,8 @@ export function fakeEngine(): Engine {
       case "POST _reindex": {
         const documents = body.source.index.flatMap((name: string) => [...indices.get(name)!.documents]);
         const failures = documents.filter(([, { time }]: any) => time && Number.isNaN(Date.parse(time)));
-        for (const entry of documents) if (!failures.includes(entry)) indices.get(body.dest.index)!.documents.set(entry[0], entry[1]);
+        for (const entry of documents)
+          if (!failures.includes(entry)) indices.get(body.dest.index)!.documents.set(entry[0], entry[1]);
         return [200, { task: `node:${tasks.push({ completed: true, response: { failures, timed_out: false } }) - 1}` }];
       }
       case "GET _tasks":

@@ -19,7 +19,11 @@ export async function startFakeOpenSearch() {
   const clusters = new Map<string, FakeCluster>();
 
   /** Like the operator's certificates, these name the cluster, and not the Service that is dialled. */
-  function serve(name: string, requestCert: boolean, answer: (cluster: FakeCluster, request: IncomingMessage, body: Buffer) => Promise<Answer>) {
+  function serve(
+    name: string,
+    requestCert: boolean,
+    answer: (cluster: FakeCluster, request: IncomingMessage, body: Buffer) => Promise<Answer>,
+  ) {
     const contextFor = async (host: string) =>
       createSecureContext({ ...(await issue(authority, `${name}.${host.split(".")[1]}.svc`)), ca: authority.cert });
     const server = createServer({
@@ -41,9 +45,14 @@ export async function startFakeOpenSearch() {
   );
   const dashboards = await serve("opni-dashboards", false, async (cluster, { url, headers }, body) => {
     if (url !== "/api/saved_objects/_import?overwrite=true" || !headers["osd-xsrf"]) return [400, {}];
-    const form = await new Response(new Uint8Array(body), { headers: { "content-type": headers["content-type"]! } }).formData();
+    const form = await new Response(new Uint8Array(body), {
+      headers: { "content-type": headers["content-type"]! },
+    }).formData();
     const file = form.get("file") as File;
-    const objects = (await file.text()).trim().split("\n").map((line) => JSON.parse(line));
+    const objects = (await file.text())
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
     cluster.imports.push({ headers, name: file.name, objects });
     const ids = objects.map(({ id }) => id);
     return [200, { success: objects.every(({ references }) => references.every(({ id }: any) => ids.includes(id))) }];
@@ -53,7 +62,8 @@ export async function startFakeOpenSearch() {
     serviceAddresses: { "*:9200": api.address, "*:5601": dashboards.address },
     /** Plays cert-manager, and gives the state of the namespace's cluster. */
     async issue(kube: Kube, namespace: string, engine?: Engine) {
-      const secret = (use: string, stringData: object) => kube.create(Secret, { namespace, name: `opensearch-opni-${use}` }, { stringData });
+      const secret = (use: string, stringData: object) =>
+        kube.create(Secret, { namespace, name: `opensearch-opni-${use}` }, { stringData });
       await secret("admin", { "tls.crt": admin.cert, "tls.key": admin.key });
       await secret("http", { "ca.crt": authority.cert, "tls.crt": authority.cert });
       clusters.set(namespace, fakeCluster(engine));

@@ -36,8 +36,10 @@ export function fakeCluster(engine: Engine = fakeEngine()) {
     if (!Object.keys(body).every((key) => FIELDS[collection].includes(key))) {
       return [400, { status: "error", reason: "Invalid configuration" }];
     }
-    if (collection === "rolesmapping" && !entries.roles.has(name)) return say(404, "NOT_FOUND", `Role '${name}' not found.`);
-    if (collection === "internalusers" && !(body.password?.length >= 8)) return [400, { status: "error", reason: "Weak password" }];
+    if (collection === "rolesmapping" && !entries.roles.has(name))
+      return say(404, "NOT_FOUND", `Role '${name}' not found.`);
+    if (collection === "internalusers" && !(body.password?.length >= 8))
+      return [400, { status: "error", reason: "Weak password" }];
     entries[collection].set(name, body);
     return stored ? say(200, "OK", `'${name}' updated.`) : say(201, "CREATED", `'${name}' created.`);
   }
@@ -51,7 +53,14 @@ export function fakeCluster(engine: Engine = fakeEngine()) {
     }
     const last_updated_time = Date.now();
     const ism_template = body.policy.ism_template.map((one: object) => ({ ...one, last_updated_time }));
-    const policy = { ...body.policy, policy_id: id, last_updated_time, schema_version: 17, error_notification: null, ism_template };
+    const policy = {
+      ...body.policy,
+      policy_id: id,
+      last_updated_time,
+      schema_version: 17,
+      error_notification: null,
+      ism_template,
+    };
     policies.set(id, { _id: id, _seq_no: sequence++, _primary_term: 1, policy });
     return [stored ? 200 : 201, { ...policies.get(id), policy: { policy } }];
   }

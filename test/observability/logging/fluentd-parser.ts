@@ -12,7 +12,10 @@ const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t", f: "\f", b:
 /** Reads Fluentd's v1 syntax. It throws at whatever Fluentd would take for code, a comment or an include. */
 export function parseFluentd(text: string): Parsed[] {
   const open: Parsed[] = [{ name: "", argument: "", parameters: new Map(), sections: [] }];
-  for (const line of text.split("\n").slice(0, -1).map((indented) => indented.replace(/^ */, ""))) {
+  for (const line of text
+    .split("\n")
+    .slice(0, -1)
+    .map((indented) => indented.replace(/^ */, ""))) {
     const [, slash, name, argument = ""] = /^<(\/?)(\w+)(?: ([^>]*))?>$/.exec(line) ?? [];
     const [, key, value] = PARAMETER.exec(line) ?? [];
     if (slash && open.at(-1)!.name === name) open.pop();
@@ -20,7 +23,8 @@ export function parseFluentd(text: string): Parsed[] {
       const section = { name, argument, parameters: new Map(), sections: [] };
       open.at(-1)!.sections.push(section);
       open.push(section);
-    } else if (key && value && literal(key) !== "@include") open.at(-1)!.parameters.set(literal(key) as string, literal(value));
+    } else if (key && value && literal(key) !== "@include")
+      open.at(-1)!.parameters.set(literal(key) as string, literal(value));
     else throw new Error(`cannot read ${JSON.stringify(line)}`);
   }
   if (open.length !== 1) throw new Error("a section is not closed");
@@ -31,7 +35,8 @@ function literal(text: string): unknown {
   if (/^[[{]/.test(text) && !text.includes("#")) return JSON.parse(text);
   if (!text.startsWith('"')) return text;
   return text.slice(1, -1).replace(/\\(.)|#\{/gs, (_, escaped?: string) => {
-    if (!escaped || (/[a-z0-9]/i.test(escaped) && !ESCAPES[escaped])) throw new Error(`code or a bad escape in ${text}`);
+    if (!escaped || (/[a-z0-9]/i.test(escaped) && !ESCAPES[escaped]))
+      throw new Error(`code or a bad escape in ${text}`);
     return ESCAPES[escaped] ?? escaped;
   });
 }

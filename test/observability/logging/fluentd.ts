@@ -2,7 +2,16 @@ import { expect, test } from "vitest";
 import { ClusterFlow, ClusterOutput, Flow, Output } from "../../../functions/observability/logging/fluentd/kinds.ts";
 import { Logging } from "../../../functions/observability/logging/logging/kind.ts";
 import { ServiceMonitor } from "../../../functions/observability/prometheus.ts";
-import { ClusterRole, DaemonSet, Pod, Role, Secret, Service, ServiceAccount, StatefulSet } from "../../../shared/index.ts";
+import {
+  ClusterRole,
+  DaemonSet,
+  Pod,
+  Role,
+  Secret,
+  Service,
+  ServiceAccount,
+  StatefulSet,
+} from "../../../shared/index.ts";
 import { poll } from "../pack.ts";
 import { parseFluentd } from "./fluentd-parser.ts";
 import { endChecks } from "./scene.ts";
@@ -12,7 +21,9 @@ export function fluentdScenarios({ pack }: World) {
   /** A Logging with a namespace and a loggingRef of its own name. */
   async function withLogging(name: string, spec: object) {
     const space = await pack.space(name);
-    await space.create(Logging, name, { spec: { loggingRef: name, controlNamespace: name, fluentd: { disablePvc: true }, ...spec } });
+    await space.create(Logging, name, {
+      spec: { loggingRef: name, controlNamespace: name, fluentd: { disablePvc: true }, ...spec },
+    });
     const add = (kind: typeof Flow | typeof Output, key: string, more: object) =>
       space.create<any>(kind, key, { spec: { loggingRef: name, ...more } });
     const config = async () => (await space.secret(`${name}-fluentd-app`))["fluentd.conf"]!;
@@ -30,7 +41,10 @@ export function fluentdScenarios({ pack }: World) {
     const [live, workloads] = [await config(), await space.versions(StatefulSet, DaemonSet, Service)];
 
     await add(Flow, "new", { filters: [{ stdout: {} }] });
-    await poll(async () => (await endChecks(pack.kube, "checked", "Failed"), (await results()).sort())).toEqual([false, true]);
+    await poll(async () => (await endChecks(pack.kube, "checked", "Failed"), (await results()).sort())).toEqual([
+      false,
+      true,
+    ]);
     await space.reaches(Logging, "checked", { state: "Error" });
     await space.reaches(Flow, "new", { active: false });
     expect(await config()).toBe(live);
@@ -39,7 +53,10 @@ export function fluentdScenarios({ pack }: World) {
     await poll(async () => (await endChecks(pack.kube, "checked"), results())).toEqual([true]);
     expect(await config()).toContain("@type dedot");
     await poll(async () => (await space.names(Secret)).filter((name) => name.includes("configcheck"))).toHaveLength(2);
-    expect([(await space.names(Pod)).length, await space.versions(StatefulSet, DaemonSet, Service)]).toEqual([1, workloads]);
+    expect([(await space.names(Pod)).length, await space.versions(StatefulSet, DaemonSet, Service)]).toEqual([
+      1,
+      workloads,
+    ]);
 
     const all = await space.versions(Secret, Pod, Role, ServiceAccount, Flow);
     await space.rerun(Logging, "checked");
@@ -54,21 +71,39 @@ export function fluentdScenarios({ pack }: World) {
     await add(Output, "void", { nullout: {} });
     await add(Flow, "web", { match: [{ select: { labels: { app: "web" } } }], localOutputRefs: ["void"] });
     await Promise.all([space.reaches(Flow, "web", { active: true }), space.reaches(Output, "void", { active: true })]);
-    expect(await config()).toMatch(/@label @d6b3355e40b995ac3bc1623358f8c3eb\n.*\n.*\n +labels app:web\n +namespaces shop\n/);
+    expect(await config()).toMatch(
+      /@label @d6b3355e40b995ac3bc1623358f8c3eb\n.*\n.*\n +labels app:web\n +namespaces shop\n/,
+    );
 
     await add(Flow, "lost", { localOutputRefs: ["nope"] });
     await add(Output, "queue", { kafka: { password: { value: "hush-kafka" } } });
-    await space.reaches(Flow, "lost", { active: false, problems: ["dangling local output reference: nope"], problemsCount: 1 });
+    await space.reaches(Flow, "lost", {
+      active: false,
+      problems: ["dangling local output reference: nope"],
+      problemsCount: 1,
+    });
     await space.reaches(Output, "queue", { active: false, problems: ["spec.kafka is not supported"] });
-    await space.patch(Flow, "web", { spec: { filters: [{ record_transformer: { records: [{ token: "hush-record" }] } }] } });
+    await space.patch(Flow, "web", {
+      spec: { filters: [{ record_transformer: { records: [{ token: "hush-record" }] } }] },
+    });
     await poll(config).toContain("token hush-record");
 
     const secretKeyRef = { name: "web", key: "key" };
     const http = { endpoint: "https://u:hush-url@example.com", headers: { token: "hush-header" } };
-    await add(Output, "nope", { http: { ...http, auth: { password: { valueFrom: { secretKeyRef } } }, tls_ca_cert_path: { mountFrom: { secretKeyRef } } } });
-    await space.reaches(Output, "nope", { problems: [expect.stringContaining("cannot read the key key of Secret shop/web")] });
+    await add(Output, "nope", {
+      http: {
+        ...http,
+        auth: { password: { valueFrom: { secretKeyRef } } },
+        tls_ca_cert_path: { mountFrom: { secretKeyRef } },
+      },
+    });
+    await space.reaches(Output, "nope", {
+      problems: [expect.stringContaining("cannot read the key key of Secret shop/web")],
+    });
     for (const key of ["hush-one", "hush-two"]) {
-      await (key === "hush-one" ? space.create(Secret, "web", { stringData: { key } }) : space.patch(Secret, "web", { stringData: { key } }));
+      await (key === "hush-one"
+        ? space.create(Secret, "web", { stringData: { key } })
+        : space.patch(Secret, "web", { stringData: { key } }));
       await poll(config).toContain(`password ${key}`);
       expect(await space.secret("shop-fluentd-output")).toEqual({ "shop-web-key": key });
     }
@@ -80,7 +115,12 @@ export function fluentdScenarios({ pack }: World) {
   test("Opni's own flow and output compile", async () => {
     const { space, add, config } = await withLogging("pair", { flowConfigCheckDisabled: true });
     const buffer = { tags: "[]", flush_interval: "2s", chunk_limit_size: "1mb" };
-    const http = { endpoint: "http://opni-shipper.opni:2021/log/ingest", content_type: "application/json", json_array: true, buffer };
+    const http = {
+      endpoint: "http://opni-shipper.opni:2021/log/ingest",
+      content_type: "application/json",
+      json_array: true,
+      buffer,
+    };
     await add(ClusterOutput, "opni-output", { http });
     await add(ClusterFlow, "opni-flow", {
       match: [{ exclude: { namespaces: ["opni"] } }, { select: {} }],
@@ -111,7 +151,11 @@ export function fluentdScenarios({ pack }: World) {
       metrics: { serviceMonitor: true },
       envVars: [{ name: "DSN", value: "db://u:hush-env@$(HOST)/logs" }],
     };
-    const { space, config } = await withLogging("full", { flowConfigCheckDisabled: true, fluentd: agent, fluentbit: agent });
+    const { space, config } = await withLogging("full", {
+      flowConfigCheckDisabled: true,
+      fluentd: agent,
+      fluentbit: agent,
+    });
     const unsupported = ["fluentbit", "fluentd"].map((name) => `spec.${name}.security.podSecurityPolicyCreate`);
     await space.reaches(Logging, "full", { state: "Ready", unsupported });
     expect(await config()).toContain("shared_key hush-shared");
@@ -120,8 +164,12 @@ export function fluentdScenarios({ pack }: World) {
     expect(env!.at(-1)).toEqual({ name: "DSN", value: "$(OPNI_TEXT_0)$(HOST)$(OPNI_TEXT_1)" });
     expect(await space.secret("full-fluentbit-env")).toMatchObject({ 0: "db://u:hush-env@", 1: "/logs" });
 
-    const claim = (storage: string) => ({ spec: { volumeClaimTemplates: [{ spec: { resources: { requests: { storage } } } }] } });
-    await space.patch(Logging, "full", { spec: { fluentd: { bufferStorageVolume: { pvc: claim("1Gi").spec.volumeClaimTemplates[0] } } } });
+    const claim = (storage: string) => ({
+      spec: { volumeClaimTemplates: [{ spec: { resources: { requests: { storage } } } }] },
+    });
+    await space.patch(Logging, "full", {
+      spec: { fluentd: { bufferStorageVolume: { pvc: claim("1Gi").spec.volumeClaimTemplates[0] } } },
+    });
     await space.reaches(Logging, "full", { state: "Error" });
     await space.until(StatefulSet, "full-fluentd", claim("20Gi"));
     await space.patch(Logging, "full", { spec: { enableRecreateWorkloadOnImmutableFieldChange: true } });

@@ -7,7 +7,6 @@ import { OpenSearchCluster } from "../../../functions/observability/logging/open
 import { OpniOpensearch } from "../../../functions/observability/logging/opni-opensearch/kind.ts";
 import { NatsCluster } from "../../../functions/observability/nats.ts";
 import { ConfigMap, Secret } from "../../../shared/index.ts";
-import { poll } from "../pack.ts";
 import { setPhase } from "./fake-opensearch.ts";
 import { startRealEngine } from "./real-engine.ts";
 import { opni, type World } from "./world.ts";
@@ -17,8 +16,17 @@ const WRITES_TO_FIRST = [200, { "logs-v0.5.4-000001": { aliases: { logs: { is_wr
 export function opensearchScenarios({ pack, withCluster }: World) {
   test("an OpniOpensearch gets logins, certificates, a cluster and NATS, and a replay changes nothing", async () => {
     const space = await pack.space("central");
-    const opensearch = { dashboards: { additionalConfig: { client_secret: "hush-openid" } }, security: { tls: { http: { generate: true } } } };
-    const spec = { imageRepo: "docker.io/rancher", opensearchVersion: "2.4.0", version: "0.8.0", indexRetention: "14d", opensearch };
+    const opensearch = {
+      dashboards: { additionalConfig: { client_secret: "hush-openid" } },
+      security: { tls: { http: { generate: true } } },
+    };
+    const spec = {
+      imageRepo: "docker.io/rancher",
+      opensearchVersion: "2.4.0",
+      version: "0.8.0",
+      indexRetention: "14d",
+      opensearch,
+    };
     await space.create(OpniOpensearch, "logs", { spec });
     await space.reaches(OpniOpensearch, "logs", { state: "Ready", passwordGenerated: true, version: "0.8.0" });
     const cluster = await space.until(OpenSearchCluster, "logs");
@@ -46,7 +54,9 @@ export function opensearchScenarios({ pack, withCluster }: World) {
     await space.patch(OpniOpensearch, "logs", { spec: { natsCluster: { name: "bus" } } });
     await space.reaches(OpniOpensearch, "logs", { state: "Working", conditions: ["waiting for NatsCluster bus"] });
     await space.create(NatsCluster, "bus", { spec: { authMethod: "nkey" } });
-    await space.patch(NatsCluster, "bus", { status: { observedGeneration: 1, authSecretKeyRef: { name: "bus-key", key: "seed" } } });
+    await space.patch(NatsCluster, "bus", {
+      status: { observedGeneration: 1, authSecretKeyRef: { name: "bus-key", key: "seed" } },
+    });
     const additionalVolumes = [{ name: "nkey", secret: { secretName: "bus-key" } }, { name: "pluginsettings" }];
     await space.until(OpenSearchCluster, "logs", { spec: { general: { additionalVolumes } } });
     const { data } = await space.until(ConfigMap, "logs-nats-connection");
@@ -68,7 +78,9 @@ export function opensearchScenarios({ pack, withCluster }: World) {
     expect(cluster.rolesmapping.get("all_access")).toMatchObject({ users: ["internalopni"], backend_roles: ["admin"] });
     await space.until(Certificate, "opensearch-opni-internalopni", { spec: { commonName: "internalopni" } });
     const authorization = `Basic ${btoa("internalopni:hush-admin")}`;
-    expect(cluster.imports).toMatchObject([{ name: "objects.ndjson", headers: { authorization, securitytenant: "global" } }]);
+    expect(cluster.imports).toMatchObject([
+      { name: "objects.ndjson", headers: { authorization, securitytenant: "global" } },
+    ]);
 
     cluster.requests.length = 0;
     await space.rerun(MulticlusterRoleBinding, "opni");
@@ -81,7 +93,11 @@ export function opensearchScenarios({ pack, withCluster }: World) {
       "PUT /_plugins/_ism/policies/log-policy?if_seq_no=1&if_primary_term=1",
     ]);
     const toDelete = [{ state_name: "delete", conditions: { min_index_age: "30d" } }];
-    expect(cluster.policies.get("log-policy").policy.states).toMatchObject([{}, { transitions: toDelete }, { name: "delete" }]);
+    expect(cluster.policies.get("log-policy").policy.states).toMatchObject([
+      {},
+      { transitions: toDelete },
+      { name: "delete" },
+    ]);
 
     await space.create(MulticlusterRoleBinding, "rival", { spec: { opensearch: opni } });
     await space.reaches(MulticlusterRoleBinding, "rival", { state: "Error" });
@@ -90,40 +106,51 @@ export function opensearchScenarios({ pack, withCluster }: World) {
 }
 
 export function migrationScenario({ pack, withCluster }: World) {
-  test("older data moves whole, through a crash, a failed copy and an index in the alias's place", { timeout: 240_000 }, async ({ onTestFinished }) => {
-    const real = process.env.OPENSEARCH_BIN ? await startRealEngine(process.env.OPENSEARCH_BIN) : undefined;
-    onTestFinished(() => real?.close());
-    const { space, cluster, prepare } = await withCluster("migrating", { engine: real?.engine });
-    const { engine } = cluster;
-    const count = async (index: string) => (await engine("GET", `/${index}/_count`))[1].count;
-    const exists = async (index: string) => (await engine("GET", `/_cat/indices/${index}?format=json`))[0] === 200;
-    const put = async (index: string, id: string, document: object) => (await engine("PUT", `/${index}/_doc/${id}`, document))[0];
-    for (const id of ["1", "2", "3"]) await put("logs-v0.5.1-000001", id, { log: id });
-    await engine("POST", "/_aliases", { actions: [{ add: { index: "logs-v0.5.1-000001", alias: "logs", is_write_index: true } }] });
-    await put("otel-v1-apm-span", "1", { name: "early" });
+  test(
+    "older data moves whole, through a crash, a failed copy and an index in the alias's place",
+    { timeout: 240_000 },
+    async ({ onTestFinished }) => {
+      const real = process.env.OPENSEARCH_BIN ? await startRealEngine(process.env.OPENSEARCH_BIN) : undefined;
+      onTestFinished(() => real?.close());
+      const { space, cluster, prepare } = await withCluster("migrating", { engine: real?.engine });
+      const { engine } = cluster;
+      const count = async (index: string) => (await engine("GET", `/${index}/_count`))[1].count;
+      const exists = async (index: string) => (await engine("GET", `/_cat/indices/${index}?format=json`))[0] === 200;
+      const put = async (index: string, id: string, document: object) =>
+        (await engine("PUT", `/${index}/_doc/${id}`, document))[0];
+      for (const id of ["1", "2", "3"]) await put("logs-v0.5.1-000001", id, { log: id });
+      await engine("POST", "/_aliases", {
+        actions: [{ add: { index: "logs-v0.5.1-000001", alias: "logs", is_write_index: true } }],
+      });
+      await put("otel-v1-apm-span", "1", { name: "early" });
 
-    await new Promise((killed) => {
-      cluster.after = async (request) => void (request === "PUT /logs-v0.5.4-000001" && killed(await pack.replica.kill()));
-      void prepare();
-    });
-    let writeDuringCopy: number | undefined;
-    cluster.after = async (request) => {
-      if (request === "POST /otel-v1-apm-span/_refresh") writeDuringCopy = await put("otel-v1-apm-span", "2", {});
-    };
-    await pack.start();
-    await space.reaches(MulticlusterRoleBinding, "opni", { state: "Ready" });
-    expect([await count("logs"), await exists("logs-v0.5.1-000001")]).toEqual([3, false]);
-    expect(await engine("GET", "/_alias/logs")).toEqual(WRITES_TO_FIRST);
-    expect([await count("otel-v1-apm-span-000001"), writeDuringCopy]).toEqual([1, 403]);
-    expect((await engine("GET", "/_alias/otel-v1-apm-span"))[1]).toHaveProperty(["otel-v1-apm-span-000001"]);
-    cluster.requests.length = 0;
-    await space.rerun(MulticlusterRoleBinding, "opni");
-    expect(cluster.writes()).toEqual([]);
+      await new Promise((killed) => {
+        cluster.after = async (request) =>
+          void (request === "PUT /logs-v0.5.4-000001" && killed(await pack.replica.kill()));
+        void prepare();
+      });
+      let writeDuringCopy: number | undefined;
+      cluster.after = async (request) => {
+        if (request === "POST /otel-v1-apm-span/_refresh") writeDuringCopy = await put("otel-v1-apm-span", "2", {});
+      };
+      await pack.start();
+      await space.reaches(MulticlusterRoleBinding, "opni", { state: "Ready" });
+      expect([await count("logs"), await exists("logs-v0.5.1-000001")]).toEqual([3, false]);
+      expect(await engine("GET", "/_alias/logs")).toEqual(WRITES_TO_FIRST);
+      expect([await count("otel-v1-apm-span-000001"), writeDuringCopy]).toEqual([1, 403]);
+      expect((await engine("GET", "/_alias/otel-v1-apm-span"))[1]).toHaveProperty(["otel-v1-apm-span-000001"]);
+      cluster.requests.length = 0;
+      await space.rerun(MulticlusterRoleBinding, "opni");
+      expect(cluster.writes()).toEqual([]);
 
-    await put("logs-v0.1.3-000001", "4", { time: "never" });
-    await space.rerun(MulticlusterRoleBinding, "opni");
-    await poll(() => cluster.writes().filter((request) => request.includes("_reindex")).length).toBeGreaterThan(1);
-    expect(await exists("logs-v0.1.3-000001")).toBe(true);
-    await space.delete(MulticlusterRoleBinding, "opni");
-  });
+      await put("logs-v0.1.3-000001", "4", { time: "never" });
+      await space.rerun(MulticlusterRoleBinding, "opni");
+      await space.reaches(MulticlusterRoleBinding, "opni", {
+        state: "Error",
+        conditions: [expect.stringContaining("nothing was deleted")],
+      });
+      expect(await exists("logs-v0.1.3-000001")).toBe(true);
+      await space.delete(MulticlusterRoleBinding, "opni");
+    },
+  );
 }

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmod, cp, mkdtemp, readFile, realpath, rm } from "node:fs/promises";
+import { chmod, cp, mkdtemp, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -14,6 +14,8 @@ export async function startRealEngine(program: string) {
   await chmod(folder, 0o777);
   await cp(join(await realpath(program), "../../config"), join(folder, "config"), { recursive: true });
   await chmod(join(folder, "config"), 0o777);
+  // The usual options would log into the installation.
+  await writeFile(join(folder, "config/jvm.options"), "18-:-Djava.security.manager=allow\n");
   const settings = {
     "network.host": "127.0.0.1",
     "http.port": 0,
@@ -24,16 +26,20 @@ export async function startRealEngine(program: string) {
     "path.data": join(folder, "data"),
     "path.logs": join(folder, "logs"),
   };
-  const child = spawn(program, Object.entries(settings).map(([name, value]) => `-E${name}=${value}`), {
-    env: {
-      ...process.env,
-      OPENSEARCH_PATH_CONF: join(folder, "config"),
-      OPENSEARCH_JAVA_OPTS: "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1",
+  const child = spawn(
+    program,
+    Object.entries(settings).map(([name, value]) => `-E${name}=${value}`),
+    {
+      env: {
+        ...process.env,
+        OPENSEARCH_PATH_CONF: join(folder, "config"),
+        OPENSEARCH_JAVA_OPTS: "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1",
+      },
+      stdio: ["ignore", "ignore", "inherit"],
+      // It refuses to run as root.
+      uid: process.getuid?.() === 0 ? NOBODY : undefined,
     },
-    stdio: ["ignore", "ignore", "inherit"],
-    // It refuses to run as root.
-    uid: process.getuid?.() === 0 ? NOBODY : undefined,
-  });
+  );
   const exited = once(child, "exit");
   let address: string | undefined;
   while (!(address = (await readFile(join(folder, "logs/http.ports"), "utf8").catch(() => "")).trim())) {

@@ -11,13 +11,17 @@ export function sampleScenarios({ pack }: World) {
   const operatorSample = (name: string, edit?: (text: string) => string) =>
     sample(`logging-operator/logging_v1alpha2_${name}.yaml`, edit);
   const deploys = (space: Space, name: string) =>
-    poll(async () => (await endChecks(pack.kube, space.namespace), space.names(StatefulSet))).toContain(`${name}-fluentd`);
+    poll(async () => (await endChecks(pack.kube, space.namespace), space.names(StatefulSet))).toContain(
+      `${name}-fluentd`,
+    );
 
   // Several samples have one name, so each gets a name and a namespace of its own.
   test.skipIf(!hasSamples).for(["default", "debug", "psp", "pvc"])("the Logging sample %s deploys", async (which) => {
     const name = `sample-${which}`;
     const space = await pack.space(name);
-    const [logging] = await operatorSample(`logging_${which}`, (text) => text.replace(/(?<=: )default(logging)?$/gm, name));
+    const [logging] = await operatorSample(`logging_${which}`, (text) =>
+      text.replace(/(?<=: )default(logging)?$/gm, name),
+    );
     await space.apply(Logging, logging);
     await deploys(space, name);
     await space.until(DaemonSet, `${name}-fluentbit`);
@@ -35,7 +39,9 @@ export function sampleScenarios({ pack }: World) {
     const [adapter] = await sample(`opni/${file}.yaml`, (text) => text.replace(/(?<=: )(lga|opni)$/gm, name));
     await space.apply(LogAdapter, adapter);
     await deploys(space, `opni-${name}`);
-    await poll(() => space.names(DaemonSet)).toEqual(["fluentbit", ...aggregators].map((suffix) => `opni-${name}-${suffix}`));
+    await poll(() => space.names(DaemonSet)).toEqual(
+      ["fluentbit", ...aggregators].map((suffix) => `opni-${name}-${suffix}`),
+    );
   });
 
   test.skipIf(!hasSamples)("the custom samples find each other by their loggingRef", async () => {
@@ -43,11 +49,14 @@ export function sampleScenarios({ pack }: World) {
     const files = ["logging_custom", "cluster_output_custom", "output_custom", "flow_custom"];
     for (const document of (await Promise.all(files.map((file) => operatorSample(file)))).flat()) {
       const kind = [Logging, ...ROUTING_KINDS].find(({ kind }) => kind === document.kind);
-      if (kind) await (document.metadata.namespace === "control" ? spaces.control : spaces.custom).apply<any>(kind, document);
+      if (kind)
+        await (document.metadata.namespace === "control" ? spaces.control : spaces.custom).apply<any>(kind, document);
     }
     await deploys(spaces.control, "customlogging");
     // The sample lists a ClusterOutput among its local references.
-    await spaces.custom.reaches(Flow, "flow-custom", { problems: ["dangling local output reference: output-custom-cluster"] });
+    await spaces.custom.reaches(Flow, "flow-custom", {
+      problems: ["dangling local output reference: output-custom-cluster"],
+    });
   });
 
   test.skipIf(!hasSamples)("the plain flow and output become active", async () => {

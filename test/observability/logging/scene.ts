@@ -1,5 +1,9 @@
 import { Certificate, ClusterIssuer, Issuer } from "../../../functions/observability/cert-manager.ts";
-import { LoggingCluster, LoggingClusterBinding, MulticlusterUser } from "../../../functions/observability/logging/access/kinds.ts";
+import {
+  LoggingCluster,
+  LoggingClusterBinding,
+  MulticlusterUser,
+} from "../../../functions/observability/logging/access/kinds.ts";
 import { DataPrepper } from "../../../functions/observability/logging/data-prepper.ts";
 import { ClusterFlow, ClusterOutput, Flow, Output } from "../../../functions/observability/logging/fluentd/kinds.ts";
 import { LogAdapter } from "../../../functions/observability/logging/log-adapter/kind.ts";
@@ -47,7 +51,11 @@ export async function converge(kube: Kube, namespace: string, server: FakeOpenSe
     [OpniOpensearch, { opensearchVersion: "2.4.0", opensearch: { dashboards: { enable: true } } }, { state: "Ready" }],
     [LoggingCluster, { opensearchCluster: opni, indexUser: { name: "shipper" } }, { state: "registered" }],
     [MulticlusterUser, { opensearchClusterRef: opni, password: "hush-reader" }, { state: "Created" }],
-    [LoggingClusterBinding, { opensearchClusterRef: opni, user: opni, loggingCluster: { id: "c-1" } }, { state: "Ready" }],
+    [
+      LoggingClusterBinding,
+      { opensearchClusterRef: opni, user: opni, loggingCluster: { id: "c-1" } },
+      { state: "Ready" },
+    ],
     [DataPrepper, { opensearch: { endpoint: "https://opensearch:9200" }, passwordFrom }, { state: "ready" }],
     [LogAdapter, { provider: "k3s", controlNamespace: namespace }, { phase: "Ready" }],
     [Output, { nullout: {} }, { active: true }],

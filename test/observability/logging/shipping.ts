@@ -15,19 +15,30 @@ export function shippingScenarios({ pack }: World) {
     await space.create(Secret, "login", { stringData: { password: "p: #1" } });
     const opensearch = { endpoint: "https://user:hush-url@logs.example.com" };
     await space.create(DataPrepper, name, {
-      spec: { version: "2.0.1", cluster: "c-1", imagePullPolicy: "Never", opensearch, passwordFrom: { name: "login", key: "password" } },
+      spec: {
+        version: "2.0.1",
+        cluster: "c-1",
+        imagePullPolicy: "Never",
+        opensearch,
+        passwordFrom: { name: "login", key: "password" },
+      },
     });
     await space.reaches(DataPrepper, name, { state: "ready" });
     const pipelines = async () => parse((await space.secret(`${name}-config`))["pipelines.yaml"]!);
     const template = async () => (await space.until(Deployment, name)).spec!.template;
     const ports = async () => (await space.until(Service, name)).spec!.ports!.map(({ port }) => port);
     const first = await template();
-    expect(first.spec!.containers).toMatchObject([{ image: "docker.io/opensearchproject/data-prepper:2.0.1", imagePullPolicy: "Never" }]);
+    expect(first.spec!.containers).toMatchObject([
+      { image: "docker.io/opensearchproject/data-prepper:2.0.1", imagePullPolicy: "Never" },
+    ]);
     expect(Object.values(await pipelines())).toMatchObject([
       { sink: [{ opensearch: { hosts: [opensearch.endpoint], password: "p: #1", index: "logs" } }] },
     ]);
     await space.patch(Secret, "login", { stringData: { password: "hush-new" } });
-    await poll(async () => (await template()).metadata!.annotations!["opni.io/config"] !== first.metadata!.annotations!["opni.io/config"]).toBe(true);
+    await poll(
+      async () =>
+        (await template()).metadata!.annotations!["opni.io/config"] !== first.metadata!.annotations!["opni.io/config"],
+    ).toBe(true);
 
     await space.patch(DataPrepper, name, { spec: { enableTracing: true, cluster: "c-2" } });
     await space.reaches(DataPrepper, name, { state: "ready" });
@@ -42,7 +53,11 @@ export function shippingScenarios({ pack }: World) {
 
   test("on k3s, a LogAdapter reads the journal, or with openrc a file", async () => {
     const space = await pack.space("k3s");
-    const spec = { provider: "k3s", k3s: { containerEngine: "systemd" }, opniCluster: { name: "cluster", namespace: "k3s" } };
+    const spec = {
+      provider: "k3s",
+      k3s: { containerEngine: "systemd" },
+      opniCluster: { name: "cluster", namespace: "k3s" },
+    };
     await space.create(LogAdapter, "small", { spec });
     await space.reaches(LogAdapter, "small", { phase: "Ready" });
     const config = (await space.until(ConfigMap, "opni-small-k3s")).data!["fluent-bit.conf"];
@@ -53,7 +68,11 @@ export function shippingScenarios({ pack }: World) {
     await poll(async () => (await endChecks(pack.kube, "k3s"), space.names(Service))).toContain("opni-small-fluentd");
 
     await space.patch(LogAdapter, "small", { spec: { k3s: { containerEngine: "openrc" } } });
-    await Promise.all([space.gone(DaemonSet, aggregator), space.gone(ServiceAccount, aggregator), space.gone(ConfigMap, "opni-small-k3s")]);
+    await Promise.all([
+      space.gone(DaemonSet, aggregator),
+      space.gone(ServiceAccount, aggregator),
+      space.gone(ConfigMap, "opni-small-k3s"),
+    ]);
     expect((await space.secret("opni-small-k3s-fluentbit"))["fluent-bit.conf"]).toContain("Path /var/log/k3s.log\n");
     await space.until(DaemonSet, "opni-small-k3s-fluentbit");
   });
@@ -61,15 +80,24 @@ export function shippingScenarios({ pack }: World) {
   test("a provider alone is enough, and can neither change nor have another's block", async () => {
     const space = await pack.space("opni-system");
     await space.create(LogAdapter, "cloud", { spec: { provider: "eks" } });
-    await space.until(Logging, "opni-cloud", { spec: { controlNamespace: "opni-system", fluentd: { disablePvc: true } } });
+    await space.until(Logging, "opni-cloud", {
+      spec: { controlNamespace: "opni-system", fluentd: { disablePvc: true } },
+    });
     const inputTail = { Tag: "eks", Path: "/var/log/messages", Parser: "syslog" };
-    await space.until(Logging, "opni-cloud-eks", { spec: { controlNamespace: "opni-system", fluentbit: { inputTail } } });
-    await expect(space.patch(LogAdapter, "cloud", { spec: { provider: "gke" } })).rejects.toThrow("provider is immutable");
+    await space.until(Logging, "opni-cloud-eks", {
+      spec: { controlNamespace: "opni-system", fluentbit: { inputTail } },
+    });
+    await expect(space.patch(LogAdapter, "cloud", { spec: { provider: "gke" } })).rejects.toThrow(
+      "provider is immutable",
+    );
     await expect(space.patch(LogAdapter, "cloud", { spec: { rke: {} } })).rejects.toThrow("needs that provider");
 
     await space.create(LogAdapter, "second", { spec: { provider: "rke2", rke2: {} } });
     await space.until(DaemonSet, "opni-second-rke2-journald-aggregator");
     const config = (await space.until(ConfigMap, "opni-second-rke2")).data!["fluent-bit.conf"]!;
-    expect(config.match(/(?<= Path ).*/g)).toEqual(["/var/log/journal", "/var/lib/rancher/rke2/agent/logs/kubelet.log"]);
+    expect(config.match(/(?<= Path ).*/g)).toEqual([
+      "/var/log/journal",
+      "/var/lib/rancher/rke2/agent/logs/kubelet.log",
+    ]);
   });
 }

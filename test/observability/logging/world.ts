@@ -26,7 +26,10 @@ export function useWorld() {
   afterAll(() => server?.close());
 
   /** A namespace with an OpenSearchCluster `opni`. */
-  async function withCluster(namespace: string, { phase = "RUNNING", engine }: { phase?: string; engine?: Engine } = {}) {
+  async function withCluster(
+    namespace: string,
+    { phase = "RUNNING", engine }: { phase?: string; engine?: Engine } = {},
+  ) {
     const space = await pack.space(namespace);
     const cluster = await server.issue(pack.kube, namespace, engine);
     await space.create(Secret, "login", { stringData: { username: "internalopni", password: "hush-admin" } });

@@ -75,8 +75,9 @@ export default reconciler({
     for (const series of [LOGS, SPANS]) {
       await report.attempt(async () => {
         const migration = await bootstrap(api, series, migrations.get(series.alias)).catch((error: unknown) => {
-          if (error instanceof MigrationError) migrations.delete(series.alias);
-          throw error;
+          if (!(error instanceof MigrationError)) throw error;
+          // A retry at once would keep the server copying without a pause, so the next check starts anew.
+          report.failed(error.message);
         });
         if (!migration) return void migrations.delete(series.alias);
         migrations.set(series.alias, migration);
