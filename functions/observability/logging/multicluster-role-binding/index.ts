@@ -16,7 +16,13 @@ import { stateAndConditions } from "../../status.ts";
 import { bootstrap, MigrationError } from "../opensearch/bootstrap.ts";
 import { clientCertificate, PRIVATE_KEY } from "../opensearch/certificates.ts";
 import { connect, resolved, watchOpenSearch, type OpenSearchCluster } from "../opensearch/cluster.ts";
-import { ensureDefaultPipeline, ensureIndex, ensurePipeline, ensurePolicy, ensureTemplate } from "../opensearch/indices.ts";
+import {
+  ensureDefaultPipeline,
+  ensureIndex,
+  ensurePipeline,
+  ensurePolicy,
+  ensureTemplate,
+} from "../opensearch/indices.ts";
 import { locks } from "../opensearch/lock.ts";
 import { ensureRole, INDEX_ROLE, setMapped } from "../opensearch/security.ts";
 import { settings } from "../settings.ts";
@@ -69,8 +75,9 @@ export default reconciler({
     for (const series of [LOGS, SPANS]) {
       await report.attempt(async () => {
         const migration = await bootstrap(api, series, migrations.get(series.alias)).catch((error: unknown) => {
-          if (error instanceof MigrationError) migrations.delete(series.alias);
-          throw error;
+          if (!(error instanceof MigrationError)) throw error;
+          // A retry at once would keep the server copying without a pause, so the next check starts anew.
+          report.failed(error.message);
         });
         if (!migration) return void migrations.delete(series.alias);
         migrations.set(series.alias, migration);
