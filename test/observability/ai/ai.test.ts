@@ -16,7 +16,7 @@ describe.concurrent("node features", () => describe.sequential("NodeFeatureDisco
 describe("after all that", () => {
   test("no credential has reached NATS or the log", async () => {
     const contents = (await pack.natsContents()) + pack.replica.lines.join("\n");
-    expect(contents).toContain("HTTPS_PROXY");
+    expect(contents.includes("opni-svc-drain")).toBe(true);
     // Every credential in the scenarios begins so.
     expect(contents.match(/.{0,100}hush-.{0,20}/g)).toBeNull();
   });

@@ -39,7 +39,7 @@ export function master(spec: Spec): DesiredOf<typeof DaemonSet> {
     tolerations: CONTROL_PLANE.map((key) => ({ key, operator: "Exists", effect: "NoSchedule" })),
     containers: [{ ...operand(spec, MASTER), args, ports: containerPorts({ nfd: portOf(spec) }) }],
   };
-  return workload({ name: MASTER, selector: { app: MASTER }, pod });
+  return workload<object>({ name: MASTER, selector: { app: MASTER }, pod });
 }
 
 export function worker(spec: Spec): DesiredOf<typeof DaemonSet> {
@@ -61,7 +61,7 @@ export function worker(spec: Spec): DesiredOf<typeof DaemonSet> {
     tolerations: [{ operator: "Exists", effect: "NoSchedule" }],
     containers: [{ ...operand(spec, WORKER), args: [`--server=${MASTER}:${portOf(spec)}`], mounts }],
   };
-  return workload({ name: WORKER, selector: { app: WORKER }, pod, restartOn: spec.workerConfig?.configData ?? "" });
+  return workload<object>({ name: WORKER, selector: { app: WORKER }, pod, restartOn: spec.workerConfig?.configData ?? "" });
 }
 
 function operand(spec: Spec, name: string): ContainerPlan {
