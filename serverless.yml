@@ -57,6 +57,30 @@ functions:
     handler: functions/observability/core/grafana-data-source.ts
     timeout: 30
     scale: { min: 0, max: 2, concurrency: 8 }
+  opni-cluster:
+    handler: functions/observability/ai/opni-cluster/index.ts
+    timeout: 60
+    scale: { min: 0, max: 2, concurrency: 4 }
+  pretrained-model:
+    handler: functions/observability/ai/pretrained-model/index.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 8 }
+  gpu-policy-adapter:
+    handler: functions/observability/ai/gpu/adapter.ts
+    timeout: 30
+    scale: { min: 0, max: 1, concurrency: 2 }
+  gpu-nodes:
+    handler: functions/observability/ai/gpu/nodes.ts
+    timeout: 60
+    scale: { min: 0, max: 1, concurrency: 1 }
+  cluster-policy:
+    handler: functions/observability/ai/gpu/cluster-policy/index.ts
+    timeout: 60
+    scale: { min: 0, max: 1, concurrency: 2 }
+  node-feature-discovery:
+    handler: functions/observability/ai/node-feature-discovery/index.ts
+    timeout: 30
+    scale: { min: 0, max: 1, concurrency: 4 }
 
 commands:
   references:
@@ -68,3 +92,4 @@ crds:
   - functions/tenancy/crds
   - functions/references/crds
   - functions/observability/core/crds
+  - functions/observability/ai/crds

@@ -26,10 +26,11 @@ export async function startFakeOpenSearch() {
   ) {
     const contextFor = async (host: string) =>
       createSecureContext({ ...(await issue(authority, `${name}.${host.split(".")[1]}.svc`)), ca: authority.cert });
+    const contexts: Record<string, ReturnType<typeof contextFor>> = {};
     const server = createServer({
       requestCert,
       ca: authority.cert,
-      SNICallback: (host, done) => void contextFor(host).then((context) => done(null, context)),
+      SNICallback: (host, done) => void (contexts[host] ??= contextFor(host)).then((context) => done(null, context)),
     });
     server.on("request", (request, response) => {
       void buffer(request)

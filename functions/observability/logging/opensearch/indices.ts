@@ -56,13 +56,14 @@ export interface RolloverTemplate {
   policy: string;
   alias: string;
   pipeline?: string;
+  shards?: number;
   mappings: object;
 }
 
 export async function ensureTemplate(api: JsonApi, name: string, plan: RolloverTemplate): Promise<void> {
   // Nested and as text, which is how the server gives settings back.
   const index = {
-    number_of_shards: "1",
+    number_of_shards: String(plan.shards ?? 1),
     number_of_replicas: "1",
     default_pipeline: plan.pipeline,
     opendistro: { index_state_management: { policy_id: plan.policy, rollover_alias: plan.alias } },
