@@ -4,6 +4,8 @@ import { ApiError } from "../../shared/index.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { pause } from "../loops/waiting.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
+import { answered, requestSpan } from "../telemetry/spans.ts";
+import { traceContext, traced } from "../telemetry/tracing.ts";
 import type { ClusterAccess, Credentials } from "./kubeconfig.ts";
 
 const CREDENTIALS_LAST_MS = 60_000;
@@ -51,6 +53,10 @@ export class ApiClient {
     this.#metrics = metrics;
   }
 
+  get server(): URL {
+    return this.#server;
+  }
+
   async json<T>(request: ApiRequest): Promise<T> {
     const text = await this.text(request);
     try {
@@ -71,24 +77,27 @@ export class ApiClient {
     for (let retries = 0; ; retries++) {
       const link = (!this.#refused && performance.now() < this.#renewAt && this.#link) || (await this.#renew());
       await request.permit?.();
-      const response = await link.dispatcher
-        .request({
-          origin: this.#server.origin,
-          path: this.#basePath + request.path + queryString(request.query),
-          method,
-          body,
-          signal,
-          highWaterMark: READ_AHEAD_BYTES,
-          headersTimeout: silenceMs,
-          bodyTimeout: silenceMs,
-          headers: {
-            ...link.headers,
-            "user-agent": "watchbill",
-            accept: request.accept ?? "application/json",
-            "content-type": body && (request.contentType ?? "application/json"),
-          },
-        })
-        .catch((cause: unknown) => this.#unreachable(cause));
+      const send = (): Promise<Dispatcher.ResponseData> =>
+        link.dispatcher
+          .request({
+            origin: this.#server.origin,
+            path: this.#basePath + request.path + queryString(request.query),
+            method,
+            body,
+            signal,
+            highWaterMark: READ_AHEAD_BYTES,
+            headersTimeout: silenceMs,
+            bodyTimeout: silenceMs,
+            headers: {
+              ...link.headers,
+              ...traceContext(),
+              "user-agent": "watchbill",
+              accept: request.accept ?? "application/json",
+              "content-type": body && (request.contentType ?? "application/json"),
+            },
+          })
+          .catch((cause: unknown) => this.#unreachable(cause));
+      const response = await traced(() => requestSpan(method, this.#server, request.path), send, answered);
       const { statusCode } = response;
       this.#metrics?.apiRequests.inc({ method, code: statusCode });
       if (statusCode < 300) return response.body;

@@ -14,6 +14,11 @@ export interface Metrics {
   apiRequests: Counter<"method" | "code">;
   verdicts: Counter<"function" | "outcome">;
   verdictSeconds: Histogram<"function">;
+  sinkAttempts: Counter<"sink" | "outcome">;
+  sinkFailing: Gauge<"sink" | "kind">;
+  sinkDeadLetters: Counter<"sink" | "to">;
+  sinkStoredLetters: Gauge<"sink">;
+  sinkGaps: Counter<"sink">;
   historyGaps: Counter;
   interruptions: Counter<"check">;
 }
@@ -58,6 +63,11 @@ export function createMetrics(health: Health): Metrics {
     apiRequests: new Counter(named("api_requests_total", "Requests to the API server.", "method", "code")),
     verdicts: new Counter(named("verdicts_total", "Answers to admission requests.", "function", "outcome")),
     verdictSeconds: new Histogram(named("verdict_duration_seconds", "How long admission takes.", "function")),
+    sinkAttempts: new Counter(named("sink_attempts_total", "Attempts to deliver an event.", "sink", "outcome")),
+    sinkFailing: new Gauge(named("sink_failing_objects", "Objects whose delivery is being retried.", "sink", "kind")),
+    sinkDeadLetters: new Counter(named("sink_dead_letters_total", "Events that a sink gave up on.", "sink", "to")),
+    sinkStoredLetters: new Gauge(named("sink_stored_dead_letters", "Dead letters that are kept in NATS.", "sink")),
+    sinkGaps: new Counter(named("sink_gaps_total", "Stretches of events that a sink may have missed.", "sink")),
     historyGaps: new Counter(named("history_gaps_total", "Stretches of events that the audit log missed.")),
     interruptions: new Counter(named("interruptions_total", "Times that a loop failed and started again.", "check")),
   };

@@ -1,0 +1,126 @@
+import { formatKind } from "../../shared/index.ts";
+import { isAbridged } from "../events/object-event.ts";
+import type { AnyEvent } from "../http/binding.ts";
+import { CallError, Endpoint, type Answer } from "../http/endpoint.ts";
+import { CallKey } from "../http/signature.ts";
+import { Inquirer } from "../kube/inquiries.ts";
+import { messageOf } from "../loops/supervise.ts";
+import { createController, onAbort } from "../loops/waiting.ts";
+import type { LoadedSink } from "../project/service.ts";
+import type { ServiceSession } from "../session.ts";
+import { asApiServerSource } from "./api-server-source.ts";
+import { sinkCall, type SinkReply } from "./call.ts";
+import { postmarkOf } from "./dead-letters.ts";
+import { GAP, type Outgoing } from "./events.ts";
+import { handleEvent } from "./handler.ts";
+import { isRetriable, LONGEST_ERROR, type Failure } from "./retries.ts";
+
+const ATTEMPT_OVER = new Error("the attempt is over");
+const BODY_KEPT = 1024;
+
+/** Where a sink's events go: its code in this process, its code behind HTTP, or a URL. No attempt throws. */
+export class Destination {
+  readonly #inquirer: Inquirer;
+  #key: CallKey | undefined;
+  #url: Endpoint | undefined;
+
+  constructor(
+    private readonly session: ServiceSession,
+    private readonly sink: LoadedSink,
+    /** Where `serve` hosts its code. */
+    private readonly hosted: Endpoint | undefined,
+  ) {
+    this.#inquirer = new Inquirer(session.api);
+  }
+
+  get inProcess(): boolean {
+    return !this.sink.url && !this.hosted;
+  }
+
+  /** A consumer of ApiServerSource would not know what to make of one. */
+  get takesGaps(): boolean {
+    return this.sink.url ? !this.#mode : !!this.sink.definition.gap;
+  }
+
+  get #mode(): "resource" | "ref" | undefined {
+    const { shape = "watchbill" } = this.sink;
+    return shape === "watchbill" ? undefined : shape === "apiserversource-resource" ? "resource" : "ref";
+  }
+
+  /** Throws while the sink's key cannot be read, so that nothing goes out unsigned. */
+  async open(): Promise<void> {
+    const { url, keyFile } = this.sink;
+    this.#key = keyFile ? await CallKey.read(keyFile) : undefined;
+    this.#url = url ? new Endpoint(url, this.#key) : undefined;
+  }
+
+  send(event: Outgoing, closed: AbortSignal): Promise<Failure | undefined> {
+    const { session, sink, hosted } = this;
+    return this.#inTime(closed, async (signal) => {
+      if (this.#url) return this.#post(this.#url, await this.#shape(event), signal);
+      if (hosted) return (await hosted.call<SinkReply>(sinkCall(session.service, sink, event), signal)).failure;
+      const host = { inquirer: this.#inquirer, log: session.telemetry.log, namespaces: session.service.namespaces };
+      return handleEvent(host, sink, event, signal);
+    });
+  }
+
+  sendDead(url: string, event: Outgoing, failure: Failure, closed: AbortSignal): Promise<Failure | undefined> {
+    const { service } = this.session;
+    // A query often holds a token.
+    const intended = this.sink.url?.replace(/[?#].*/, "") ?? `watchbill:${service.name}/${this.sink.name}`;
+    return this.#inTime(closed, async (signal) => {
+      const letter = { ...(await this.#shape(event)), ...postmarkOf(intended, failure) };
+      return this.#post(new Endpoint(url, this.#key), letter, signal);
+    });
+  }
+
+  async #inTime(
+    closed: AbortSignal,
+    attempt: (signal: AbortSignal) => Promise<Failure | undefined>,
+  ): Promise<Failure | undefined> {
+    const { timeoutMs } = this.sink;
+    const controller = createController();
+    const timer = setTimeout(() => controller.abort(new Error(`timed out after ${timeoutMs / 1000} s`)), timeoutMs);
+    const unlink = onAbort(closed, () => controller.abort(ATTEMPT_OVER));
+    try {
+      return await attempt(controller.signal);
+    } catch (error) {
+      // Whatever stands between the dispatcher and a function's code may be put right, so none of it is final.
+      const answer = error instanceof CallError ? error.answer : undefined;
+      return { error: messageOf(error).slice(0, LONGEST_ERROR), retryAfterMs: answer && retryAfterOf(answer) };
+    } finally {
+      clearTimeout(timer);
+      unlink();
+      if (this.inProcess) controller.abort(ATTEMPT_OVER);
+    }
+  }
+
+  async #post(endpoint: Endpoint, event: AnyEvent, signal: AbortSignal): Promise<Failure | undefined> {
+    // A signature covers only the body, which in binary mode does not say what happened to the object.
+    const answer = await endpoint.post(event, signal, this.sink.format ?? (this.#key ? "structured" : "binary"));
+    const { status, body } = answer;
+    if (status >= 200 && status < 300) return undefined;
+    const failure = { status, body: body.toString("utf8", 0, BODY_KEPT), retryAfterMs: retryAfterOf(answer) };
+    return { ...failure, error: `answered ${status}`, final: !isRetriable(status) };
+  }
+
+  async #shape(event: Outgoing): Promise<AnyEvent> {
+    const mode = this.#mode;
+    if (!mode || event.type === GAP) return event;
+    const { api, store } = this.session;
+    const { selector, for: kinds } = this.sink.definition;
+    const shaped = asApiServerSource(event, { mode, server: api.server, selector });
+    const { object } = event.data;
+    const kind = kinds.find((each) => formatKind(each) === formatKind(object));
+    if (kind && shaped.data === object && isAbridged(object)) {
+      // Its consumers count on a whole object, so a newer version serves them better than metadata.
+      const live = await store.complete(kind, object);
+      if (live?.metadata.uid === object.metadata.uid) shaped.data = live;
+    }
+    return { ...shaped, traceparent: event.traceparent } as AnyEvent;
+  }
+}
+
+function retryAfterOf({ status, retryAfterMs }: Answer): number | undefined {
+  return status === 429 || status === 503 ? retryAfterMs : undefined;
+}
