@@ -30,6 +30,7 @@ export function asApiServerSource(event: ObjectEvent, { mode, server, selector }
     type: `dev.knative.apiserver.${mode}.${verb}`,
     subject: `/apis/${apiversion}/namespaces/${namespace}/${guessPlural(kind)}/${name}`,
     time,
+    traceparent: event.traceparent,
     kind,
     apiversion,
     name,

@@ -8,9 +8,11 @@ import { traced } from "../telemetry/tracing.ts";
 import { DeadLetters } from "./dead-letters.ts";
 import type { Destination } from "./destination.ts";
 import { GAP, type Outgoing } from "./events.ts";
+import { paced } from "./pace.ts";
 import type { Progress } from "./records.ts";
 import { delayAfter, type Failure } from "./retries.ts";
 
+const JITTER = 0.1;
 const MOST_STRIKES = 2;
 const DEAD_LETTER_ATTEMPTS = 3;
 const DEAD_LETTER_PAUSE_MS = 500;
@@ -67,11 +69,15 @@ export class Courier {
           : this.attempt(event, hours),
       );
       if (!failure) return;
+      if (failure.postponed) continue;
       const failures = (progress.failures ?? 0) + 1;
       const delay = delayAfter(failures, failure, this.sink.delivery);
-      Object.assign(progress, { failures, error: failure.error, due: delay && Date.now() + Math.ceil(delay) });
+      // Events that failed together should not come back together.
+      const due = Date.now() + Math.ceil((delay ?? 0) * (1 + JITTER * Math.random()));
+      Object.assign(progress, { failures, error: failure.error, due: Math.max(due, failure.busyUntil ?? 0) });
       errand.changed();
       if (delay !== undefined) continue;
+      if (failure.busyUntil) await pause(Math.max(failure.busyUntil - Date.now(), 0), hours.closing);
       const to = await this.#bury(errand, failure, hours);
       metrics.sinkDeadLetters.inc({ sink: this.sink.name, to });
       return log.error({ sink: this.sink.name, to, failures, error: failure.error }, "an event is a dead letter");
@@ -81,6 +87,7 @@ export class Courier {
   /** One try. It throws only if the replica must let go of the sink. */
   async attempt(event: Outgoing, { closing, closed }: Hours): Promise<Failure | undefined> {
     const { member, telemetry } = this.session;
+    await this.destination.ready(closing);
     if (!member.valid) await member.confirm(closing);
     const sink = this.sink.name;
     const failure = await traced(
@@ -89,6 +96,7 @@ export class Courier {
       (result) => concluded({ outcome: result ? "failed" : "delivered" }),
     );
     if (failure) closed.throwIfAborted();
+    if (failure?.postponed) return failure;
     telemetry.metrics.sinkAttempts.inc({ sink, outcome: failure ? "failed" : "delivered" });
     if (failure) {
       const key = event.type === GAP ? undefined : event.subject;
@@ -104,6 +112,7 @@ export class Courier {
     step: (event: Outgoing) => Promise<T>,
   ): Promise<T | undefined> {
     const turn = async (): Promise<T | undefined> => {
+      await paced();
       closing.throwIfAborted();
       const event = await errand.load();
       return event && step(event);

@@ -1,7 +1,9 @@
 import { formatKind } from "../../shared/index.ts";
+import { CLOCK_MARGIN_MS, DELIVER, type DeliveryCall, type DeliveryReply } from "../calls/protocol.ts";
+import { isPostponed, type RemoteFunction } from "../calls/remote-function.ts";
 import { isAbridged } from "../events/object-event.ts";
 import type { AnyEvent } from "../http/binding.ts";
-import { CallError, Endpoint, type Answer } from "../http/endpoint.ts";
+import { CallError, Endpoint } from "../http/endpoint.ts";
 import { CallKey } from "../http/signature.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { messageOf } from "../loops/supervise.ts";
@@ -9,7 +11,6 @@ import { createController, onAbort } from "../loops/waiting.ts";
 import type { LoadedSink } from "../project/service.ts";
 import type { ServiceSession } from "../session.ts";
 import { asApiServerSource } from "./api-server-source.ts";
-import { sinkCall, type SinkReply } from "./call.ts";
 import { postmarkOf } from "./dead-letters.ts";
 import { GAP, type Outgoing } from "./events.ts";
 import { handleEvent } from "./handler.ts";
@@ -21,20 +22,21 @@ const BODY_KEPT = 1024;
 /** Where a sink's events go: its code in this process, its code behind HTTP, or a URL. No attempt throws. */
 export class Destination {
   readonly #inquirer: Inquirer;
+  /** Where `serve` hosts its code. */
+  readonly #hosted: RemoteFunction | undefined;
   #key: CallKey | undefined;
   #url: Endpoint | undefined;
 
   constructor(
     private readonly session: ServiceSession,
     private readonly sink: LoadedSink,
-    /** Where `serve` hosts its code. */
-    private readonly hosted: Endpoint | undefined,
   ) {
+    this.#hosted = session.remotes?.functions.get(sink.name);
     this.#inquirer = new Inquirer(session.api);
   }
 
   get inProcess(): boolean {
-    return !this.sink.url && !this.hosted;
+    return !this.sink.url && !this.#hosted;
   }
 
   /** A consumer of ApiServerSource would not know what to make of one. */
@@ -54,11 +56,20 @@ export class Destination {
     this.#url = url ? new Endpoint(url, this.#key) : undefined;
   }
 
+  /** Waits for a function behind HTTP, so that a cold start uses up no attempt's time, and an outage no retries. */
+  async ready(closing: AbortSignal): Promise<void> {
+    if (!this.#hosted) return;
+    let unlink: (() => void) | undefined;
+    await Promise.race([this.#hosted.ready(), new Promise<void>((resolve) => (unlink = onAbort(closing, resolve)))]);
+    unlink?.();
+    closing.throwIfAborted();
+  }
+
   send(event: Outgoing, closed: AbortSignal): Promise<Failure | undefined> {
-    const { session, sink, hosted } = this;
+    const { session, sink } = this;
+    if (this.#hosted) return this.#call(this.#hosted, { event }, closed);
     return this.#inTime(closed, async (signal) => {
       if (this.#url) return this.#post(this.#url, await this.#shape(event), signal);
-      if (hosted) return (await hosted.call<SinkReply>(sinkCall(session.service, sink, event), signal)).failure;
       const host = { inquirer: this.#inquirer, log: session.telemetry.log, namespaces: session.service.namespaces };
       return handleEvent(host, sink, event, signal);
     });
@@ -74,6 +85,21 @@ export class Destination {
     });
   }
 
+  /** Whatever stands between the dispatcher and a function's code may be put right, so none of it is final. */
+  async #call(hosted: RemoteFunction, call: DeliveryCall, signal: AbortSignal): Promise<Failure | undefined> {
+    const deadline = Date.now() + this.sink.timeoutMs;
+    try {
+      return (await hosted.call<DeliveryReply>(DELIVER, call, { deadline, signal })).failure;
+    } catch (error) {
+      const isRefused = error instanceof CallError && error.refused;
+      return {
+        error: messageOf(error).slice(0, LONGEST_ERROR),
+        postponed: isRefused && isPostponed(error),
+        busyUntil: isRefused ? undefined : deadline + CLOCK_MARGIN_MS,
+      };
+    }
+  }
+
   async #inTime(
     closed: AbortSignal,
     attempt: (signal: AbortSignal) => Promise<Failure | undefined>,
@@ -85,9 +111,7 @@ export class Destination {
     try {
       return await attempt(controller.signal);
     } catch (error) {
-      // Whatever stands between the dispatcher and a function's code may be put right, so none of it is final.
-      const answer = error instanceof CallError ? error.answer : undefined;
-      return { error: messageOf(error).slice(0, LONGEST_ERROR), retryAfterMs: answer && retryAfterOf(answer) };
+      return { error: messageOf(error).slice(0, LONGEST_ERROR) };
     } finally {
       clearTimeout(timer);
       unlink();
@@ -100,7 +124,8 @@ export class Destination {
     const answer = await endpoint.post(event, signal, this.sink.format ?? (this.#key ? "structured" : "binary"));
     const { status, body } = answer;
     if (status >= 200 && status < 300) return undefined;
-    const failure = { status, body: body.toString("utf8", 0, BODY_KEPT), retryAfterMs: retryAfterOf(answer) };
+    const retryAfterMs = status === 429 || status === 503 ? answer.retryAfterMs : undefined;
+    const failure = { status, body: body.toString("utf8", 0, BODY_KEPT), retryAfterMs };
     return { ...failure, error: `answered ${status}`, final: !isRetriable(status) };
   }
 
@@ -117,10 +142,6 @@ export class Destination {
       const live = await store.complete(kind, object);
       if (live?.metadata.uid === object.metadata.uid) shaped.data = live;
     }
-    return { ...shaped, traceparent: event.traceparent } as AnyEvent;
+    return shaped;
   }
-}
-
-function retryAfterOf({ status, retryAfterMs }: Answer): number | undefined {
-  return status === 429 || status === 503 ? retryAfterMs : undefined;
 }

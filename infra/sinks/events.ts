@@ -14,7 +14,7 @@ const SEQUENCE_DIGITS = 16;
 export type GapEvent = CloudEvent<typeof GAP, SinkGap>;
 export type ChangeEvent = ObjectEvent & { sequence: string; partitionkey: string };
 /** What a sink is sent, in Watchbill's own shape. */
-export type Outgoing = (ChangeEvent | GapEvent) & { traceparent?: string };
+export type Outgoing = ChangeEvent | GapEvent;
 
 export function gapEvent({ apiVersion, kind }: Kind, reason: string): GapEvent {
   return cloudEvent(GAP, `/clusters/${CLUSTER}/${apiVersion}/${kind}`, randomUUID(), { apiVersion, kind, reason });

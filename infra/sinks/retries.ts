@@ -20,6 +20,10 @@ export interface Failure {
   status?: number;
   body?: string;
   retryAfterMs?: number;
+  /** A function behind HTTP could not take work just now, which is not held against the event. */
+  postponed?: boolean;
+  /** Its reply was lost, so it may be at work on the event until then. */
+  busyUntil?: number;
 }
 
 /** Knative's rule for an answer other than 2xx. */

@@ -1,5 +1,4 @@
 import { formatKind } from "../../shared/index.ts";
-import type { Endpoint } from "../http/endpoint.ts";
 import { share, type Lease } from "../leases/share.ts";
 import { supervise } from "../loops/supervise.ts";
 import { aborted, createController, onAbort, pause } from "../loops/waiting.ts";
@@ -16,16 +15,10 @@ import { Subscription } from "./subscription.ts";
 
 const TEND_EVERY_MS = 2000;
 
-export interface SinkOptions {
-  endpoints?: ReadonlyMap<string, Endpoint>;
-}
-
 /** This replica's part in delivering to a service's sinks, until `stop` aborts or the replica is evicted. */
-export async function runSinks(session: ServiceSession, options: SinkOptions, stop: AbortSignal): Promise<void> {
+export async function runSinks(session: ServiceSession, stop: AbortSignal): Promise<void> {
   const { service, version, platform, member, telemetry } = session;
-  const couriers = service.sinks.map(
-    (sink) => new Courier(session, sink, new Destination(session, sink, options.endpoints?.get(sink.name))),
-  );
+  const couriers = service.sinks.map((sink) => new Courier(session, sink, new Destination(session, sink)));
   const hold = async (lease: Lease): Promise<void> => {
     const mine = couriers.filter(({ sink }) => slotOf(sink.name) === lease.slot);
     await Promise.all([aborted(lease.ending), ...mine.map((courier) => serveSink(session, courier, lease))]);

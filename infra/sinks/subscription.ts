@@ -15,6 +15,8 @@ const SAVE_AT_REST_MS = 3000;
 const MOST_TRACKS = 1000;
 /** NATS drops a reader that is left alone for a minute. */
 const READER_PATIENCE_MS = 20_000;
+/** Small, since all sinks share the connection that carries the heartbeat. */
+const READ_AHEAD = 32;
 const HAND_OVER_MS = 2000;
 const BETWEEN_GAPS_MS = 5000;
 
@@ -92,8 +94,8 @@ export class Subscription {
     reopen: while (!signal.aborted) {
       while (!this.#hasRoom() && !signal.aborted) await this.#room.wait(signal);
       let endBefore = 0;
-      const after = cursor.position;
-      for await (const batch of this.session.platform.events.tail(`${this.#prefix}*.*`, signal, { after })) {
+      const options = { after: cursor.position, batch: READ_AHEAD };
+      for await (const batch of this.session.platform.events.tail(`${this.#prefix}*.*`, signal, options)) {
         const patience = performance.now() + READER_PATIENCE_MS;
         for (const delivery of batch) {
           while (!this.#hasRoom()) {

@@ -58,6 +58,13 @@ export function traced<T>(start: () => SpanStart, work: () => Promise<T>, end?: 
   return tracer ? tracer.trace(start(), work, end) : work();
 }
 
+/** Records a moment as the root of a new trace, and gives its `traceparent`. */
+export function beginTrace(start: () => SpanStart): string | undefined {
+  let traceparent: string | undefined;
+  void tracer?.trace(start(), async () => (traceparent = traceContext()?.traceparent));
+  return traceparent;
+}
+
 /** What carries the caller's span to another process. */
 export function traceContext(): TraceContext | undefined {
   return tracer?.current();

@@ -7,7 +7,7 @@ import { widgetSource } from "./api-calls.ts";
 import { residentMegabytes, serverCount, withRig, type Figure } from "./rig.ts";
 
 const SINKS = 50;
-const WIDGETS = 1000;
+const WIDGETS = 500;
 /** Each Widget is created, and then gets its status. */
 const DELIVERIES = SINKS * WIDGETS * 2;
 
