@@ -57,7 +57,7 @@ beforeAll(async () => {
     ...entry("secrets", { kinds: core("Secret") }),
     ...entry("stuck", { concurrency: 4, delivery: { retry: 1000, backoffDelay: 0.05, backoffMax: 0.05 } }),
     ...entry("hanging", { selector: "for=stuck" }),
-    ...entry("rules", { timeout: 2, delivery: { ...quick, deadLetterUrl: `${receiver.url}/dead` } }),
+    ...entry("rules", { timeout: 3, delivery: { ...quick, deadLetterUrl: `${receiver.url}/dead` } }),
     ...entry("stored", { delivery: quick }),
     ...entry("resource", { shape: "apiserversource-resource" }),
     ...entry("reference", { shape: "apiserversource-reference", kinds: [...core("Namespace"), ...core("ConfigMap")] }),

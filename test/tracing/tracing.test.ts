@@ -32,8 +32,8 @@ const FILES = {
     async handle({ type, object }, ctx) { await logIn(object, ctx); ctx.log.info(type + " " + object.metadata.name); } });`,
   "check.ts": `${PRELUDE} export default validator({ for: Order, reads: [ConfigMap],
     async validate(_, ctx) { await ctx.get(ConfigMap, { namespace: "default", name: "rules" }, { live: true }); } });`,
-  // Says at the end whether any part of the SDK was loaded.
-  "probe.cjs": `process.on("exit", () => console.log("sdk:", Object.keys(require.cache).some((path) => path.includes("@opentelemetry"))));`,
+  // Says at the end whether any part of the SDK was loaded. prom-client brings the API in any case.
+  "probe.cjs": `process.on("exit", () => console.log("sdk:", Object.keys(require.cache).some((path) => /@opentelemetry.(?!api)/.test(path))));`,
   key: `whsec_${randomBytes(32).toString("base64")}`,
 };
 
