@@ -12,6 +12,7 @@ import { FormatError, guardStreams, openPlatform, type Retention } from "./nats/
 import type { Service } from "./project/service.ts";
 import type { Role } from "./roles.ts";
 import { openServiceSession, stayRegistered } from "./session.ts";
+import { runSinks } from "./sinks/sinks.ts";
 import type { Telemetry } from "./telemetry/telemetry.ts";
 
 export interface RuntimeOptions extends BridgeOptions, DispatcherOptions {
@@ -46,8 +47,8 @@ async function runSession(options: RuntimeOptions, stop: AbortSignal, working: (
   const platform = await openPlatform(bus, "create");
   const member = new Member(platform.control, telemetry.health);
   const session = { api, platform, member, telemetry, remotes };
-  const own =
-    roles.includes("dispatcher") && service?.functions.length ? await openServiceSession(session, service) : undefined;
+  const hasWork = service && service.functions.length + service.sinks.length > 0;
+  const own = roles.includes("dispatcher") && hasWork ? await openServiceSession(session, service) : undefined;
   const streams = [platform.state, platform.events, platform.control, ...(own ? [own.work, own.records] : [])];
 
   const peers = { control: platform.control, member, telemetry };
@@ -58,6 +59,7 @@ async function runSession(options: RuntimeOptions, stop: AbortSignal, working: (
       roles.includes("audit") &&
         share({ name: "audit", slots: 1, hold: ({ ending }) => runAudit(session, history, ending) }, peers, stop),
       own && new Dispatcher(own, options).run(stop),
+      own && runSinks(own, stop),
     ]);
 
   // The heartbeat outlives `stop`, since the roles need their leases in order to hand over.
@@ -68,7 +70,7 @@ async function runSession(options: RuntimeOptions, stop: AbortSignal, working: (
     await together(over.signal, [
       (signal) => member.live(signal, (problem) => (problem ? heartbeat.fail(problem.message) : heartbeat.pass())),
       (signal) => guardStreams(streams, signal),
-      async (signal) => own && stayRegistered(own, signal),
+      async (signal) => own && stayRegistered(own, stop, signal),
       async () => {
         const playing = play();
         working();

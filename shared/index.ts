@@ -8,6 +8,7 @@ export type * from "./functions/permissions.ts";
 export * from "./functions/predicates.ts";
 export type * from "./functions/reading.ts";
 export * from "./functions/reconciler.ts";
+export * from "./functions/sink.ts";
 export * from "./functions/triggers.ts";
 export * from "./informers/index.ts";
 export * from "./kinds/built-in.ts";

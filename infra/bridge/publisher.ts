@@ -21,6 +21,8 @@ import { watchId, withKey } from "../nats/subjects.ts";
 import { redact } from "../secrets/redact.ts";
 import { objectsOf, TOMBSTONE_HEADER } from "../state/checkpoint.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
+import { eventSpan } from "../telemetry/spans.ts";
+import { beginTrace } from "../telemetry/tracing.ts";
 
 /** What STATE holds for an object. */
 interface Entry extends Version {
@@ -186,7 +188,11 @@ export class Publisher {
     }
     // Replaying a change repeats its id, while a restored etcd that reuses a resourceVersion has a new list.
     const eventId = `${this.listId}.${markOf(object, deleted)}`;
-    const encoded = encodeObjectEvent({ id: eventId, type, origin, object, current, previous }, state.bus.maxPayload);
+    const traceparent = origin === "list" ? undefined : beginTrace(() => eventSpan(eventId, type, object));
+    const encoded = encodeObjectEvent(
+      { id: eventId, type, origin, traceparent, object, current, previous },
+      state.bus.maxPayload,
+    );
     const headers = {
       ...STRUCTURED,
       ...expecting(over?.sequence ?? 0),

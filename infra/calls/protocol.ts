@@ -2,6 +2,7 @@ import type { Change, Hook, Key, Kind, KubeObject } from "../../shared/index.ts"
 import type { RecordedVerdict } from "../admission/recorded-verdict.ts";
 import type { Review, Verdict } from "../admission/review.ts";
 import type { RunRequest } from "../host/protocol.ts";
+import type { Outgoing } from "../sinks/events.ts";
 import type { Checkpoint } from "../state/checkpoint.ts";
 
 // The types of the CloudEvents that call a function, and their data. docs/protocol.md says what each means.
@@ -11,6 +12,7 @@ export const RECONCILE = "dev.watchbill.reconcile.requested";
 export const ENQUEUE = "dev.watchbill.enqueue.requested";
 export const PLAN = "dev.watchbill.plan.requested";
 export const ADMISSION = "dev.watchbill.admission.requested";
+export const DELIVER = "dev.watchbill.delivery.requested";
 
 /** How far the clocks of a function and its caller may differ, with the time that a reply takes. */
 export const CLOCK_MARGIN_MS = 2000;
@@ -75,6 +77,15 @@ export interface AdmissionCall extends PlanCall {
 export interface AdmissionReply {
   verdict: Verdict;
   record: RecordedVerdict;
+}
+
+export interface DeliveryCall {
+  event: Outgoing;
+}
+
+/** Without `failure`, the event is delivered. */
+export interface DeliveryReply {
+  failure?: { error: string; final?: boolean };
 }
 
 /** A function's requests to its caller's cache, by path. */

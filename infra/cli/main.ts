@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../loops/supervise.ts";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../roles.ts";
 import type { BuildFlags } from "./build.ts";
+import type { DeadLetterFlags } from "./dead-letters.ts";
 import type { DevFlags } from "./dev.ts";
 import { DEFAULT_CONFIG } from "./environment.ts";
 import type { DeclaredFlags } from "./run-declared.ts";
@@ -135,6 +136,14 @@ command("build", "write a Dockerfile, and a bundle for each function")
 printing("status", "show watches, lag, queues and failing keys, from NATS_URL").action(
   async (flags: { config: string; output?: "json" }) => (await import("./status.ts")).status(flags),
 );
+
+printing("dead-letters", "list the events that sinks gave up on, from NATS_URL")
+  .argument("[sink]", "only this sink's")
+  .addOption(new Option("--redeliver", "try each once more, oldest first").conflicts(["discard", "output"]))
+  .addOption(new Option("--discard", "delete them for good").conflicts("output"))
+  .action(async (sink: string | undefined, flags: DeadLetterFlags) =>
+    (await import("./dead-letters.ts")).deadLetters(sink, flags),
+  );
 
 /** Adds the commands from serverless.yml files, unless one that is built in is wanted. The first of a name counts. */
 async function addDeclaredCommands(args: string[]): Promise<void> {

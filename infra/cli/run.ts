@@ -10,6 +10,7 @@ import type { Role } from "../roles.ts";
 import { runRuntime } from "../runtime.ts";
 import { serveTelemetry } from "../telemetry/server.ts";
 import { createTelemetry, type Telemetry } from "../telemetry/telemetry.ts";
+import { startTracing, stopTracing } from "../telemetry/tracing.ts";
 import { keepHeartbeat } from "../webhook/presence.ts";
 import { natsUrl } from "./environment.ts";
 import { hardenProcess } from "./harden.ts";
@@ -42,6 +43,7 @@ export async function run(flags: RunFlags): Promise<void> {
   const runsFunctions = roles.includes("dispatcher") || roles.includes("webhook");
   const service = runsFunctions ? await openService(flags.config) : undefined;
   const telemetry = createTelemetry(flags.logLevel);
+  await startTracing(service?.name ?? "watchbill", telemetry.log);
   const api = await openApi(process.env.KUBECONFIG, telemetry.metrics);
   const admits = roles.includes("webhook") && service;
   const url = admits ? flags.webhookUrl : undefined;
@@ -50,14 +52,19 @@ export async function run(flags: RunFlags): Promise<void> {
     if (roles.length === 1) throw new Error("the webhook role needs --webhook-url");
     telemetry.log.warn({ functions: names }, "admission functions are not served without --webhook-url");
   }
+  const endpoints = flags.endpoints ? await readEndpoints(flags.endpoints) : {};
+  // So a URL that is itself a secret, and the place of a key, need not be in serverless.yml.
+  if (service) service.sinks = service.sinks.map((sink) => (sink.url ? { ...sink, ...endpoints[sink.name] } : sink));
+  const dispatched =
+    service && roles.includes("dispatcher") ? [...service.functions, ...service.sinks.filter((sink) => !sink.url)] : [];
   const remotes =
     service &&
     (await openRemotes(
       {
         ...flags,
         service: service.name,
-        functions: [...(roles.includes("dispatcher") ? service.functions : []), ...(url ? service.admission : [])],
-        endpoints: flags.endpoints ? await readEndpoints(flags.endpoints) : {},
+        functions: [...dispatched, ...(url ? service.admission : [])],
+        endpoints,
         telemetry,
       },
       stop.signal,
@@ -101,6 +108,7 @@ export async function run(flags: RunFlags): Promise<void> {
       );
     },
   ]);
+  await stopTracing();
   telemetry.log.info("stopped");
 }
 

@@ -5,6 +5,7 @@ import { openService } from "../project/open.ts";
 import { functionsOf } from "../project/service.ts";
 import { FunctionServer } from "../serve/server.ts";
 import { createTelemetry } from "../telemetry/telemetry.ts";
+import { startTracing, stopTracing } from "../telemetry/tracing.ts";
 import { hardenProcess } from "./harden.ts";
 import { stopSignal } from "./terminal.ts";
 
@@ -35,6 +36,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const unknown = names.find((wanted) => !available.some(({ name }) => name === wanted));
   if (unknown !== undefined) throw new Error(`the service has no function "${unknown}" with a handler`);
 
+  await startTracing(service.name, telemetry.log);
   const server = new FunctionServer({ service, names, key, api, telemetry });
   const port = await server.listen(flags.address, flags.port);
   telemetry.log.info({ address: flags.address, port, functions: names }, "listening");
@@ -44,5 +46,6 @@ export async function serve(flags: ServeFlags): Promise<void> {
   );
   await aborted(stop.signal);
   await server.close();
+  await stopTracing();
   telemetry.log.info("stopped");
 }

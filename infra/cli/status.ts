@@ -48,6 +48,15 @@ function render({ healthy, problems, bridge, audit, watches, services }: Status)
       functions.map((fn) => [`${fn.service}/${fn.name}`, fn.queued, fn.timers, fn.failing.length]),
     ),
     table(
+      ["SINK", "LAG", "FAILING", "DEAD LETTERS", "GAPS", "LAST ERROR"],
+      services.flatMap(({ name, sinks }) =>
+        sinks.map((sink) => {
+          const label = `${name}/${sink.name}${sink.removed ? " (removed)" : ""}`;
+          return [label, sink.lag, sink.failing, sink.deadLetters, sink.gaps, sink.error ?? ""];
+        }),
+      ),
+    ),
+    table(
       ["FUNCTION", "FAILING KEY", "FAILURES", "NEXT RETRY", "LAST ERROR"],
       failing
         .slice(0, MOST_KEYS_SHOWN)

@@ -10,6 +10,8 @@ import { run } from "../host/run.ts";
 import type { LocalHost } from "../host/scope.ts";
 import { createController } from "../loops/waiting.ts";
 import type { ServiceSession } from "../session.ts";
+import { concluded, runSpan } from "../telemetry/spans.ts";
+import { traced } from "../telemetry/tracing.ts";
 import { recordRun } from "./run-record.ts";
 import type { Cause } from "./work.ts";
 
@@ -73,7 +75,8 @@ export class Runner {
     this.#controllers.add(controller);
 
     const supervision = { controller, onWrite, confirmLease: (signal: AbortSignal) => member.confirm(signal) };
-    const result = this.#invokers.get(fn)!(request, supervision).then((finished) => {
+    const invoke = (): Promise<RunResult> => this.#invokers.get(fn)!(request, supervision);
+    const result = traced(() => runSpan(request, causes), invoke, concluded).then((finished) => {
       this.#controllers.delete(controller);
       const durationMs = Date.now() - startedAt;
       telemetry.metrics.runs.inc({ function: fn.name, outcome: finished.outcome });

@@ -10,6 +10,7 @@ export interface EventCause {
   type: "event";
   /** The CloudEvent's id. */
   id: string;
+  traceparent?: string;
   object: string;
   stateSequence: number;
   /** See `transitionOf`. */

@@ -70,10 +70,11 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
     }
 
     function causeOf(delivery: Delivery, event: ObjectEvent): EventCause {
-      const { id, type, uid, previousversion, resourceversion } = event;
+      const { id, type, uid, previousversion, resourceversion, traceparent } = event;
       return {
         type: "event",
         id,
+        traceparent,
         object: platform.events.keyOf(delivery).slice(OBJECT_EVENTS.length),
         stateSequence: Number(event.statesequence),
         transition: transitionOf(uid, previousversion, type === DELETED ? undefined : resourceversion),

@@ -8,6 +8,8 @@ export interface CloudEvent<Type extends string, Data> {
   type: Type;
   time: string;
   subject?: string;
+  /** Set while tracing is on. */
+  traceparent?: string;
   data: Data;
 }
 

@@ -46,10 +46,14 @@ export function versionOf(object: KubeObject): Version {
 
 /** Serialises an event. If it would not fit, the previous version and then the object shrink to their metadata. */
 export function encodeObjectEvent(
-  change: Pick<ObjectEvent, "id" | "type" | "origin"> & { object: KubeObject; current: Version; previous?: Version },
+  change: Pick<ObjectEvent, "id" | "type" | "origin" | "traceparent"> & {
+    object: KubeObject;
+    current: Version;
+    previous?: Version;
+  },
   maxPayload: number,
 ): string {
-  const { id, type, origin, object, current, previous } = change;
+  const { id, type, origin, traceparent, object, current, previous } = change;
   const { namespace, uid, resourceVersion } = object.metadata;
   // RBAC names have no limit, but attributes must fit the envelope and hold no control characters.
   const name = object.metadata.name.slice(0, LONGEST_NAME).replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD");
@@ -69,6 +73,7 @@ export function encodeObjectEvent(
     resourceversion: resourceVersion,
     previousversion: previous?.resourceVersion,
     origin,
+    traceparent,
   };
   const room = maxPayload - ENVELOPE_BYTES;
   let now = current.json;

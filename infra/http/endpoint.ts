@@ -1,6 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { Agent } from "undici";
 import { messageOf } from "../loops/supervise.ts";
+import { answered, requestSpan } from "../telemetry/spans.ts";
+import { traceContext, traced } from "../telemetry/tracing.ts";
 import { parseJson, toHttp, type AnyEvent, type Mode } from "./binding.ts";
 import { readBody } from "./body.ts";
 import { replyId, type CallKey } from "./signature.ts";
@@ -52,16 +54,18 @@ export class Endpoint {
   /** Sends an event, signed if there is a key, and gives any answer. Getting none is a CallError. */
   async post(event: AnyEvent, signal: AbortSignal, mode?: Mode): Promise<Answer> {
     const { origin, host, pathname, search } = this.#url;
-    const { headers, body } = toHttp(event, mode);
+    const { headers, body } = toHttp({ ...traceContext(), ...event }, mode);
     try {
-      const response = await httpAgent.request({
-        origin,
-        path: pathname + search,
-        method: "POST",
-        headers: { ...headers, ...this.key?.sign(event.id, body) },
-        body,
-        signal,
-      });
+      const send = (): ReturnType<Agent["request"]> =>
+        httpAgent.request({
+          origin,
+          path: pathname + search,
+          method: "POST",
+          headers: { ...headers, ...traceContext(), ...this.key?.sign(event.id, body) },
+          body,
+          signal,
+        });
+      const response = await traced(() => requestSpan("POST", this.#url), send, answered);
       const reply = await readBody(response.body, response.headers["content-length"], LARGEST_MESSAGE).catch(
         (error: unknown) => {
           response.body.destroy();

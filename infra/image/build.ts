@@ -25,6 +25,7 @@ export async function buildImageContext(project: Project, folder: string): Promi
   const built: BuiltService = {
     name: project.name,
     namespaces: project.namespaces,
+    sinks: project.sinks,
     entries: project.functions.flatMap((fn) => {
       const members = all.filter(({ entry }) => entry === fn.name);
       const { version } = members[0] ?? {};

@@ -6,7 +6,7 @@ import type { ProjectFunction } from "../project/project.ts";
 import { ProjectError, type LoadedFunction } from "../project/service.ts";
 
 /** A project as `watchbill build` writes it into an image. */
-export interface BuiltService extends Pick<Outline, "name" | "namespaces"> {
+export interface BuiltService extends Pick<Outline, "name" | "namespaces" | "sinks"> {
   /** `members` are the names of the functions that an entry declares. */
   entries: { fn: ProjectFunction; version: string; members: string[] }[];
 }

@@ -75,6 +75,12 @@ export async function openHistory(bus: Bus, mode: OpenMode, retention: Retention
   return history;
 }
 
+/** When it is full it refuses new letters, and drops no old one. */
+export function openDeadLetters(bus: Bus, mode: OpenMode, service: string): Promise<Stream> {
+  const settings = { max_bytes: 256 * MIB, discard: "new" };
+  return open(bus, mode, `WATCHBILL_DEAD_${service}`, `watchbill.dead.${service}.`, settings);
+}
+
 /** Throws once one of the streams has been deleted or replaced, since all that was learnt from it is then void. */
 export async function guardStreams(streams: Stream[], signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {

@@ -60,6 +60,7 @@ export async function* pull(
   stream: string,
   consumer: string,
   signal: AbortSignal,
+  size = BATCH,
 ): AsyncGenerator<Delivery[]> {
   const { link } = bus;
   const inbox = bus.newInbox();
@@ -87,7 +88,7 @@ export async function* pull(
       if (code !== 408 && !description.includes("MaxBytes")) {
         failure = new Error(`a consumer of ${stream} has stopped (${code} ${description})`);
       }
-      idle = code === 408 && outstanding === BATCH;
+      idle = code === 408 && outstanding === size;
       outstanding = 0;
     }
     arrival.ring();
@@ -108,11 +109,11 @@ export async function* pull(
       link.throwIfAborted();
       if (failure) throw failure;
       if (outstanding <= 0) {
-        outstanding = BATCH;
+        outstanding = size;
         const { expiryMs, patienceMs } = doubted ? PROBE : USUAL;
         clearTimeout(stall);
         stall = setTimeout(noticeSilence, patienceMs);
-        const request = JSON.stringify({ batch: BATCH, max_bytes: maxBytes, expires: expiryMs * NANOS_PER_MS });
+        const request = JSON.stringify({ batch: size, max_bytes: maxBytes, expires: expiryMs * NANOS_PER_MS });
         bus.send(`$JS.API.CONSUMER.MSG.NEXT.${stream}.${consumer}`, request, `${inbox}.${++requests}`);
       }
       if (arrived.length > 0 || idle) {

@@ -32,6 +32,8 @@ export interface ReadOptions {
   /** Start behind this sequence. */
   after?: number;
   headersOnly?: boolean;
+  /** How many messages to fetch at a time. */
+  batch?: number;
 }
 
 const ABANDONED_READER_MS = 60_000;
@@ -116,6 +118,19 @@ export class Stream {
     return this.#message({ seq: sequence });
   }
 
+  /** The first message that matches a filter, at this sequence or later, from the leader. */
+  next(filter: string, from: number): Promise<Message | undefined> {
+    return this.#message({ seq: from, next_by_subj: this.prefix + filter });
+  }
+
+  /** How many messages that match a filter lie behind a sequence. */
+  async countAfter(filter: string, after: number, signal: AbortSignal): Promise<number> {
+    for await (const batch of this.scan(filter, signal, { after, headersOnly: true })) {
+      return batch.length + (batch.at(-1)?.pending ?? 0);
+    }
+    return 0;
+  }
+
   async #message(query: object): Promise<Message | undefined> {
     const response = await this.bus
       .api<{ message: RawMessage }>(`STREAM.MSG.GET.${this.name}`, query)
@@ -148,7 +163,7 @@ export class Stream {
     const name = await this.#createReader(filter, options);
     try {
       yield [];
-      yield* pull(this.bus, this.name, name, signal);
+      yield* pull(this.bus, this.name, name, signal, options.batch);
     } finally {
       this.#dropReader(name);
     }

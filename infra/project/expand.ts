@@ -3,7 +3,7 @@ import { messageOf } from "../loops/supervise.ts";
 import type { Exported } from "./import-bundle.ts";
 import type { Mistake } from "./mistakes.ts";
 import type { Project } from "./project.ts";
-import type { LoadedFunction, Service } from "./service.ts";
+import type { LoadedFunction, LoadedSink, Service } from "./service.ts";
 
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
@@ -12,7 +12,7 @@ export function expand(
   project: Pick<Project, "functions" | "source">,
   entries: LoadedFunction<Exported>[],
   mistakes: Mistake[],
-): Pick<Service, "functions" | "admission"> {
+): Pick<Service, "functions" | "admission" | "sinks"> {
   const all = new Map<string, LoadedFunction<FunctionDefinition>>();
   for (const entry of entries) {
     const { definition: exported } = entry;
@@ -22,8 +22,8 @@ export function expand(
         const name = suffix ? `${entry.name}-${suffix}` : entry.name;
         if (!DNS_LABEL.test(name)) throw new Error(`"${name}" is not a DNS label`);
         if (all.has(name)) throw new Error(`there is another function named "${name}"`);
-        if (!["reconciler", "validator", "mutator"].includes(definition?.type)) {
-          throw new Error(`"${name}" is not a reconciler, validator or mutator`);
+        if (!["reconciler", "validator", "mutator", "sink"].includes(definition?.type)) {
+          throw new Error(`"${name}" is not a reconciler, validator, mutator or sink`);
         }
         all.set(name, { ...entry, name, definition });
       }
@@ -36,6 +36,7 @@ export function expand(
   const loaded = [...all.values()];
   return {
     functions: loaded.filter((fn): fn is LoadedFunction => fn.definition.type === "reconciler"),
-    admission: loaded.filter((fn): fn is LoadedFunction<AdmissionFunction> => fn.definition.type !== "reconciler"),
+    admission: loaded.filter((fn): fn is LoadedFunction<AdmissionFunction> => "judge" in fn.definition),
+    sinks: loaded.filter((fn): fn is LoadedSink => fn.definition.type === "sink"),
   };
 }

@@ -18,7 +18,7 @@ interface Expected {
 type Imported<Definition> = { definition: Definition } | { mistake: Mistake };
 
 const A_FUNCTION: Expected = {
-  types: ["reconciler", "validator", "mutator", "configured"],
+  types: ["reconciler", "validator", "mutator", "sink", "configured"],
   example: '"export default reconciler({ … })", or a validator or mutator',
 };
 

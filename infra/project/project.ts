@@ -5,13 +5,11 @@ import { readConfigFile } from "./config-file.ts";
 import { projectError, suggest, type Mistake, type Path } from "./mistakes.ts";
 import { CATALOGUE } from "./own-package.ts";
 import { readPacks, type Pack } from "./packs.ts";
-import {
-  DEFAULT_CONCURRENCY,
-  DEFAULT_TIMEOUT_SECONDS,
-  type FunctionEntry,
-  type PROVIDERS,
-  type UrlDeclaration,
-} from "./schema.ts";
+import { DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS } from "./schema-parts.ts";
+import type { FunctionEntry, PROVIDERS, UrlDeclaration } from "./schema.ts";
+import type { LoadedSink } from "./service.ts";
+import type { DeliveryEntry } from "./sink-schema.ts";
+import { urlSinksOf } from "./url-sinks.ts";
 import type { YamlDocument } from "./yaml-documents.ts";
 
 /** A function as serverless.yml describes it. It has either `handler`, an absolute path, or `url`. */
@@ -29,6 +27,7 @@ export interface ProjectFunction {
   scale: { min?: number; max?: number; concurrency: number };
   /** As written, or `{}`. Only the function's code can check them. */
   settings: unknown;
+  delivery?: DeliveryEntry;
 }
 
 /** A checked serverless.yml, with defaults filled in, packs spelled out and paths absolute. No code has run. */
@@ -40,6 +39,8 @@ export interface Project {
   namespaces: readonly string[] | undefined;
   packs: readonly { name: string; folder: string; settings: unknown }[];
   functions: readonly ProjectFunction[];
+  /** Those that are only a URL. They are plain data. */
+  sinks: readonly LoadedSink[];
   /** Its own, and not those of packs. */
   commands: readonly ProjectCommand[];
   crds: readonly string[];
@@ -74,6 +75,7 @@ export async function readProject(path: string, cataloguePath: string = CATALOGU
     namespaces: config.namespaces && [...new Set(config.namespaces)],
     packs: packs.map(([name, { folder }]) => ({ name, folder, settings: config.packs?.[name] ?? {} })),
     functions: [...packed, ...own],
+    sinks: urlSinksOf(config, directory),
     commands: commandsOf(config, directory),
     crds: (config.crds ?? []).map((entry) => resolve(directory, entry)),
     source: document,
@@ -93,6 +95,7 @@ function complete(name: string, entry: FunctionEntry, directory: string, pack?: 
     timeoutMs: Math.ceil((entry.timeout ?? DEFAULT_TIMEOUT_SECONDS) * 1000),
     scale: { concurrency: DEFAULT_CONCURRENCY, ...entry.scale },
     settings: entry.settings ?? {},
+    delivery: entry.delivery,
   };
 }
 

@@ -1,25 +1,13 @@
 import { z } from "zod";
+import { count, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, mapping } from "./schema-parts.ts";
+import { deliveryEntry, sinkEntry } from "./sink-schema.ts";
 
 export const PROVIDERS = ["knative", "openfaas", "kubernetes"] as const;
-export const DEFAULT_TIMEOUT_SECONDS = 30;
-export const DEFAULT_CONCURRENCY = 32;
-
-/** A mapping that refuses unknown keys. The message of that issue is the keys that it knows, for a did-you-mean. */
-function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
-  const known = Object.keys(shape).join(" ");
-  return z.strictObject(shape, {
-    error: ({ code }) => (code === "unrecognized_keys" ? known : `a mapping (${known.replaceAll(" ", ", ")})`),
-  });
-}
 
 function dnsLabel(maxLength: number): z.ZodString {
   return z
     .string(`a name of at most ${maxLength} lower-case letters, digits and inner hyphens`)
     .regex(new RegExp(`^[a-z0-9]([a-z0-9-]{0,${maxLength - 2}}[a-z0-9])?$`));
-}
-
-function count(least: number): z.ZodInt {
-  return z.int(`a whole number, ${least} or more`).min(least);
 }
 
 // A rule that spans keys is checked even when one of them is wrong, so that all mistakes show at once.
@@ -87,6 +75,7 @@ const functionEntry = mapping({
   }),
   scale: scale.nullish().describe("How far the function spreads."),
   settings: z.unknown().optional().describe("Given to the function as ctx.settings, once its own schema accepts them."),
+  delivery: deliveryEntry.optional(),
 })
   .refine(({ handler, url }) => (handler === undefined) !== (url === undefined), {
     error: 'exactly one of "handler" and "url"',
@@ -137,6 +126,10 @@ export const configSchema = mapping({
     .record(dnsLabel(63), functionEntry, "a mapping of names to functions")
     .nullish()
     .describe("Your own functions, by name."),
+  sinks: z
+    .record(dnsLabel(63), sinkEntry, "a mapping of names to sinks")
+    .nullish()
+    .describe("URLs that are sent every change to some kinds, by name."),
   commands: z
     .record(dnsLabel(63), commandEntry, "a mapping of names to commands")
     .nullish()

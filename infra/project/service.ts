@@ -1,4 +1,5 @@
-import type { AdmissionFunction, Reconciler } from "../../shared/index.ts";
+import type { AdmissionFunction, Reconciler, Sink } from "../../shared/index.ts";
+import type { DeliveryEntry, SinkEntry } from "./sink-schema.ts";
 
 /** A function whose code is imported and whose settings have passed its own schema. */
 export interface LoadedFunction<Definition = Reconciler> {
@@ -19,7 +20,12 @@ export interface LoadedFunction<Definition = Reconciler> {
   signed?: boolean;
   /** `function`: its predicates and mappers run where it does, and not in the dispatcher. */
   enqueue?: "dispatcher" | "function";
+  /** Only a sink has it. */
+  delivery?: DeliveryEntry;
 }
+
+/** A sink is a function, or else has a `url`. `keyFile` is an absolute path. */
+export type LoadedSink = LoadedFunction<Sink> & Partial<Pick<SinkEntry, "shape" | "format" | "keyFile">>;
 
 /** One serverless.yml, ready to run. */
 export interface Service {
@@ -28,11 +34,12 @@ export interface Service {
   namespaces: readonly string[] | undefined;
   functions: readonly LoadedFunction[];
   admission: readonly LoadedFunction<AdmissionFunction>[];
+  sinks: readonly LoadedSink[];
 }
 
 /** Of every type. */
 export function functionsOf(service: Service): LoadedFunction<unknown>[] {
-  return [...service.functions, ...service.admission];
+  return [...service.functions, ...service.admission, ...service.sinks];
 }
 
 /** A mistake in the user's project. The message is ready to print, and needs no stack. */

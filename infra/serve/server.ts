@@ -14,8 +14,11 @@ import { Inquirer } from "../kube/inquiries.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { createController } from "../loops/waiting.ts";
 import type { Service } from "../project/service.ts";
+import { hostSink } from "../sinks/hosted.ts";
 import { answerTelemetry } from "../telemetry/server.ts";
+import { servingSpan } from "../telemetry/spans.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
+import { traced } from "../telemetry/tracing.ts";
 import { hostAdmitter } from "./admitter.ts";
 import type { Hosted } from "./hosted.ts";
 import { hostReconciler } from "./reconciler.ts";
@@ -48,6 +51,7 @@ export class FunctionServer {
     const isWanted = ({ name }: { name: string }): boolean => names.includes(name);
     for (const fn of service.functions.filter(isWanted)) this.#hosted.set(fn.name, hostReconciler(fn, home));
     for (const fn of service.admission.filter(isWanted)) this.#hosted.set(fn.name, hostAdmitter(fn, home));
+    for (const fn of service.sinks.filter(isWanted)) this.#hosted.set(fn.name, hostSink(fn, home));
   }
 
   /** Gives the port. */
@@ -90,7 +94,10 @@ export class FunctionServer {
     const controller = createController();
     const abandon = (): void => controller.abort(new Error("the caller has gone"));
     response.on("close", abandon);
-    const data = await operation(call as never, controller);
+    const data = await traced(
+      () => servingSpan(call.function, headers),
+      async () => await operation(call as never, controller),
+    );
     response.off("close", abandon);
     const source = `/services/${service.name}/functions/${call.function}`;
     const reply = toHttp(cloudEvent(`${event.type}.reply`, source, randomUUID(), data));

@@ -7,6 +7,8 @@ export interface Registration {
   /** Kinds that it never caches, but whose secret fields must stay out of what others do. */
   secrets?: Kind[];
   functions?: string[];
+  /** With the ids of the watches that each follows. */
+  sinks?: { name: string; watches: string[] }[];
   /** A service's registration has none: its kinds stay watched while it is down, so that it loses nothing. */
   expiresAt?: string;
 }

@@ -11,6 +11,7 @@ import { JetStreamError, type Bus } from "../nats/bus.ts";
 import { openHistory, openPlatform, openService, type Platform } from "../nats/layout.ts";
 import type { Stream } from "../nats/stream.ts";
 import { watchOf } from "../nats/subjects.ts";
+import { readSinks, type SinkStatus } from "../sinks/status.ts";
 import { checkpointKey, objectsOf, type Checkpoint } from "../state/checkpoint.ts";
 import { REGISTRY, type Registration } from "../state/registry.ts";
 import { readPresence } from "../webhook/presence.ts";
@@ -46,6 +47,7 @@ export interface ServiceStatus {
   /** Events that have not become work yet. */
   lag: number;
   functions: { name: string; queued: number; timers: number; failing: FailingKey[] }[];
+  sinks: SinkStatus[];
 }
 
 export interface FailingKey {
@@ -98,6 +100,9 @@ export async function readStatus(bus: Bus, only: string | undefined, signal: Abo
     ...watches.flatMap(({ kind, state, problem }) => (state === "failing" ? `${kind}: ${problem}` : [])),
     ...services.flatMap(({ name, shards, enqueuer }) =>
       shards < SHARDS || !enqueuer ? `${name}: work is waiting for a dispatcher` : [],
+    ),
+    ...services.flatMap(({ name, sinks }) =>
+      sinks.flatMap((sink) => (sink.replica || sink.removed ? [] : `${name}/${sink.name}: no dispatcher serves it`)),
     ),
     ...webhooks.flatMap(({ service, replicas }) => (replicas.length > 0 ? [] : `${service}: no webhook is running`)),
     ...[...alive].flatMap(([id, own]) => (involved.has(id) ? own.map((problem) => `${id}: ${problem}`) : [])),
@@ -154,10 +159,7 @@ async function serviceStatus(
   let lag = 0;
   for (const [key, { value }] of await records.entries<CursorRecord>(cursorKey(">"), signal)) {
     const filter = `object.${objectsOf(watchOf(key.slice(cursorKey("").length)))}`;
-    for await (const batch of events.scan(filter, signal, { after: value.position, headersOnly: true })) {
-      lag += batch.length + (batch.at(-1)?.pending ?? 0);
-      break;
-    }
+    lag += await events.countAfter(filter, value.position, signal);
   }
   return {
     name,
@@ -165,6 +167,7 @@ async function serviceStatus(
     shards: holders.length,
     enqueuer,
     lag,
+    sinks: await readSinks({ control, events, records }, name, alive, signal),
     functions: functions.map((fn) => {
       const own = keys.filter((record) => record.function === fn);
       return {

@@ -3,14 +3,16 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, type Server } from "node:https";
 import type { TLSSocket } from "node:tls";
 import { judge, type Admitter, type Court } from "../admission/judge.ts";
-import { forRecord } from "../admission/recorded-verdict.ts";
+import { forRecord, type RecordedVerdict } from "../admission/recorded-verdict.ts";
 import { RequestMask } from "../admission/request-mask.ts";
-import { formatResponse, MalformedReview, parseReview } from "../admission/review.ts";
+import { formatResponse, MalformedReview, parseReview, type Verdict } from "../admission/review.ts";
 import type { VerdictLog } from "../admission/verdict-log.ts";
 import type { RemoteAdmitter } from "../calls/remote-admission.ts";
 import { readBody } from "../http/body.ts";
 import { Refusal } from "../http/refusal.ts";
 import { pause } from "../loops/waiting.ts";
+import { admissionSpan, concluded } from "../telemetry/spans.ts";
+import { traced } from "../telemetry/tracing.ts";
 import { LONGEST_TIMEOUT_SECONDS, timeoutSecondsOf } from "./entries.ts";
 import { VERSION_HEADER } from "./probe.ts";
 import type { KeyPair } from "./x509.ts";
@@ -106,13 +108,19 @@ export class WebhookServer {
     const mask = new RequestMask();
     const timeoutMs = Math.round(budgetMs(fn, query) - (performance.now() - arrived));
     const failOpen = policy === "Ignore";
-    const reply = await door.remotes.get(fn)?.judge(review, failOpen, timeoutMs);
-    const verdict = reply?.verdict ?? (await judge(door.court, fn, review, { failOpen, timeoutMs, mask }));
+    const { verdict, record } = await traced<{ verdict: Verdict; record?: RecordedVerdict }>(
+      () => admissionSpan(name, review, request.headers),
+      async () =>
+        door.remotes.get(fn)?.judge(review, failOpen, timeoutMs) ?? {
+          verdict: await judge(door.court, fn, review, { failOpen, timeoutMs, mask }),
+        },
+      (reply) => concluded(reply.verdict),
+    );
     this.#send(response, 200, formatResponse(review.uid, verdict));
     const { metrics } = door.court.telemetry;
     metrics.verdicts.inc({ function: name, outcome: verdict.outcome });
     metrics.verdictSeconds.observe({ function: name }, (performance.now() - arrived) / 1000);
-    door.verdicts.add(fn, review, reply?.record ?? forRecord(verdict, mask));
+    door.verdicts.add(fn, review, record ?? forRecord(verdict, mask));
   }
 
   /** A function that another version adds need not guard yet. One that replaces a function of ours must. */

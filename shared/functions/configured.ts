@@ -1,8 +1,9 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { AdmissionFunction } from "./admission.ts";
 import type { Reconciler } from "./reconciler.ts";
+import type { Sink } from "./sink.ts";
 
-export type FunctionDefinition = Reconciler | AdmissionFunction;
+export type FunctionDefinition = Reconciler | AdmissionFunction | Sink;
 
 /** Functions that can be declared only once their settings are known. */
 export interface Configured {

@@ -3,6 +3,7 @@ import { apiCalls } from "./api-calls.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
 import { coldStart, overHttp } from "./serve.ts";
+import { sinks } from "./sinks.ts";
 import { size } from "./size.ts";
 import { throughput } from "./throughput.ts";
 
@@ -15,6 +16,7 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   admission,
   "cold-start": coldStart,
   "over-http": overHttp,
+  sinks,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);

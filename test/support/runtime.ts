@@ -37,7 +37,7 @@ export async function startRuntime(
     enqueue: "function" as const,
     ...("definition" in entry ? entry : { definition: entry }),
   }));
-  const service = loaded.length > 0 ? { name, namespaces, functions: loaded, admission: [] } : undefined;
+  const service = loaded.length > 0 ? { name, namespaces, functions: loaded, admission: [], sinks: [] } : undefined;
   const stop = createController();
   const served =
     service && (OVER_HTTP || via)
