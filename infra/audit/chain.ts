@@ -1,11 +1,21 @@
-import { hash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 
 /** `<epoch of EVENTS>:<sequence in EVENTS>`: how far the log had got with this record. */
 export const SOURCE_HEADER = "Watchbill-Source";
+/** Random, and erased with the record, so that what the chain keeps of it cannot confirm a guess at its body. */
+export const SALT_HEADER = "Watchbill-Salt";
 /** Covers this record and all before it. */
 export const CHAIN_HEADER = "Watchbill-Chain";
 
-/** The body enters by its own hash, so a record can be erased and the chain still checked from that hash alone. */
-export function nextLink(previous: string, subject: string, source: string, body: string | Uint8Array): string {
-  return hash("sha256", `${previous}\n${subject}\n${source}\n${hash("sha256", body)}`);
+export function bodyDigest(salt: string, body: string | Uint8Array): string {
+  return createHash("sha256").update(salt).update(body).digest("hex");
+}
+
+/** The body enters by its digest, so a record can be erased and the chain still checked from that alone. */
+export function nextLink(
+  previous: string,
+  subject: string,
+  { source, trail, digest }: { source: string; trail: string; digest: string },
+): string {
+  return hash("sha256", `${previous}\n${subject}\n${source}\n${trail}\n${digest}`);
 }

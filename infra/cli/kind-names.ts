@@ -1,4 +1,5 @@
 import type { Discovered } from "../../shared/index.ts";
+import { qualifiersOf } from "../history/kinds.ts";
 import type { ApiClient } from "../kube/client.ts";
 
 interface Listed {
@@ -34,9 +35,4 @@ export async function kindNamed(api: ApiClient, text: string): Promise<Discovere
     throw new Error(`the API server has no kind "${text}"${doubt}`);
   }
   return { apiVersion: found.apiVersion, kind: found.kind, plural: found.name, namespaced: found.namespaced };
-}
-
-function qualifiersOf(apiVersion: string): string[] {
-  const [version = "", group = ""] = apiVersion.split("/").reverse();
-  return [group, `${version}.${group}`];
 }

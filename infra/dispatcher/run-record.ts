@@ -1,13 +1,15 @@
+import { randomUUID } from "node:crypto";
 import { formatKey, type Key } from "../../shared/index.ts";
 import { cloudEvent, ENVELOPE_BYTES, STRUCTURED, type CloudEvent } from "../events/cloud-event.ts";
+import { GAP_KEY, gapEvent, RUN_FINISHED, RUN_WROTE, runKey, wroteKey, type WroteEvent } from "../events/records.ts";
 import type { RunResult } from "../host/protocol.ts";
 import { messageOf } from "../loops/supervise.ts";
-import { pause } from "../loops/waiting.ts";
-import { CLUSTER, withKey } from "../nats/subjects.ts";
+import { inChunks, pause } from "../loops/waiting.ts";
+import type { Stream } from "../nats/stream.ts";
+import { CLUSTER } from "../nats/subjects.ts";
 import type { ServiceSession } from "../session.ts";
 import type { Cause } from "./work.ts";
 
-const RUN_FINISHED = "dev.watchbill.run.finished";
 const LONGEST_RETRY_MS = 8000;
 const GATHER_MS = 25;
 const KEPT_WHEN_TRUNCATED = 100;
@@ -30,6 +32,8 @@ export type RunEvent = CloudEvent<typeof RUN_FINISHED, RunRecord>;
 
 /** Records that come close together leave together, in one system call. */
 let gathering: Promise<undefined> | undefined;
+/** How many runs were given up on, by service. */
+const unrecorded = new Map<string, number>();
 
 /** Hands a run to the audit log. It outlasts a NATS election, and never throws: history must not hold up work. */
 export async function recordRun(
@@ -50,16 +54,26 @@ export async function recordRun(
   let body = encode(record);
   for (const most of [Infinity, KEPT_WHEN_TRUNCATED]) if (!fits(body)) body = encode(without(most));
 
+  const key = runKey(`${record.service}.${record.function}`, record.key);
+  const messages = [{ key, id, body }];
+  // A run is found under its own key, so only what it wrote under other names needs a pointer.
+  for (const [at, { object, key: written, effect, uid, from, to }] of record.writes.entries()) {
+    if (effect === "none" || effect === "refused" || formatKey(written) === formatKey(record.key)) continue;
+    const pointer: WroteEvent = cloudEvent(RUN_WROTE, source, `${id}.${at}`, { run: id, runKey: key, uid, from, to });
+    messages.push({ key: wroteKey(object), id: pointer.id, body: Buffer.from(JSON.stringify(pointer)) });
+  }
+
   await (gathering ??= pause(GATHER_MS).then(() => (gathering = undefined)));
-  const key = withKey(`run.${record.service}.${record.function}`, record.key);
   for (let delay = 250; ; delay *= 2) {
     try {
-      return void (await events.publish(key, body, { ...STRUCTURED, "Nats-Msg-Id": id }));
+      await inChunks(messages, (one) => events.publish(one.key, one.body, { ...STRUCTURED, "Nats-Msg-Id": one.id }));
+      return await markUnrecorded(events, record.service);
     } catch (error) {
       if (delay <= LONGEST_RETRY_MS) {
         await pause(delay);
         continue;
       }
+      unrecorded.set(record.service, (unrecorded.get(record.service) ?? 0) + 1);
       telemetry.metrics.historyGaps.inc();
       return telemetry.log.error(
         { function: record.function, run: id, error: messageOf(error) },
@@ -67,4 +81,15 @@ export async function recordRun(
       );
     }
   }
+}
+
+/** Once NATS takes records again, the log itself says that some are missing. */
+async function markUnrecorded(events: Stream, service: string): Promise<void> {
+  const missed = unrecorded.get(service);
+  if (!missed) return;
+  unrecorded.delete(service);
+  const gap = gapEvent(randomUUID(), `runs of ${service} could not be stored in time`, missed);
+  await events
+    .publish(GAP_KEY, JSON.stringify(gap), STRUCTURED)
+    .catch(() => unrecorded.set(service, (unrecorded.get(service) ?? 0) + missed));
 }

@@ -41,7 +41,7 @@ const LATEST_ONLY = { max_msgs_per_subject: 1, allow_direct: true };
 export async function openPlatform(bus: Bus, mode: OpenMode): Promise<Platform> {
   const feed = limits({ maxAgeMs: 6 * HOUR_MS, maxBytes: 512 * MIB });
   const [state, events, control] = await Promise.all([
-    open(bus, mode, "WATCHBILL_STATE", "watchbill.state.", LATEST_ONLY),
+    openState(bus, mode),
     open(bus, mode, "WATCHBILL_EVENTS", "watchbill.events.", feed),
     open(bus, mode, "KV_watchbill", "$KV.watchbill.", LATEST_ONLY),
   ]);
@@ -53,9 +53,17 @@ export async function openService(bus: Bus, mode: OpenMode, service: string): Pr
   const retention = bus.clustered ? "limits" : "workqueue";
   const [work, records] = await Promise.all([
     open(bus, mode, `WATCHBILL_WORK_${service}`, `watchbill.work.${service}.`, { retention }),
-    open(bus, mode, `KV_watchbill-${service}`, `$KV.watchbill-${service}.`, LATEST_ONLY),
+    openRecords(bus, mode, service),
   ]);
   return { work, records };
+}
+
+export function openState(bus: Bus, mode: OpenMode): Promise<Stream> {
+  return open(bus, mode, "WATCHBILL_STATE", "watchbill.state.", LATEST_ONLY);
+}
+
+export function openRecords(bus: Bus, mode: OpenMode, service: string): Promise<Stream> {
+  return open(bus, mode, `KV_watchbill-${service}`, `$KV.watchbill-${service}.`, LATEST_ONLY);
 }
 
 /** Limits that are given replace those of an existing stream; the others stay as they are. */
@@ -73,6 +81,11 @@ export async function openHistory(bus: Bus, mode: OpenMode, retention: Retention
     await bus.api(`STREAM.UPDATE.${history.name}`, { ...config, ...changed });
   }
   return history;
+}
+
+/** What the audit log keeps beyond retention: its catalogue, and the last expired version of each object. */
+export function openBaseline(bus: Bus, mode: OpenMode): Promise<Stream> {
+  return open(bus, mode, "WATCHBILL_BASELINE", "watchbill.baseline.", LATEST_ONLY);
 }
 
 /** Throws once one of the streams has been deleted or replaced, since all that was learnt from it is then void. */

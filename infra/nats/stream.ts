@@ -9,7 +9,14 @@ export interface Stored<T> {
 
 export interface StreamInfo {
   config: { description?: string; num_replicas: number; max_age: number; max_bytes: number };
-  state: { messages: number; bytes: number; first_seq: number; last_seq: number; subjects?: Record<string, number> };
+  state: {
+    messages: number;
+    bytes: number;
+    first_seq: number;
+    first_ts: string;
+    last_seq: number;
+    subjects?: Record<string, number>;
+  };
 }
 
 export interface Message {
@@ -17,7 +24,7 @@ export interface Message {
   sequence: number;
   storedAtMs: number;
   body: string;
-  headers: string;
+  header(name: string): string | undefined;
 }
 
 interface RawMessage {
@@ -31,7 +38,16 @@ interface RawMessage {
 export interface ReadOptions {
   /** Start behind this sequence. */
   after?: number;
+  /** Start with what was stored at this time, in place of `after`. */
+  sinceMs?: number;
   headersOnly?: boolean;
+  /** How long NATS may take to set a reader up, for which it goes through the whole stream. */
+  patienceMs?: number;
+}
+
+interface Reader {
+  name: string;
+  num_pending: number;
 }
 
 const ABANDONED_READER_MS = 60_000;
@@ -62,12 +78,19 @@ export class Stream {
     return this.bus.api(`STREAM.INFO.${this.name}`);
   }
 
-  /** How many messages each key holds. Only for streams with few keys. */
-  async counts(): Promise<[key: string, count: number][]> {
-    const { state } = await this.bus.api<StreamInfo>(`STREAM.INFO.${this.name}`, {
-      subjects_filter: `${this.prefix}>`,
-    });
-    return Object.entries(state.subjects ?? {}).map(([subject, count]) => [subject.slice(this.prefix.length), count]);
+  /** How many messages each key holds. NATS goes through all keys for this, and answers in pages. */
+  async counts(filter = ">"): Promise<[key: string, count: number][]> {
+    const counts: [string, number][] = [];
+    for (;;) {
+      const query = { subjects_filter: this.prefix + filter, offset: counts.length };
+      const { state, total = 0 } = await this.bus.api<StreamInfo & { total?: number }>(
+        `STREAM.INFO.${this.name}`,
+        query,
+      );
+      const page = Object.entries(state.subjects ?? {});
+      for (const [subject, count] of page) counts.push([subject.slice(this.prefix.length), count]);
+      if (page.length === 0 || counts.length >= total) return counts;
+    }
   }
 
   publish(key: string, body: string | Uint8Array, headers?: Headers, timeoutMs?: number): Promise<number> {
@@ -91,6 +114,17 @@ export class Stream {
       const message = await this.last(key);
       return message && { value: JSON.parse(message.body) as T, sequence: message.sequence };
     }
+    const found = await this.#direct(key);
+    return found && { value: JSON.parse(textOf(found.data)) as T, sequence: found.sequence };
+  }
+
+  /** One header of the key's last message. */
+  async lastHeader(key: string, name: string): Promise<Stored<string | undefined> | undefined> {
+    const found = await (this.replicas > 1 ? this.last(key) : this.#direct(key));
+    return found && { value: found.header(name), sequence: found.sequence };
+  }
+
+  async #direct(key: string): Promise<(Pick<Message, "sequence" | "header"> & { data: Uint8Array }) | undefined> {
     const { link } = this.bus;
     if (link !== this.#seenOn) {
       // The server may have come back empty, and it never answers a direct get on a missing stream.
@@ -100,7 +134,7 @@ export class Stream {
     const { data, headers } = await this.bus.request(`$JS.API.DIRECT.GET.${this.name}.${this.prefix}${key}`, "");
     if (headers?.code === 404) return undefined;
     if (!headers || headers.code) throw new Error(`NATS: reading ${this.name} failed: ${headers?.description}`);
-    return { value: JSON.parse(textOf(data)) as T, sequence: Number(headers.last("Nats-Sequence")) };
+    return { data, sequence: Number(headers.last("Nats-Sequence")), header: (name) => headers.get(name) || undefined };
   }
 
   /**
@@ -127,7 +161,7 @@ export class Stream {
       sequence: response.message.seq,
       storedAtMs: Date.parse(response.message.time),
       body: decode(response.message.data),
-      headers: decode(response.message.hdrs),
+      header: (name) => new RegExp(`^${name}: (.*)`, "m").exec(decode(response.message.hdrs))?.[1] || undefined,
     };
   }
 
@@ -139,13 +173,20 @@ export class Stream {
       .catch(JetStreamError.tolerate(NO_MESSAGE, SEQUENCE_NOT_FOUND, DELETE_FAILED));
   }
 
+  /** Removes one message, and has NATS overwrite it on disk. Throws if it is still there afterwards. */
+  async erase(sequence: number): Promise<void> {
+    await this.bus.api(`STREAM.MSG.DELETE.${this.name}`, { seq: sequence }).catch(async (error: unknown) => {
+      if (!(error instanceof JetStreamError) || (await this.at(sequence))) throw error;
+    });
+  }
+
   async purge(filter: string): Promise<void> {
     await this.bus.api(`STREAM.PURGE.${this.name}`, { filter: this.prefix + filter });
   }
 
   /** Follows the stream in order until the signal aborts. It begins with an empty batch, once it is connected. */
   async *tail(filter: string, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
-    const name = await this.#createReader(filter, options);
+    const { name } = await this.#createReader(filter, options);
     try {
       yield [];
       yield* pull(this.bus, this.name, name, signal);
@@ -155,14 +196,15 @@ export class Stream {
   }
 
   /** A cluster puts a reader on any node. NATS 2.9 may pick one that is down, and then never answers. */
-  async #createReader(filter: string, options: ReadOptions, attempt = 1): Promise<string> {
+  async #createReader(filter: string, options: ReadOptions, attempt = 1): Promise<Reader> {
     const name = randomUUID();
     const subject = this.prefix + filter;
     const config = {
       name,
       filter_subject: subject,
-      deliver_policy: "by_start_sequence",
-      opt_start_seq: (options.after ?? 0) + 1,
+      ...(options.sinceMs === undefined
+        ? { deliver_policy: "by_start_sequence", opt_start_seq: (options.after ?? 0) + 1 }
+        : { deliver_policy: "by_start_time", opt_start_time: new Date(options.sinceMs).toISOString() }),
       headers_only: options.headersOnly,
       ack_policy: "none",
       mem_storage: true,
@@ -172,8 +214,8 @@ export class Stream {
     const mayRetry = this.replicas > 1 && attempt < PLACEMENT_ATTEMPTS;
     try {
       const path = `CONSUMER.CREATE.${this.name}.${name}.${subject}`;
-      await this.bus.api(path, { stream_name: this.name, config }, mayRetry ? PLACEMENT_MS : undefined);
-      return name;
+      const timeoutMs = mayRetry ? Math.max(PLACEMENT_MS, options.patienceMs ?? 0) : options.patienceMs;
+      return await this.bus.api<Reader>(path, { stream_name: this.name, config }, timeoutMs);
     } catch (error) {
       if (error instanceof JetStreamError) throw error;
       this.#dropReader(name);
@@ -204,6 +246,31 @@ export class Stream {
       if ((!last || position >= end) && position >= (await findEnd())) return;
     }
     signal.throwIfAborted();
+  }
+
+  /** Like `scan`, for a stream in which nothing is overwritten. It ends at a sequence, and copes with removals. */
+  async *range(
+    filter: string,
+    end: number,
+    signal: AbortSignal,
+    options: ReadOptions = {},
+  ): AsyncGenerator<Delivery[]> {
+    if (end <= (options.after ?? 0)) return;
+    const { name, num_pending: pending } = await this.#createReader(filter, options);
+    try {
+      // On a cluster the reader may sit on a follower that is behind, so only the leader can say that all is read.
+      const final = this.replicas > 1 ? Math.min(end, (await this.last(filter))?.sequence ?? 0) : 0;
+      if (pending === 0 && (options.sinceMs !== undefined || final <= (options.after ?? 0))) return;
+      for await (const batch of pull(this.bus, this.name, name, signal)) {
+        const last = batch.at(-1);
+        if (last) yield last.sequence > end ? batch.filter(({ sequence }) => sequence <= end) : batch;
+        if (last && (last.sequence >= end || (last.pending === 0 && last.sequence >= final))) return;
+        if (!last && (await this.bus.api<Reader>(`CONSUMER.INFO.${this.name}.${name}`)).num_pending === 0) return;
+      }
+      signal.throwIfAborted();
+    } finally {
+      this.#dropReader(name);
+    }
   }
 
   /** The latest value of each key under a filter. */

@@ -1,0 +1,106 @@
+import { LRUCache } from "lru-cache";
+import { formatKind } from "../../shared/index.ts";
+import {
+  GAP_KEY,
+  identityOf,
+  LIST_KEYS,
+  LISTED,
+  OBJECT_KEYS,
+  REDACTION_KEY,
+  type ListEvent,
+} from "../events/records.ts";
+import { inChunks, pause } from "../loops/waiting.ts";
+import { token } from "../nats/subjects.ts";
+import { noticeEntry, retentionGap, sightingOf, versionEntry, type Entry } from "./entries.ts";
+import { knownKinds, type KnownKind } from "./kinds.ts";
+import { HistoryLog, matcherOf, type Period } from "./log.ts";
+import type { LogRecord } from "./record.ts";
+
+/** A change's verdict and run reach the log a little after the change does. */
+const SETTLE_MS = 300;
+const EVENTS_REMEMBERED = 50_000;
+
+/** What is left out may be anything. */
+export interface Scope {
+  kind?: KnownKind;
+  namespace?: string;
+  name?: string;
+}
+
+/** The changes to many objects within a period, with gaps, oldest first and in batches. */
+export async function* changes(
+  log: HistoryLog,
+  scope: Scope,
+  period: Period,
+  signal: AbortSignal,
+): AsyncGenerator<Entry[]> {
+  if (log.trimmed && (period.sinceMs ?? 0) < Date.parse(log.since)) yield [retentionGap(log)];
+  const describe = await describer(log, scope);
+  const keys = [GAP_KEY, REDACTION_KEY, ...(await watchesOf(log, scope)).map(({ watch }) => LIST_KEYS + watch)];
+  const notices = (await Promise.all(keys.map((key) => log.within(key, period)))).flat();
+  notices.sort((a, b) => a.sequence - b.sequence);
+  for await (const batch of log.scan(filterOf(scope), signal, period)) {
+    const end = batch.at(-1)?.sequence ?? 0;
+    const due = notices.splice(0, notices.findLastIndex(({ sequence }) => sequence < end) + 1);
+    yield await describe(
+      log,
+      [...due, ...batch].sort((a, b) => a.sequence - b.sequence),
+    );
+  }
+  yield await describe(log, notices);
+}
+
+/** The changes that come after the log was opened, until the signal aborts. */
+export async function* followChanges(log: HistoryLog, scope: Scope, signal: AbortSignal): AsyncGenerator<Entry[]> {
+  const describe = await describer(log, scope);
+  const isChange = matcherOf(filterOf(scope));
+  const isList = matcherOf(`${LIST_KEYS}${scope.kind?.watch ?? ">"}`);
+  // One filter cannot cover both changes and gaps before NATS 2.10.
+  for await (const batch of log.follow(">", signal)) {
+    const records = batch.filter(({ key }) => isChange(key) || isList(key) || key === GAP_KEY || key === REDACTION_KEY);
+    const last = records.at(-1);
+    if (!last) continue;
+    await pause(Math.min(SETTLE_MS, last.storedAtMs + SETTLE_MS - Date.now()), signal);
+    yield await describe(await HistoryLog.of(log.streams), records);
+  }
+}
+
+export function filterOf({ kind, namespace, name }: Scope): string {
+  const within = kind && !kind.namespaced ? token() : namespace ? token(namespace) : "*";
+  return `${OBJECT_KEYS}${kind?.watch ?? "*.*.*.*.*"}.${within}.${name ? token(name) : "*"}`;
+}
+
+async function watchesOf(log: HistoryLog, { kind, namespace }: Scope): Promise<KnownKind[]> {
+  return kind ? [kind] : (await knownKinds(log)).filter(({ namespaced }) => namespaced || !namespace);
+}
+
+async function describer(
+  opened: HistoryLog,
+  scope: Scope,
+): Promise<(log: HistoryLog, records: LogRecord[]) => Promise<Entry[]>> {
+  const kinds = await watchesOf(opened, scope);
+  // A kind that is watched in two ways has each change twice, and the watch that says more is the one to show.
+  const lesser = kinds.filter((one, index) =>
+    kinds.slice(0, index).some((other) => one.watched && identityOf(other.watch) === identityOf(one.watch)),
+  );
+  const seen = new LRUCache<string, true>({ max: EVENTS_REMEMBERED });
+
+  async function describe(log: HistoryLog, record: LogRecord): Promise<Entry | undefined> {
+    if (lesser.some(({ watch }) => record.key.includes(watch))) return undefined;
+    if (record.key.startsWith(LIST_KEYS)) {
+      const event = record.event<ListEvent>();
+      if (event.type !== LISTED) return undefined;
+      const { since } = (await log.catalogue()).watches[record.key.slice(LIST_KEYS.length)] ?? {};
+      if (since === event.time) return undefined;
+      const message = `${formatKind(event.data)} was listed again; changes before this may be missing or joined`;
+      return { type: "gap", time: event.time, reason: "relist", message };
+    }
+    if (!record.key.startsWith(OBJECT_KEYS)) return noticeEntry(record);
+    const sighting = sightingOf(record);
+    if (seen.has(sighting.event.id)) return undefined;
+    seen.set(sighting.event.id, true);
+    return versionEntry(log, sighting);
+  }
+  return async (log, records) =>
+    (await inChunks(records, (record) => describe(log, record), 64)).flatMap((entry) => entry ?? []);
+}
