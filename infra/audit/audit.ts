@@ -1,6 +1,7 @@
 import { AMEND_KEYS, GAP_KEY, gapEvent } from "../events/records.ts";
 import { supervise } from "../loops/supervise.ts";
 import { pause } from "../loops/waiting.ts";
+import { JetStreamError } from "../nats/bus.ts";
 import { openBaseline, openHistory, type Retention } from "../nats/layout.ts";
 import { NANOS_PER_MS } from "../nats/pull.ts";
 import type { Stream } from "../nats/stream.ts";
@@ -41,12 +42,17 @@ export async function runAudit(session: Session, retention: Retention, signal: A
 
   await supervise("audit", telemetry, signal, async (working) => {
     const { bus } = events;
-    const [history, baseline] = await Promise.all([openHistory(bus, "create", retention), openBaseline(bus, "create")]);
+    // New limits are set only once what they remove has been folded.
+    const existing = await openHistory(bus, "read").catch(JetStreamError.tolerate(JetStreamError.STREAM_NOT_FOUND));
+    const history = existing ?? (await openHistory(bus, "create", retention));
+    const baseline = await openBaseline(bus, "create");
     await member.confirm(signal);
     const head = await historyHead(history);
     const appender = new Appender(history, head, events.epoch);
     const cataloguer = await Cataloguer.open({ history, baseline, state }, signal);
-    const keeper = new BaselineKeeper({ history, baseline, state }, telemetry.log);
+    const keeper = new BaselineKeeper({ history, baseline, state }, telemetry.log, retention);
+    await keeper.keepAhead(0, signal);
+    if (existing) await openHistory(bus, "read", retention);
 
     function gap(reason: string, position: number, missed?: number): NewRecord {
       telemetry.metrics.historyGaps.inc();

@@ -1,9 +1,10 @@
-import { STRUCTURED } from "../events/cloud-event.ts";
-import { DELETED } from "../events/object-event.ts";
+import { ENVELOPE_BYTES, STRUCTURED } from "../events/cloud-event.ts";
+import { DELETED, type ObjectEvent } from "../events/object-event.ts";
 import { OBJECT_KEYS, SYNCED } from "../events/records.ts";
 import { HistoryLog } from "../history/log.ts";
-import type { LogRecord } from "../history/record.ts";
+import { isFromFirstList, type LogRecord } from "../history/record.ts";
 import { inChunks } from "../loops/waiting.ts";
+import type { Retention } from "../nats/layout.ts";
 import { NANOS_PER_MS } from "../nats/pull.ts";
 import type { Stream, StreamInfo } from "../nats/stream.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
@@ -11,10 +12,15 @@ import type { Telemetry } from "../telemetry/telemetry.ts";
 export const PROGRESS_KEY = "progress";
 /** A record is folded in the last tenth of its life, or once it is among the next fifth of the bytes to go. */
 const AGE_MARGIN = 0.1;
+/** An idle audit role looks only every few seconds. */
+const LEAST_MARGIN_MS = 10_000;
 const SIZE_MARGIN = 0.2;
 /** NATS also counts a record's subject and headers. */
 const OVERHEAD_BYTES = 400;
 const LONGEST_REST_MS = 60_000;
+
+/** What a new cache lists has no `previous`, so the baseline that it replaces is kept with it. */
+export type Baseline = ObjectEvent & { earlier?: ObjectEvent };
 
 export interface Progress {
   /** BASELINE holds the outcome of all records up to this sequence. */
@@ -51,6 +57,8 @@ export class BaselineKeeper {
   constructor(
     private readonly streams: Record<"history" | "baseline" | "state", Stream>,
     private readonly log: Telemetry["log"],
+    /** Limits that are about to be set. */
+    private readonly coming: Retention,
   ) {}
 
   /** Call it before appending this many bytes, and now and then. It mostly does nothing. */
@@ -59,8 +67,10 @@ export class BaselineKeeper {
     if (this.#appended < this.allowance && Date.now() < this.#dueAt) return;
     const history = await HistoryLog.of(this.streams);
     const { config, state } = history.info;
-    const maxAgeMs = config.max_age > 0 ? config.max_age / NANOS_PER_MS : Infinity;
-    const maxBytes = config.max_bytes > 0 ? config.max_bytes : Infinity;
+    const least = (...limits: (number | undefined)[]): number =>
+      Math.min(...limits.map((one = 0) => (one > 0 ? one : Infinity)));
+    const maxAgeMs = least(config.max_age / NANOS_PER_MS, this.coming.maxAgeMs);
+    const maxBytes = least(config.max_bytes, this.coming.maxBytes);
     this.allowance = (maxBytes * SIZE_MARGIN) / 4;
     this.#appended = bytes;
     this.#dueAt = Date.now() + Math.min((maxAgeMs * AGE_MARGIN) / 4, LONGEST_REST_MS);
@@ -74,7 +84,8 @@ export class BaselineKeeper {
     this.#ahead = this.#ahead.filter(({ from }) => from >= state.first_seq);
     const safeBytes = this.#ahead.reduce((sum, stretch) => sum + stretch.bytes, maxBytes - state.bytes);
     const wanted = maxBytes === Infinity ? 0 : maxBytes * SIZE_MARGIN + bytes - safeBytes;
-    await this.#fold(history, Date.now() - maxAgeMs * (1 - AGE_MARGIN), wanted, signal);
+    const dueAfterMs = Math.min(maxAgeMs * (1 - AGE_MARGIN), maxAgeMs - LEAST_MARGIN_MS);
+    await this.#fold(history, Date.now() - dueAfterMs, wanted, signal);
   }
 
   /** Folds what was stored before a time, and at least so many bytes. */
@@ -91,16 +102,21 @@ export class BaselineKeeper {
     if (!next || isDue(next)) {
       for await (const batch of history.scan(">", signal, { after: progress.position })) {
         const stretch = { from: progress.position + 1, bytes: 0 };
-        const latest = new Map<string, LogRecord>();
+        const latest = new Map<string, [replaced: LogRecord | undefined, latest: LogRecord]>();
         next = batch.find((record) => {
           if (!isDue(record)) return true;
           bytes -= record.body.length + OVERHEAD_BYTES;
           stretch.bytes += record.body.length + OVERHEAD_BYTES;
           progress.position = record.sequence;
-          if (record.key.startsWith(OBJECT_KEYS) || record.type === SYNCED) latest.set(record.key, record);
+          if (record.key.startsWith(OBJECT_KEYS) || record.type === SYNCED) {
+            latest.set(record.key, [isFromFirstList(record) ? latest.get(record.key)?.[1] : undefined, record]);
+          }
           return false;
         });
-        await inChunks([...latest.values()], (record) => this.#keep(record));
+        await inChunks([...latest.values()], async ([replaced, record]) => {
+          if (replaced) await this.#keep(replaced);
+          await this.#keep(record);
+        });
         if (stretch.bytes > 0) this.#ahead.push(stretch);
         if (next) break;
       }
@@ -116,8 +132,12 @@ export class BaselineKeeper {
       if (kept) await baseline.remove(kept.sequence);
       return;
     }
-    const event = record.event<{ data: object }>();
-    const body = JSON.stringify({ ...event, data: { ...event.data, previous: undefined } });
+    const event = record.event<ObjectEvent>();
+    const kept: Baseline = { ...event, data: { ...event.data, previous: undefined } };
+    const replaced = event.origin === "list" ? (await baseline.get<Baseline>(record.key))?.value : undefined;
+    const earlier = replaced?.id === event.id ? replaced.earlier : replaced && { ...replaced, earlier: undefined };
+    let body = JSON.stringify({ ...kept, earlier });
+    if (earlier && Buffer.byteLength(body) > baseline.bus.maxPayload - ENVELOPE_BYTES) body = JSON.stringify(kept);
     await baseline.publish(record.key, body, STRUCTURED);
   }
 }

@@ -1,8 +1,47 @@
+import { once } from "node:events";
+import { styleText } from "node:util";
 import { createController } from "../loops/waiting.ts";
+
+/** Besides control characters: those that reorder text, or break a line. */
+const STEERING = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]+/gu;
 
 /** Objects' names and error texts come from the cluster's users, and must not be able to steer a terminal. */
 export function printable(text: string): string {
-  return text.replace(/\p{Cc}+/gu, " ");
+  return text.replace(STEERING, " ");
+}
+
+/** For JSON, or YAML that has such characters in double quotes: the same data, with nothing that steers a terminal. */
+export function escaped(text: string): string {
+  const escape = (one: string): string => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(STEERING, (run) => (run === "\n" ? run : run.replace(/[^\n\t]/g, escape)));
+}
+
+export function asJson(value: unknown): string {
+  return `${escaped(JSON.stringify(value, undefined, 2))}\n`;
+}
+
+export function styled(style: Parameters<typeof styleText>[0], text: string): string {
+  return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
+}
+
+/** Writes to standard output, no faster than it is read. */
+export async function print(text: string): Promise<void> {
+  if (!process.stdout.write(text)) await once(process.stdout, "drain");
+}
+
+/** Reports on long work to standard error: on one line of a terminal, or else on a new line now and then. */
+export function progressLine(): { show(text: () => string): void; clear(): void } {
+  const { isTTY } = process.stderr;
+  const [everyMs, start, end] = isTTY ? [200, "\r\x1b[K", ""] : [2000, "", "\n"];
+  let shownAt = performance.now();
+  return {
+    show(text) {
+      if (performance.now() - shownAt < everyMs) return;
+      shownAt = performance.now();
+      process.stderr.write(start + text() + end);
+    },
+    clear: () => void process.stderr.write(start),
+  };
 }
 
 /** Columns as kubectl prints them. Nothing at all if there are no rows. */

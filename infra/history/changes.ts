@@ -1,5 +1,7 @@
 import { LRUCache } from "lru-cache";
-import { formatKind } from "../../shared/index.ts";
+import { formatKind, type KubeObject } from "../../shared/index.ts";
+import type { Baseline } from "../audit/baseline.ts";
+import { DELETED, type ObjectEvent } from "../events/object-event.ts";
 import {
   GAP_KEY,
   identityOf,
@@ -13,8 +15,8 @@ import { inChunks, pause } from "../loops/waiting.ts";
 import { token } from "../nats/subjects.ts";
 import { noticeEntry, retentionGap, sightingOf, versionEntry, type Entry } from "./entries.ts";
 import { knownKinds, type KnownKind } from "./kinds.ts";
-import { HistoryLog, matcherOf, type Period } from "./log.ts";
-import type { LogRecord } from "./record.ts";
+import { HistoryLog, latestOf, matcherOf, type Period } from "./log.ts";
+import { isFromFirstList, type LogRecord } from "./record.ts";
 
 /** A change's verdict and run reach the log a little after the change does. */
 const SETTLE_MS = 300;
@@ -27,19 +29,29 @@ export interface Scope {
   name?: string;
 }
 
-/** The changes to many objects within a period, with gaps, oldest first and in batches. */
+/** The changes to many objects within a period, with gaps, oldest first and in batches. `limit` keeps the newest. */
 export async function* changes(
   log: HistoryLog,
   scope: Scope,
-  period: Period,
+  { limit, ...period }: Period & { limit?: number },
   signal: AbortSignal,
 ): AsyncGenerator<Entry[]> {
+  const filter = filterOf(scope);
+  let newest: LogRecord[] = [];
+  for await (const batch of limit ? log.scan(filter, signal, period) : []) {
+    const repeats = await inChunks(
+      batch,
+      async (record) => isFromFirstList(record) && isRepeat(record, await earlierOf(log, record)),
+    );
+    newest = [...newest, ...batch.filter((_, index) => !repeats[index])].slice(-(limit ?? 0));
+  }
+  if (newest.length === limit) period.sinceMs = newest[0]?.timeMs;
   if (log.trimmed && (period.sinceMs ?? 0) < Date.parse(log.since)) yield [retentionGap(log)];
   const describe = await describer(log, scope);
   const keys = [GAP_KEY, REDACTION_KEY, ...(await watchesOf(log, scope)).map(({ watch }) => LIST_KEYS + watch)];
   const notices = (await Promise.all(keys.map((key) => log.within(key, period)))).flat();
   notices.sort((a, b) => a.sequence - b.sequence);
-  for await (const batch of log.scan(filterOf(scope), signal, period)) {
+  for await (const batch of limit ? [newest] : log.scan(filter, signal, period)) {
     const end = batch.at(-1)?.sequence ?? 0;
     const due = notices.splice(0, notices.findLastIndex(({ sequence }) => sequence < end) + 1);
     yield await describe(
@@ -68,6 +80,25 @@ export async function* followChanges(log: HistoryLog, scope: Scope, signal: Abor
 export function filterOf({ kind, namespace, name }: Scope): string {
   const within = kind && !kind.namespaced ? token() : namespace ? token(namespace) : "*";
   return `${OBJECT_KEYS}${kind?.watch ?? "*.*.*.*.*"}.${within}.${name ? token(name) : "*"}`;
+}
+
+/** A cache that was begun anew lists every object again. This gives the version that was known before. */
+async function earlierOf(log: HistoryLog, record: LogRecord): Promise<KubeObject | undefined> {
+  if (!isFromFirstList(record)) return undefined;
+  const { id, uid } = record.event<ObjectEvent>();
+  let before =
+    record.pointers.length > 0
+      ? (await log.around(record.key, record.timeMs - 1)).before?.event<ObjectEvent>()
+      : undefined;
+  if (!before && log.trimmed) {
+    const kept = await latestOf<Baseline>(log.streams.baseline, record.key);
+    before = [kept, kept?.earlier].find((one) => one && one.id !== id && Date.parse(one.time) < record.timeMs);
+  }
+  return before?.type !== DELETED && before?.uid === uid ? before.data.object : undefined;
+}
+
+function isRepeat(record: LogRecord, earlier: KubeObject | undefined): boolean {
+  return !!earlier && earlier.metadata.resourceVersion === record.event<ObjectEvent>().resourceversion;
 }
 
 async function watchesOf(log: HistoryLog, { kind, namespace }: Scope): Promise<KnownKind[]> {
@@ -99,7 +130,8 @@ async function describer(
     const sighting = sightingOf(record);
     if (seen.has(sighting.event.id)) return undefined;
     seen.set(sighting.event.id, true);
-    return versionEntry(log, sighting);
+    const earlier = await earlierOf(log, record);
+    return isRepeat(record, earlier) ? undefined : versionEntry(log, sighting, earlier);
   }
   return async (log, records) =>
     (await inChunks(records, (record) => describe(log, record), 64)).flatMap((entry) => entry ?? []);

@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../shared/index.ts";
-import { PROGRESS_KEY, type Progress } from "../audit/baseline.ts";
+import { PROGRESS_KEY, type Baseline, type Progress } from "../audit/baseline.ts";
 import { CREATED, DELETED, isAbridged, type ObjectEvent } from "../events/object-event.ts";
 import { OBJECT_KEYS } from "../events/records.ts";
 import { inChunks } from "../loops/waiting.ts";
@@ -27,7 +27,7 @@ interface Evidence {
   before?: ObjectEvent;
   after?: ObjectEvent;
   cached?: ObjectEvent;
-  baseline?: ObjectEvent;
+  baseline?: Baseline;
 }
 
 /** An object at a time, or undefined if it did not exist. Throws if the log does not reach back that far. */
@@ -154,12 +154,14 @@ async function judgeFor(
       : `it was ${what} at an unknown time before ${isoTime(foundMs)}, while the watch was interrupted`;
 
   return async ({ before, after, cached, baseline }) => {
-    if (cached && !after) {
+    // A cache that was rewound knows less than the log.
+    if (cached && !after && (!before || timeOf(cached) >= timeOf(before))) {
       if (timeOf(cached) <= timeMs) return cached.type === DELETED ? undefined : as(cached.data.object);
       after = cached;
     }
-    const isKept = !before && !!baseline && timeOf(baseline) <= timeMs;
-    if (isKept) before = baseline;
+    const kept = before ? undefined : [baseline, baseline?.earlier].find((one) => one && timeOf(one) <= timeMs);
+    const isKept = !!kept;
+    before ??= kept;
     const last = before?.type === DELETED ? undefined : before;
 
     if (after && last && follows(after, last)) {

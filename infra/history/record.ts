@@ -5,6 +5,7 @@ import type { Message, Stream } from "../nats/stream.ts";
 
 // Attributes come before `data`, and no quotation mark within their values is bare.
 const TYPE = /"type":"([^"]*)"/;
+const ORIGIN = /"origin":"([^"]*)"/;
 const TIME = /"time":"([^"]*)"/;
 
 /** One record of the log. Its body is parsed only on demand, since most are passed over for their type or time. */
@@ -50,4 +51,9 @@ export class LogRecord {
   event<Event>(): Event {
     return (this.#event ??= JSON.parse(this.body)) as Event;
   }
+}
+
+/** Whether an object's record comes from the first list into a cache, and so has no `previous`. */
+export function isFromFirstList({ body }: LogRecord): boolean {
+  return ORIGIN.exec(body)?.[1] === "list";
 }

@@ -33,7 +33,9 @@ export async function timeline(
   const sightings: Sighting[] = [];
   /** The one before the first that is shown. */
   let prior: Sighting | undefined;
+  let hasExpired = false;
   for await (const record of log.back(key, untilMs)) {
+    hasExpired = record.pointers.length > 0;
     const sighting = sightingOf(record);
     // Delivery is at least once.
     if (sighting.event.id === sightings.at(-1)?.event.id) continue;
@@ -53,7 +55,7 @@ export async function timeline(
   }
   const [first] = sightings;
   const isWhole = first?.event.type === CREATED && first.event.origin === "watch" && first.sequence !== undefined;
-  const isCut = log.trimmed && !prior && !isWhole && sinceMs < Date.parse(log.since);
+  const isCut = log.trimmed && !prior && (hasExpired || !isWhole) && sinceMs < Date.parse(log.since);
 
   const lists = new Lists(log, watchOf(objectId));
   const described = await inChunks(

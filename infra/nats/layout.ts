@@ -39,10 +39,9 @@ export type OpenMode = "create" | "read";
 const LATEST_ONLY = { max_msgs_per_subject: 1, allow_direct: true };
 
 export async function openPlatform(bus: Bus, mode: OpenMode): Promise<Platform> {
-  const feed = limits({ maxAgeMs: 6 * HOUR_MS, maxBytes: 512 * MIB });
   const [state, events, control] = await Promise.all([
     openState(bus, mode),
-    open(bus, mode, "WATCHBILL_EVENTS", "watchbill.events.", feed),
+    openEvents(bus, mode),
     open(bus, mode, "KV_watchbill", "$KV.watchbill.", LATEST_ONLY),
   ]);
   return { state, events, control };
@@ -60,6 +59,16 @@ export async function openService(bus: Bus, mode: OpenMode, service: string): Pr
 
 export function openState(bus: Bus, mode: OpenMode): Promise<Stream> {
   return open(bus, mode, "WATCHBILL_STATE", "watchbill.state.", LATEST_ONLY);
+}
+
+export function openEvents(bus: Bus, mode: OpenMode): Promise<Stream> {
+  return open(
+    bus,
+    mode,
+    "WATCHBILL_EVENTS",
+    "watchbill.events.",
+    limits({ maxAgeMs: 6 * HOUR_MS, maxBytes: 512 * MIB }),
+  );
 }
 
 export function openRecords(bus: Bus, mode: OpenMode, service: string): Promise<Stream> {

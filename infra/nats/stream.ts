@@ -48,6 +48,7 @@ export interface ReadOptions {
 interface Reader {
   name: string;
   num_pending: number;
+  delivered: { stream_seq: number };
 }
 
 const ABANDONED_READER_MS = 60_000;
@@ -256,16 +257,19 @@ export class Stream {
     options: ReadOptions = {},
   ): AsyncGenerator<Delivery[]> {
     if (end <= (options.after ?? 0)) return;
-    const { name, num_pending: pending } = await this.#createReader(filter, options);
+    const { name, num_pending: pending, delivered } = await this.#createReader(filter, options);
     try {
       // On a cluster the reader may sit on a follower that is behind, so only the leader can say that all is read.
       const final = this.replicas > 1 ? Math.min(end, (await this.last(filter))?.sequence ?? 0) : 0;
       if (pending === 0 && (options.sinceMs !== undefined || final <= (options.after ?? 0))) return;
+      let position = delivered.stream_seq;
       for await (const batch of pull(this.bus, this.name, name, signal)) {
         const last = batch.at(-1);
         if (last) yield last.sequence > end ? batch.filter(({ sequence }) => sequence <= end) : batch;
         if (last && (last.sequence >= end || (last.pending === 0 && last.sequence >= final))) return;
-        if (!last && (await this.bus.api<Reader>(`CONSUMER.INFO.${this.name}.${name}`)).num_pending === 0) return;
+        position = last?.sequence ?? position;
+        // A message that is removed or damaged can count as pending for ever.
+        if (!last && !(await this.#message({ seq: position + 1, next_by_subj: this.prefix + filter }))) return;
       }
       signal.throwIfAborted();
     } finally {

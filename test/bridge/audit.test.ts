@@ -16,6 +16,8 @@ async function recordsOf({ natsUrl }: Rig) {
   return (await readHistory(natsUrl)).map((record) => ({
     subject: record.subject,
     source: record.header("Watchbill-Source"),
+    trail: record.header("Watchbill-Trail"),
+    salt: record.header("Watchbill-Salt"),
     link: record.header("Watchbill-Chain"),
     body: textOf(record.data),
   }));
@@ -25,8 +27,8 @@ async function recordsOf({ natsUrl }: Rig) {
 function firstBreak(records: Awaited<ReturnType<typeof recordsOf>>) {
   const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
   return records.findIndex(
-    ({ subject, source, link, body }, index) =>
-      link !== sha256([records[index - 1]?.link ?? "", subject, source, sha256(body)].join("\n")),
+    ({ subject, source, trail, salt, link, body }, index) =>
+      link !== sha256([records[index - 1]?.link ?? "", subject, source, trail, sha256(salt + body)].join("\n")),
   );
 }
 
@@ -91,7 +93,7 @@ test("a record that is altered or removed breaks the chain, and history cannot b
   const rig = await setUpCopied("a", "b", "c");
   const records = await recordsOf(rig);
   expect(firstBreak(records)).toBe(-1);
-  for (const field of ["body", "subject", "source"]) {
+  for (const field of ["body", "subject", "source", "trail", "salt"]) {
     expect(firstBreak(records.with(1, { ...records[1]!, [field]: "altered" }))).toBe(1);
   }
 
