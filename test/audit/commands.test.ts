@@ -59,7 +59,14 @@ async function steps(object: string) {
 }
 
 test("the user is named only where a verdict matches that very change", async () => {
-  await startWebhook({ judge: validator({ for: ConfigMap, selector: "judged", validate: () => {} }) });
+  await startWebhook({
+    judge: validator({
+      for: ConfigMap,
+      operations: ["CREATE", "UPDATE", "DELETE"],
+      selector: "judged",
+      validate: () => {},
+    }),
+  });
   await cluster.kubectl([
     "create",
     "clusterrolebinding",
