@@ -15,11 +15,12 @@ import { inChunks, pause } from "../loops/waiting.ts";
 import { token } from "../nats/subjects.ts";
 import { noticeEntry, retentionGap, sightingOf, versionEntry, type Entry } from "./entries.ts";
 import { knownKinds, type KnownKind } from "./kinds.ts";
-import { HistoryLog, latestOf, matcherOf, type Period } from "./log.ts";
+import { DISORDER_MS, HistoryLog, latestOf, matcherOf, type Period } from "./log.ts";
 import { isFromFirstList, type LogRecord } from "./record.ts";
 
 /** A change's verdict and run reach the log a little after the change does. */
 const SETTLE_MS = 300;
+const FIRST_REACH = 1000;
 const EVENTS_REMEMBERED = 50_000;
 
 /** What is left out may be anything. */
@@ -37,14 +38,7 @@ export async function* changes(
   signal: AbortSignal,
 ): AsyncGenerator<Entry[]> {
   const filter = filterOf(scope);
-  let newest: LogRecord[] = [];
-  for await (const batch of limit ? log.scan(filter, signal, period) : []) {
-    const repeats = await inChunks(
-      batch,
-      async (record) => isFromFirstList(record) && isRepeat(record, await earlierOf(log, record)),
-    );
-    newest = [...newest, ...batch.filter((_, index) => !repeats[index])].slice(-(limit ?? 0));
-  }
+  const newest = limit ? await newestOf(log, filter, period, limit, signal) : [];
   if (newest.length === limit) period.sinceMs = newest[0]?.timeMs;
   if (log.trimmed && (period.sinceMs ?? 0) < Date.parse(log.since)) yield [retentionGap(log)];
   const describe = await describer(log, scope);
@@ -80,6 +74,27 @@ export async function* followChanges(log: HistoryLog, scope: Scope, signal: Abor
 export function filterOf({ kind, namespace, name }: Scope): string {
   const within = kind && !kind.namespaced ? token() : namespace ? token(namespace) : "*";
   return `${OBJECT_KEYS}${kind?.watch ?? "*.*.*.*.*"}.${within}.${name ? token(name) : "*"}`;
+}
+
+/** Looks ever further back, so that the last few changes do not cost the whole log. */
+async function newestOf(
+  log: HistoryLog,
+  filter: string,
+  period: Period,
+  limit: number,
+  signal: AbortSignal,
+): Promise<LogRecord[]> {
+  for (let reach = FIRST_REACH; ; reach *= 8) {
+    const after = Math.max(0, log.last - reach);
+    let newest: LogRecord[] = [];
+    for await (const batch of log.scan(filter, signal, { ...period, after })) {
+      const repeats = await inChunks(batch, async (record) => isRepeat(record, await earlierOf(log, record)));
+      newest = [...newest, ...batch.filter((_, index) => !repeats[index])].slice(-limit);
+    }
+    const isPastStart = async (): Promise<boolean> =>
+      period.sinceMs !== undefined && ((await log.at(after))?.timeMs ?? Infinity) < period.sinceMs - DISORDER_MS;
+    if (newest.length === limit || after < log.first || (await isPastStart())) return newest;
+  }
 }
 
 /** A cache that was begun anew lists every object again. This gives the version that was known before. */

@@ -136,7 +136,7 @@ export class HistoryLog {
     const wanted = (record: LogRecord): boolean =>
       record.type !== AMENDED && (!isBounded || (record.timeMs >= sinceMs && record.timeMs <= untilMs));
 
-    const start: ReadOptions = sinceMs > DISORDER_MS ? { sinceMs: sinceMs - DISORDER_MS } : { after };
+    const start: ReadOptions = sinceMs > DISORDER_MS && after === 0 ? { sinceMs: sinceMs - DISORDER_MS } : { after };
     for await (const batch of history.range(filter, this.last, signal, { ...start, patienceMs: PATIENCE_MS })) {
       const records: LogRecord[] = [];
       for (const delivery of batch) {

@@ -4,6 +4,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { startLocalNats } from "../../infra/local/nats.ts";
 import { COMMAND, watchbill } from "../support/replica.ts";
 import { withBus } from "../support/streams.ts";
@@ -12,7 +13,9 @@ import { median, residentMegabytes, type Figure } from "./rig.ts";
 
 const SMALL = 1000;
 const LARGE = 100_000;
-const SAMPLES = 9;
+const SAMPLES = 7;
+/** NATS 2.9 keeps a block in memory for 5 s, and no question may profit from the one before. */
+const BLOCK_CACHE_MS = 6000;
 
 interface Log {
   objects: number;
@@ -42,36 +45,40 @@ export async function audit(): Promise<Figure[]> {
       await nats.stop();
       await nats.start();
     }
-    return [...(await askAll(logs)), ...(await readAll(logs))];
+    const figures = [await ask(logs, "history", 0, ", just after NATS has started")];
+    for (const [index, name] of Object.keys(QUESTIONS).entries()) {
+      await sleep(BLOCK_CACHE_MS);
+      figures.push(await ask(logs, name, index + 1));
+    }
+    return [...figures, ...(await readAll(logs))];
   } finally {
     await Promise.all(servers.map(({ stop }) => stop()));
     await rm(directory, { recursive: true });
   }
 }
 
-async function askAll(logs: Log[]) {
-  const figures: Figure[] = [];
-  for (const [index, [measure, question]] of Object.entries(QUESTIONS).entries()) {
-    const times = logs.map((): number[] => []);
-    for (let sample = 0; sample < SAMPLES; sample++) {
-      for (const [side, log] of logs.entries()) {
-        // Another object each time, far from the last.
-        const [args, expected] = question(`w${Math.floor((((sample * 0.382) % 1) * log.objects) / 2) + index}`, log);
-        const started = performance.now();
-        const output = await watchbill({ natsUrl: log.natsUrl, kubeconfig: "" }, ...args);
-        times[side]!.push(performance.now() - started);
-        if (!output.includes(expected)) throw new Error(`${args.join(" ")} gave:\n${output}`);
-      }
+async function ask(logs: Log[], command: string, offset: number, when = ""): Promise<Figure> {
+  const times = logs.map((): number[] => []);
+  for (let sample = 0; sample < SAMPLES; sample++) {
+    for (const [side, log] of logs.entries()) {
+      // Another object each time, whose records lie in other blocks.
+      const [args, expected] = QUESTIONS[command]!(
+        `w${Math.floor(((sample / SAMPLES) * log.objects) / 2) + offset}`,
+        log,
+      );
+      const started = performance.now();
+      const output = await watchbill({ natsUrl: log.natsUrl, kubeconfig: "" }, ...args);
+      times[side]!.push(performance.now() - started);
+      if (!output.includes(expected)) throw new Error(`${args.join(" ")} gave:\n${output}`);
     }
-    const [small = 0, large = 0] = times.map(median);
-    figures.push({
-      measure: `\`${measure}\` of one object, ${eventsOf(logs[1]!)} events against ${eventsOf(logs[0]!)}`,
-      result: `${(large / small).toFixed(2)} times; ${large.toFixed(0)} against ${small.toFixed(0)} ms; slowest ${Math.max(...times[1]!).toFixed(0)} ms`,
-      target: "at most 2",
-      met: large <= 2 * small,
-    });
   }
-  return figures;
+  const [small = 0, large = 0] = times.map(median);
+  return {
+    measure: `\`${command}\` of one object, ${eventsOf(logs[1]!)} events against ${eventsOf(logs[0]!)}${when}`,
+    result: `${(large / small).toFixed(2)} times; ${large.toFixed(0)} against ${small.toFixed(0)} ms`,
+    target: "at most 2",
+    met: large <= 2 * small,
+  };
 }
 
 async function readAll([, large]: Log[]): Promise<Figure[]> {
