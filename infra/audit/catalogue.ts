@@ -24,6 +24,8 @@ interface Noted {
 /** Keeps the catalogue ahead of the log. */
 export class Cataloguer {
   #changed = false;
+  /** When an empty log's catalogue was filled from STATE, which may be ahead of the first lists' records. */
+  #seededAt = "";
 
   private constructor(
     private readonly baseline: Stream,
@@ -45,6 +47,7 @@ export class Cataloguer {
       if (value.resource) rebuilt.catalogue.watches[watchOf(key)] = value.resource;
     }
     const end = (await history.info()).state.last_seq;
+    if (end === 0) rebuilt.#seededAt = new Date().toISOString();
     for (const filter of [`${LIST_KEYS}>`, "run.>"]) {
       for await (const batch of history.range(filter, end, signal, { headersOnly: filter === "run.>" })) {
         for (const record of batch) rebuilt.#add({ key: history.keyOf(record), json: () => record.json() });
@@ -71,10 +74,8 @@ export class Cataloguer {
       if (event.type !== LISTED) return;
       const id = record.key.slice(LIST_KEYS.length);
       const { origin, ...resource } = event.data;
-      watches[id] = {
-        ...resource,
-        since: watches[id] ? watches[id].since : origin === "list" ? event.time : undefined,
-      };
+      const isFirst = origin === "list" && (!watches[id] || event.time <= this.#seededAt);
+      watches[id] = { ...resource, since: watches[id]?.since ?? (isFirst ? event.time : undefined) };
       this.#changed = true;
     }
   }

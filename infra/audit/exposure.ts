@@ -41,6 +41,13 @@ export async function* holding(
   }
 }
 
+export async function holdsAny(batches: AsyncIterable<Delivery[]> | undefined, eraser: Eraser): Promise<boolean> {
+  const found = holding(batches, eraser);
+  const { done } = await found.next();
+  await found.return(undefined);
+  return !done;
+}
+
 /** Changes nothing. Throws if the value is somewhere that it cannot be erased from. */
 export async function findExposure(
   log: HistoryLog,
@@ -96,7 +103,7 @@ export async function findExposure(
   }
   for (const service of new Set((await knownFunctions(log)).map((fn) => fn.service))) {
     const records = await serviceRecords(log, service);
-    for await (const _ of holding(records?.scan(">", signal), eraser)) found.services.add(service);
+    if (await holdsAny(records?.scan(">", signal), eraser)) found.services.add(service);
   }
   return found;
 }

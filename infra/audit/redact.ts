@@ -14,7 +14,7 @@ import { REDACTED } from "../secrets/redact.ts";
 import { historyHead } from "./appender.ts";
 import { bodyDigest, CHAIN_HEADER, SALT_HEADER, SOURCE_HEADER } from "./chain.ts";
 import { Eraser } from "./eraser.ts";
-import { findExposure, holding, serviceRecords, type Exposure } from "./exposure.ts";
+import { findExposure, holding, holdsAny, serviceRecords, type Exposure } from "./exposure.ts";
 import { TRAIL_HEADER } from "./trail.ts";
 
 const SOURCE = `/clusters/${CLUSTER}`;
@@ -77,7 +77,9 @@ export async function redact(bus: Bus, value: string, options: RedactOptions, si
   const result = {
     dryRun,
     records: found.history.length,
-    subjects: [...found.subjects].map(([subject, records]) => ({ subject, records })),
+    subjects: [...found.subjects]
+      .sort(([a], [b]) => a.localeCompare(b))
+      .map(([subject, records]) => ({ subject, records })),
     live: found.live,
     unchecked: [...found.unchecked],
     rebuilt: caches.map(({ name }) => name),
@@ -110,7 +112,7 @@ export async function redact(bus: Bus, value: string, options: RedactOptions, si
   const isRebuilt = await untilRebuilt(bus, watches, signal);
   if (isRebuilt) await untilCopied(history, events, (await events.info()).state.last_seq, signal).catch(() => {});
   const later = history.range(">", (await history.info()).state.last_seq, signal, { after: log.last });
-  for await (const _ of holding(later, eraser)) {
+  if (await holdsAny(later, eraser)) {
     throw new Error(
       "the value was erased, but has been recorded again meanwhile; remove its source and run this again",
     );
@@ -120,8 +122,11 @@ export async function redact(bus: Bus, value: string, options: RedactOptions, si
 
 async function untilRebuilt(bus: Bus, watches: string[], signal: AbortSignal): Promise<boolean> {
   for (const started = Date.now(); Date.now() - started < REBUILD_MS && !signal.aborted; await pause(100, signal)) {
-    const log = await openLog(bus);
-    if ((await Promise.all(watches.map((watch) => isWatched(log, watch)))).every(Boolean)) return true;
+    // A cluster does not answer for a stream that it is still setting up.
+    const synced = await openLog(bus)
+      .then((log) => Promise.all(watches.map((watch) => isWatched(log, watch))))
+      .catch(() => [false]);
+    if (synced.every(Boolean)) return true;
   }
   return false;
 }

@@ -56,7 +56,10 @@ async function* recorded(
   signal: AbortSignal,
 ): AsyncGenerator<Entry[]> {
   const target = targetOf(scope);
-  if (!target) return yield* changes(log, scope, { ...period, limit: tail }, signal);
+  if (!target) {
+    yield* changes(log, scope, { ...period, limit: tail }, signal);
+    return;
+  }
   // What comes after the log was opened is left for `--follow`.
   const found = await timeline(log, target.objectId, { ...period, limit: tail });
   if (found)

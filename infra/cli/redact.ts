@@ -35,7 +35,7 @@ export async function redactValue(
       progress.show(() => `Searched ${Math.floor(Math.min(share, 1) * 100)}%`);
     const options = { by: `${userName()}@${hostname()}`, reason, dryRun, onProgress };
     const result = await redact(log.streams.history.bus, value, options, signal).finally(() => progress.clear());
-    await print(output ? asJson(result) : render(result));
+    await print(output ? asJson(result) : render(result, log.streams.history.replicas > 1));
     // A mistyped value must not pass for one that is gone.
     if (!isFound(result) && !dryRun) process.exitCode = 1;
   });
@@ -65,7 +65,7 @@ function isFound({ records, rebuilt }: Redaction): boolean {
   return records > 0 || rebuilt.length > 0;
 }
 
-function render(result: Redaction): string {
+function render(result: Redaction, isClustered: boolean): string {
   const { dryRun, records, subjects, live, unchecked, rebuilt, pending } = result;
   if (!isFound(result)) return "The value is in no record. Nothing was erased.\n";
   const streams = rebuilt.join(" and ");
@@ -80,7 +80,8 @@ function render(result: Redaction): string {
     dryRun
       ? `Erasing it would also rebuild ${streams}, so every kind is listed and every key runs once.\n`
       : `To clear it from disk, ${streams} ${pending ? "is being" : "was"} rebuilt; every key runs once.\n` +
-        "Change the secret all the same: etcd, backups, exports, logs and the disk's free space may still hold it.\n",
+        "Change the secret all the same: etcd, backups, exports, logs and the disk's free space may still hold it.\n" +
+        (isClustered ? "So may the replication log on each NATS server's disk, until NATS compacts it.\n" : ""),
   ]
     .filter(Boolean)
     .join("\n");

@@ -175,7 +175,7 @@ async function standings(log: HistoryLog, objectId: string, key: Key): Promise<K
       );
       const stored = await latestOf<KeyRecord>(records, withKey(`shard.${shardOf(fn, key)}.key.${fn}`, key));
       const failed = hasFailed(run) ? await attemptsUpTo(log, run, MOST_ERRORS) : [];
-      const errors = failed.map(({ time, outcome, error }) => ({ time, outcome: outcome as string, error }));
+      const errors: KeyStanding["errors"] = failed.map(({ time, outcome, error }) => ({ time, outcome, error }));
       if (stored?.setAside) errors.unshift({ time: run.time, outcome: "set-aside", error: stored.error });
       const standing = { service, function: fn, key, lastRun: summaryOf(run), errors, setAside: !!stored?.setAside };
       const nextRun = stored?.due ? isoTime(stored.due) : undefined;
