@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { ApiError, formatKind, isApiError, KindUnavailableError, type Kind } from "../../shared/index.ts";
 import { cloudEvent, STRUCTURED } from "../events/cloud-event.ts";
+import { LISTED, SYNCED } from "../events/records.ts";
 import { ConnectionError, type ApiClient } from "../kube/client.ts";
 import { asMetadata, discover, listPages, notServed, typed, type Resource } from "../kube/resources.ts";
 import { serverStart, watchEvents } from "../kube/watch.ts";
@@ -62,7 +63,13 @@ export class Reflector {
     this.#publisher = new Publisher(kind, context.platform, context.telemetry.metrics, context.confirmLease);
     this.#key = checkpointKey(watchId(kind));
     this.#label = formatKind(kind);
-    this.#checkpoint = { lineage: randomUUID(), secret: kind.secret, stateSequence: 0, eventsSequence: 0 };
+    this.#checkpoint = {
+      lineage: randomUUID(),
+      since: new Date().toISOString(),
+      secret: kind.secret,
+      stateSequence: 0,
+      eventsSequence: 0,
+    };
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -142,7 +149,7 @@ export class Reflector {
     for await (const page of listPages(api, resource, { accept, signal })) {
       if (!resourceVersion) {
         // Tells history that changes before this point may have been missed.
-        const notice = cloudEvent("dev.watchbill.watch.listed", `/clusters/${CLUSTER}`, listId, {
+        const notice = cloudEvent(LISTED, `/clusters/${CLUSTER}`, listId, {
           ...resource,
           origin,
         });
@@ -158,6 +165,11 @@ export class Reflector {
       this.#advance(undefined);
     }
     await publisher.deleteUnlisted(listed, origin, signal);
+    if (origin === "list") {
+      // Tells history that what it knew from before this cache began, and has not heard of again, is gone.
+      const notice = cloudEvent(SYNCED, `/clusters/${CLUSTER}`, `${listId}.synced`, { since: this.#checkpoint.since });
+      await platform.events.publish(`list.${watchId(this.kind)}`, JSON.stringify(notice), STRUCTURED);
+    }
     const resume = { resourceVersion, listId, servers: servers.slice(0, SERVERS_REMEMBERED) };
     this.#advance(resume);
     await this.#save({ resource, served: true });

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../loops/supervise.ts";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../roles.ts";
+import { addAuditCommands } from "./audit-commands.ts";
 import type { DevFlags } from "./dev.ts";
 import { DEFAULT_CONFIG } from "./environment.ts";
 import type { DeclaredFlags } from "./run-declared.ts";
@@ -109,6 +110,8 @@ longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a
 printing("status", "show watches, lag, queues and failing keys, from NATS_URL").action(
   async (flags: { config: string; output?: "json" }) => (await import("./status.ts")).status(flags),
 );
+
+addAuditCommands(command);
 
 /** Adds the commands from serverless.yml files, unless one that is built in is wanted. The first of a name counts. */
 async function addDeclaredCommands(args: string[]): Promise<void> {

@@ -18,6 +18,7 @@ export interface Resource {
   plural: string;
   namespaced: boolean;
   hasStatus: boolean;
+  shortNames?: string[];
   unwatchable?: true;
 }
 
@@ -36,7 +37,9 @@ export async function discover(
   signal?: AbortSignal,
 ): Promise<Resource> {
   const { resources } = await api
-    .json<{ resources: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[] }>({
+    .json<{
+      resources: { name: string; kind: string; namespaced: boolean; verbs?: string[]; shortNames?: string[] }[];
+    }>({
       path: groupPath(apiVersion),
       signal,
     })
@@ -44,7 +47,8 @@ export async function discover(
   const found = resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
   if (!found) throw notServed({ apiVersion, kind });
   const hasStatus = resources.some(({ name }) => name === `${found.name}/status`);
-  const resource = { apiVersion, kind, plural: found.name, namespaced: found.namespaced, hasStatus };
+  const { name: plural, namespaced, shortNames } = found;
+  const resource = { apiVersion, kind, plural, namespaced, hasStatus, ...(shortNames && { shortNames }) };
   return found.verbs?.includes("watch") === false ? { ...resource, unwatchable: true } : resource;
 }
 

@@ -4,6 +4,8 @@ import type { Resource } from "../kube/resources.ts";
 export interface Checkpoint {
   /** Changes when events may have been lost, so that whoever follows them starts over from STATE. */
   lineage: string;
+  /** When the kind's cache was begun from nothing. */
+  since?: string;
   /** Set once the first list is wholly in STATE. Before that, a missing object means nothing. */
   resource?: Resource;
   /** False while the API server does not serve the kind. */

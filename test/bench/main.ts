@@ -1,5 +1,6 @@
 import { admission } from "./admission.ts";
 import { apiCalls } from "./api-calls.ts";
+import { audit } from "./audit.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
 import { size } from "./size.ts";
@@ -12,6 +13,7 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   failover,
   "fan-out": fanOut,
   admission,
+  audit,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);

@@ -27,7 +27,7 @@ async function everything({ bus, platform }: Rig) {
   const end = async (stream: Stream) => (await stream.info()).state.last_seq;
   await expect.poll(async () => end(await openHistory(bus, "read"))).toBe(await end(platform.events));
   const { streams } = await bus.api<{ streams: { config: StreamInfo["config"] & { name: string } }[] }>("STREAM.LIST");
-  expect(streams).toHaveLength(4);
+  expect(streams).toHaveLength(5);
   return (await Promise.all(streams.map(({ config }) => textIn(new Stream(bus, config.name, "", "", 1))))).join("\n");
 }
 
