@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../loops/supervise.ts";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../roles.ts";
+import { addAuditCommands } from "./audit-commands.ts";
 import type { BuildFlags } from "./build.ts";
 import type { DeadLetterFlags } from "./dead-letters.ts";
 import type { DevFlags } from "./dev.ts";
@@ -144,6 +145,8 @@ printing("dead-letters", "list the events that sinks gave up on, from NATS_URL")
   .action(async (sink: string | undefined, flags: DeadLetterFlags) =>
     (await import("./dead-letters.ts")).deadLetters(sink, flags),
   );
+
+addAuditCommands(command);
 
 /** Adds the commands from serverless.yml files, unless one that is built in is wanted. The first of a name counts. */
 async function addDeclaredCommands(args: string[]): Promise<void> {

@@ -1,5 +1,6 @@
 import { admission } from "./admission.ts";
 import { apiCalls } from "./api-calls.ts";
+import { audit } from "./audit.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
 import { coldStart, overHttp } from "./serve.ts";
@@ -17,6 +18,7 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   "cold-start": coldStart,
   "over-http": overHttp,
   sinks,
+  audit,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);
