@@ -13,6 +13,7 @@ import { CLUSTER } from "../nats/subjects.ts";
 import { REDACTED } from "../secrets/redact.ts";
 import { historyHead } from "./appender.ts";
 import { bodyDigest, CHAIN_HEADER, SALT_HEADER, SOURCE_HEADER } from "./chain.ts";
+import { deadLettersHolding, scrubDeadLetters } from "./dead-letters.ts";
 import { Eraser } from "./eraser.ts";
 import { findExposure, holding, holdsAny, serviceRecords, type Exposure } from "./exposure.ts";
 import { TRAIL_HEADER } from "./trail.ts";
@@ -71,7 +72,8 @@ export async function redact(bus: Bus, value: string, options: RedactOptions, si
   for await (const { sequence } of holding(events.range(">", (await events.info()).state.last_seq, signal), eraser))
     inEvents.push(sequence);
 
-  const isStored = [found.history, found.state, found.baseline, inEvents].some(({ length }) => length > 0);
+  const dead = await deadLettersHolding(bus, eraser, signal);
+  const isStored = [found.history, found.state, found.baseline, inEvents, dead].some(({ length }) => length > 0);
   const services = await Promise.all([...found.services].map((service) => serviceRecords(log, service)));
   const caches = [isStored ? state : undefined, ...services].flatMap((stream) => stream ?? []);
   const result = {
@@ -105,6 +107,7 @@ export async function redact(bus: Bus, value: string, options: RedactOptions, si
     await bus.api(`STREAM.DELETE.${cache.name}`);
   }
   for (const sequence of inEvents) await events.erase(sequence);
+  for (const letters of dead) await scrubDeadLetters(letters, eraser, (letter) => fitted(letter, bus), signal);
   await scrubBaseline(log.streams.baseline, eraser, signal);
   for (const sequence of found.history) await history.erase(sequence);
 

@@ -37,8 +37,10 @@ export class RemoteAdmitter {
 
   async plan(signal: AbortSignal): Promise<PlanReply> {
     const options = { deadline: Date.now() + this.fn.timeoutMs, signal };
-    const plan = await this.remote.insist<PlanReply | { error: string }>(PLAN, this.#access(), options);
-    if ("error" in plan) throw new Error(plan.error);
+    const reply = await this.remote.insist<PlanReply | { error: string }>(PLAN, this.#access(), options);
+    if ("error" in reply) throw new Error(reply.error);
+    // Where the declaration is fixed, the function's process has no say in what it is sent and may read.
+    const plan = this.fn.definition.plan ? reply : this.fn.definition;
     const kinds = [...plan.reads, ...plan.indexes.map(({ kind }) => kind)];
     this.#kinds = new Map(kinds.map((kind) => [watchId(kind), kind]));
     this.#indexes = plan.indexes.map(indexId);

@@ -29,6 +29,8 @@ export class RemoteFunction {
   #answeredAt = -Infinity;
   #notBefore = 0;
   #setbacks = 0;
+  /** It has turned down work, which a ping that it answers does not disprove. */
+  #isRefusing = false;
   #waking: Promise<void> | undefined;
 
   constructor(
@@ -66,11 +68,11 @@ export class RemoteFunction {
     try {
       const reply = await this.endpoint.call<Reply>(cloudEvent(type, source, id, call), over.signal);
       this.#answeredAt = performance.now();
-      if (type !== PING) this.#setbacks = 0;
-      this.#check.pass();
+      if (type !== PING) [this.#setbacks, this.#isRefusing] = [0, false];
+      if (!this.#isRefusing) this.#check.pass();
       return reply;
     } catch (error) {
-      if (error instanceof CallError && !signal.aborted) this.#noteFailure(error);
+      if (error instanceof CallError && !signal.aborted) this.#noteFailure(type, error);
       throw error;
     } finally {
       clearTimeout(timer);
@@ -107,8 +109,12 @@ export class RemoteFunction {
     this.telemetry.log.warn({ function: this.identity.function, error: message }, "cannot call; retrying");
   }
 
-  #noteFailure(error: CallError): void {
+  #noteFailure(type: string, error: CallError): void {
     if (error.refused && !isPostponed(error)) return;
+    if (type !== PING && error.refused && error.answer && error.answer.status !== 429) {
+      this.#isRefusing = true;
+      this.#report(error);
+    }
     if (error.answer?.status !== 429) this.#answeredAt = -Infinity;
     this.#holdOff(error.answer?.retryAfterMs);
   }

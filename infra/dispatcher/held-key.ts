@@ -135,7 +135,7 @@ export class HeldKey implements Runnable {
     if (this.#busy?.run === run) {
       this.#busy = undefined;
       for (const write of result.writes) this.#noteWrite(write);
-      this.#schedule = afterRun(this.#schedule, result, Date.now());
+      if (result.outcome !== "postponed") this.#schedule = afterRun(this.#schedule, result, Date.now());
       const done = new Set(served);
       this.#serve(this.#arrived.filter(({ sequence }) => done.has(sequence)));
       this.#arrived = this.#arrived.filter(({ sequence }) => !done.has(sequence));
@@ -164,10 +164,8 @@ export class HeldKey implements Runnable {
 
   run(): Promise<number> {
     const { runner } = this.shard;
-    const attempt = (): Promise<number> => this.#attempt();
-    const start = Promise.resolve(runner.remote(this.fn)?.ready()).then(() =>
-      this.#schedule.strikes ? runner.alone(this.fn, attempt) : attempt(),
-    );
+    const attempt = (): Promise<number> => Promise.resolve(runner.remote(this.fn)?.ready()).then(() => this.#attempt());
+    const start = this.#schedule.strikes ? runner.alone(this.fn, attempt) : attempt();
     const done = start.then((apiCalls) => {
       this.#turn = undefined;
       this.review();

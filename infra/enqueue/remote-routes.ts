@@ -1,7 +1,8 @@
-import type { Change, Key } from "../../shared/index.ts";
+import { formatKey, type Change, type Key } from "../../shared/index.ts";
 import { ENQUEUE, type EnqueueCall, type EnqueueReply } from "../calls/protocol.ts";
-import type { RemoteFunction } from "../calls/remote-function.ts";
+import { isPostponed, type RemoteFunction } from "../calls/remote-function.ts";
 import { inScope, useOf, type Declared } from "../host/declarations.ts";
+import { CallError } from "../http/endpoint.ts";
 import type { ServiceSession } from "../session.ts";
 import { completeKeys, type Route } from "./routes.ts";
 
@@ -33,15 +34,8 @@ export class RemoteRoutes {
     if (!this.#remote || !kind || !this.watchIds.has(watchId) || asked.length === 0) return [];
     const primary = fn.definition.for && useOf(fn, fn.definition.for).watchId;
     const namespaced = !!session.directory.checkpoint(primary ?? "")?.resource?.namespaced;
-    const call: EnqueueCall = {
-      kind: { apiVersion: kind.apiVersion, kind: kind.kind },
-      watch: watchId,
-      namespaced,
-      changes: asked,
-    };
-    const options = { deadline: Date.now() + fn.timeoutMs, signal };
-    const { keys } = (await this.#remote.insist<EnqueueReply | null>(ENQUEUE, call, options)) ?? {};
-    if (keys?.length !== asked.length) throw new Error(`${fn.name} must answer with "keys": a list for each change`);
+    const about = { kind: { apiVersion: kind.apiVersion, kind: kind.kind }, watch: watchId, namespaced };
+    const keys = await this.#call(this.#remote, { ...about, changes: asked }, signal);
     const answers = new Map(asked.map((change, position) => [change, keys[position]]));
     return changes.map((change) => {
       try {
@@ -52,5 +46,23 @@ export class RemoteRoutes {
         return [];
       }
     });
+  }
+
+  /** A batch that the function itself turns down is halved until the change at fault is found. That one gives no keys. */
+  async #call(remote: RemoteFunction, call: EnqueueCall, signal: AbortSignal): Promise<unknown[]> {
+    const { changes } = call;
+    const reply = await remote
+      .insist<Partial<EnqueueReply> | null>(ENQUEUE, call, { deadline: Date.now() + this.fn.timeoutMs, signal })
+      .catch((error: unknown) => {
+        if (!(error instanceof CallError) || !error.refused || isPostponed(error)) throw error;
+      });
+    if (Array.isArray(reply?.keys) && reply.keys.length === changes.length) return reply.keys;
+    if (changes.length === 1) {
+      this.report(new Error(`the function answered with no "keys" for ${formatKey(changes[0]!.object.metadata)}`));
+      return [[]];
+    }
+    const half = changes.length >> 1;
+    const first = await this.#call(remote, { ...call, changes: changes.slice(0, half) }, signal);
+    return [...first, ...(await this.#call(remote, { ...call, changes: changes.slice(half) }, signal))];
   }
 }

@@ -1,7 +1,7 @@
-import { createInterface } from "node:readline";
 import { KindUnavailableError, type FeedStep, type Kind, type ObjectSource } from "../../shared/index.ts";
 import type { CacheAccess, CacheRequests } from "../calls/protocol.ts";
 import { httpAgent } from "../http/endpoint.ts";
+import { splitLines } from "../kube/watch.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { pause } from "../loops/waiting.ts";
 import { watchId, watchOf } from "../nats/subjects.ts";
@@ -62,19 +62,23 @@ export function feedFrom(latest: () => CacheAccess | undefined): ObjectSource {
       for (; !signal.aborted; await pause(RETRY_MS, signal)) {
         const access = latest();
         if (!access) continue;
+        let body: Body | undefined;
         try {
-          const body = await new CacheClient(access, signal).open("feed", { watch: watchId(kind), namespace });
-          for await (const line of createInterface(body)) {
-            const steps = JSON.parse(line) as PlainStep[];
-            if (steps.length === 0) continue;
-            yield steps.map((step) =>
-              step.type === "error" ? { ...step, error: new KindUnavailableError(step.error) } : step,
-            );
+          body = await new CacheClient(access, signal).open("feed", { watch: watchId(kind), namespace });
+          for await (const lines of splitLines(body)) {
+            const steps = lines.flatMap((line) => JSON.parse(line) as PlainStep[]).map(revived);
+            if (steps.length > 0) yield steps;
           }
         } catch (error) {
           if (!signal.aborted) yield [{ type: "error", error: error as Error }];
+        } finally {
+          body?.on("error", () => {}).destroy();
         }
       }
     },
   };
+}
+
+function revived(step: PlainStep): FeedStep {
+  return step.type === "error" ? { ...step, error: new KindUnavailableError(step.error) } : step;
 }

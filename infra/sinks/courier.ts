@@ -19,7 +19,15 @@ const DEAD_LETTER_PAUSE_MS = 500;
 const STORE_AGAIN_MS = 2000;
 
 /** Events that may have crashed this process take turns, so that the next crash points at one of them. */
-const alone = pLimit(1);
+const turns = pLimit(1);
+const LONGEST_TURN_MS = 2000;
+
+/** One that has neither crashed nor blocked the process in its turn is merely slow, and the next need not wait for it. */
+function alone<T>(attempt: () => Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    void turns(() => Promise.race([attempt().then(resolve, reject), pause(LONGEST_TURN_MS)]));
+  });
+}
 
 /** `closing` forbids new attempts, and `closed` ends those under way. */
 export interface Hours {

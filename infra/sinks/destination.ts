@@ -77,8 +77,8 @@ export class Destination {
 
   sendDead(url: string, event: Outgoing, failure: Failure, closed: AbortSignal): Promise<Failure | undefined> {
     const { service } = this.session;
-    // A query often holds a token.
-    const intended = this.sink.url?.replace(/[?#].*/, "") ?? `watchbill:${service.name}/${this.sink.name}`;
+    // The rest of a URL is often a password.
+    const intended = this.sink.url ? new URL(this.sink.url).origin : `watchbill:${service.name}/${this.sink.name}`;
     return this.#inTime(closed, async (signal) => {
       const letter = { ...(await this.#shape(event)), ...postmarkOf(intended, failure) };
       return this.#post(new Endpoint(url, this.#key), letter, signal);

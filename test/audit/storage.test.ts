@@ -7,6 +7,7 @@ import * as queries from "../../infra/history/index.ts";
 import { textOf } from "../../infra/nats/bus.ts";
 import { openHistory, openState } from "../../infra/nats/layout.ts";
 import { watchId, withKey } from "../../infra/nats/subjects.ts";
+import { DeadLetters } from "../../infra/sinks/dead-letters.ts";
 import { ConfigMap, reconciler } from "../../shared/index.ts";
 import { shareCluster, startRoles, type Rig } from "../bridge/rig.ts";
 import { readAll } from "../support/streams.ts";
@@ -187,12 +188,15 @@ test("redact erases a value from every file of NATS, leaves a record, and keeps 
     stderr: expect.stringMatching(/still in .*Thing default\/db \(.*spec\.n/),
   });
   await apply("clean");
+  const letters = new DeadLetters(rig.bus, "gone");
+  await letters.add("mail", { id: "1", data: { object: { spec: { n: password } } } } as never, "refused");
   const { anchor } = await check(rig);
   const history = await openHistory(rig.bus, "read");
   const original = (await readAll(history)).find(({ data }) => textOf(data).includes("hunter2"))!;
   expect((await redact(password, "--dry-run")).stdout).toMatch(/ConfigMap default\/copy[^]*runs of test\/copy/);
   expect(await filesWith("hunter2")).toEqual([
     "KV_watchbill-test",
+    "WATCHBILL_DEAD_gone",
     "WATCHBILL_EVENTS",
     "WATCHBILL_HISTORY",
     "WATCHBILL_STATE",
@@ -211,6 +215,7 @@ test("redact erases a value from every file of NATS, leaves a record, and keeps 
   ]) {
     expect(await filesWith(trace), trace).toEqual([]);
   }
+  expect(await letters.counts()).toEqual(new Map([["mail", 1]]));
   // The same records again, whose stand-ins are now the newest on their subjects.
   expect(await redact(token)).toMatchObject({ code: 0 });
   expect(await filesWith(token)).toEqual([]);

@@ -131,6 +131,29 @@ describe.concurrent("a call that fails", () => {
       .toMatchObject([{ key: "default/huge", error: scene.expect.stringMatching(/answered 413$/) }]);
   });
 
+  test("runs that are turned down show in health, although pings are answered", async ({ scene }) => {
+    let isRefusing = true;
+    const { runtime, converged } = await startBehind(scene, async (call, pass) =>
+      isRefusing && isRun(call) ? refusal(409) : pass(),
+    );
+    await scene.create("a");
+    await scene.expect.poll(runtime.problems).toEqual([scene.expect.stringMatching(/answered 409$/)]);
+    isRefusing = false;
+    await converged();
+    await scene.expect.poll(runtime.problems).toEqual([]);
+  });
+
+  test("a change that the mapper turns down is reported, and those around it are served", async ({ scene }) => {
+    const meddle: Meddle = async (call, pass) =>
+      dataOf(call).changes?.some(({ object }: any) => object.metadata.name === "odd") ? refusal(422) : pass();
+    const { runtime, converged } = await startBehind(scene, meddle, { enqueue: "function" });
+    await scene.create("first");
+    await converged();
+    await scene.create("a", "odd", "b", "c");
+    await scene.expect.poll(scene.unreconciled).toEqual(["odd"]);
+    await scene.expect.poll(() => runtime.lines.join()).toContain("for default/odd");
+  });
+
   test("mappers that hang behind HTTP hold up no other function of the same kind", async ({ scene }) => {
     const { expect, Thing } = scene;
     const stuck = gate();

@@ -164,7 +164,7 @@ describe.concurrent("a sink", () => {
       expect(receiver.at("dead", `status-${status}`)[0]!.event).toMatchObject({
         knativeerrorcode: status,
         knativeerrordata: btoa("no"),
-        knativeerrordest: `${receiver.url}/rules`,
+        knativeerrordest: receiver.url,
       });
     }
     await expect
