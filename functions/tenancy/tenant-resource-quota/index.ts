@@ -2,6 +2,7 @@ import { changed, keyOf, Namespace, reconciler, ResourceQuota, watch, type Conte
 import { deleteDependent, FINALIZER, isOrphaning } from "../cleanup.ts";
 import { eligibilityOf } from "../eligibility.ts";
 import { Tenant, TenantResourceQuota } from "../kinds.ts";
+import { toBeOwner } from "../permissions.ts";
 import type { Resources } from "../resources.ts";
 import { settings } from "../settings.ts";
 import { Refusal, reportOn, type Outcome } from "../status.ts";
@@ -20,6 +21,7 @@ export default reconciler({
       when: changed(({ metadata, spec }) => [metadata.uid, metadata.deletionTimestamp, spec.enabled]),
     }),
   ],
+  permissions: [toBeOwner("tenantresourcequotas")],
   finalizer: FINALIZER,
 
   async reconcile(quota, ctx) {

@@ -13,6 +13,12 @@ import { GROUP, type Tenant } from "../kinds.ts";
 import { GENERATED, LABELS } from "../labels.ts";
 import { OWNER_ROLE, READ } from "../shared-roles.ts";
 
+/** What an owner may do to its Tenant. The function holds these rights itself, so it may pass them on. */
+export const OWN_TENANT = [
+  { apiGroups: [GROUP], resources: ["tenants"], verbs: ["get", "update", "patch", "delete"] },
+  { apiGroups: [GROUP], resources: ["tenants/status"], verbs: READ },
+];
+
 export const roleBindingsByNamespace = byNamespace(RoleBinding);
 
 /** The name of the ClusterRole, and of its binding, that lets the contact manage the Tenant object. */
@@ -24,10 +30,7 @@ export function ownRoleName({ metadata }: Tenant): string {
 export async function grantAccess(ctx: Context, tenant: Tenant): Promise<void> {
   const { name } = tenant.metadata;
   const [user, role] = [tenant.spec.contact.email, ownRoleName(tenant)];
-  const rules = [
-    { apiGroups: [GROUP], resources: ["tenants"], resourceNames: [name], verbs: ["get", "update", "patch", "delete"] },
-    { apiGroups: [GROUP], resources: ["tenants/status"], resourceNames: [name], verbs: READ },
-  ];
+  const rules = OWN_TENANT.map((rule) => ({ ...rule, resourceNames: [name] }));
   await ctx.apply(ClusterRole, { metadata: { name: role }, rules }, { owner: tenant, adopt: "unowned" });
   await bindUser(ctx, tenant, ClusterRoleBinding, { metadata: { name: role, labels: GENERATED }, user, role });
 

@@ -11,10 +11,11 @@ import {
 } from "watchbill";
 import { deleteDependent, FINALIZER, isOrphaning } from "../cleanup.ts";
 import { ClusterNetworkPolicy, Tenant, TenantResourceQuota } from "../kinds.ts";
+import { RBAC, toBeOwner } from "../permissions.ts";
 import { settings, type Settings } from "../settings.ts";
 import { applySharedRoles, SHARED_ROLES } from "../shared-roles.ts";
 import { Refusal, reportOn, type Outcome } from "../status.ts";
-import { grantAccess, ownRoleName, revokeAccess, roleBindingsByNamespace } from "./access.ts";
+import { grantAccess, OWN_TENANT, ownRoleName, revokeAccess, roleBindingsByNamespace } from "./access.ts";
 import { applyCoreNamespace, checkName, hasOrphaned, tenantLabels } from "./core-namespace.ts";
 import { applyBaseline, deleteClusterPolicy, keepClusterPolicy } from "./network.ts";
 
@@ -36,6 +37,16 @@ export default reconciler({
     watch(RoleBinding, { map: ({ metadata: { namespace } }) => (namespace ? [{ name: namespace }] : []) }),
   ],
   indexes: [roleBindingsByNamespace],
+  permissions: [
+    ...OWN_TENANT,
+    toBeOwner("tenants"),
+    {
+      apiGroups: [RBAC],
+      resources: ["clusterroles"],
+      resourceNames: Object.keys(SHARED_ROLES),
+      verbs: ["bind", "escalate"],
+    },
+  ],
   finalizer: FINALIZER,
 
   reconcile: (tenant, ctx) => reportOn(tenant, ctx, () => (tenant.spec.enabled ? establish : disable)(ctx, tenant)),
