@@ -1,16 +1,19 @@
 import type { ClusterRoleBinding, Context, Desired, KubeObject, ObjectOf, RoleBinding } from "watchbill";
+import type { Subject } from "./kinds.ts";
+import { RBAC } from "./permissions.ts";
 import { reclaim } from "./reclaim.ts";
 
-const RBAC = "rbac.authorization.k8s.io";
+/** Starts the name of each binding that belongs in all of a tenant's namespaces. */
+export const TENANT_WIDE = "edgenet:tenant-wide:";
 
 type BindingKind = typeof RoleBinding | typeof ClusterRoleBinding;
 
-/** Keeps a binding that gives a ClusterRole to one user, and to nobody else. */
-export async function bindUser(
+/** Keeps a binding that gives a ClusterRole to these subjects, and to nobody else. */
+export async function bind(
   ctx: Context,
-  tenant: KubeObject,
+  tenant: KubeObject | null,
   kind: BindingKind,
-  { metadata, user, role }: { metadata: Desired<KubeObject>["metadata"]; user: string; role: string },
+  { metadata, to, role }: { metadata: Desired<KubeObject>["metadata"]; to: Subject[]; role: string },
 ): Promise<void> {
   // A roleRef cannot be changed, so a binding that was made anew with another one has to go first.
   const existing = await ctx.get(kind, metadata);
@@ -18,7 +21,7 @@ export async function bindUser(
     await unbind(ctx, kind, existing);
   }
   const roleRef = { apiGroup: RBAC, kind: "ClusterRole", name: role };
-  const subjects = [{ apiGroup: RBAC, kind: "User", name: user }];
+  const subjects = to.map((subject) => (subject.kind === "ServiceAccount" ? subject : { apiGroup: RBAC, ...subject }));
   await reclaim(ctx, tenant, kind, { metadata, roleRef, subjects });
 }
 

@@ -1,8 +1,8 @@
-import { Namespace, type Context } from "watchbill";
+import { Namespace, type Context, type ReadContext } from "watchbill";
 
 /** A cluster has no identity of its own, so the UID of a namespace that cannot be deleted stands in. */
-export async function clusterUid(ctx: Context): Promise<string> {
-  const namespace = await ctx.get(Namespace, "kube-system");
+export async function clusterUid(ctx: Context | ReadContext): Promise<string> {
+  const namespace = await ctx.get(Namespace, { name: "kube-system" });
   if (!namespace) throw new Error("the namespace kube-system, whose UID identifies the cluster, was not found");
   return namespace.metadata.uid;
 }

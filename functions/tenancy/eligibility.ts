@@ -1,13 +1,18 @@
-import { Namespace, type Context } from "watchbill";
+import { changed, Namespace, type Context, type KubeObject } from "watchbill";
 import { clusterUid } from "./cluster-uid.ts";
 import { Tenant } from "./kinds.ts";
 import { LABELS } from "./labels.ts";
+import type { Outcome } from "./status.ts";
 
-export type Eligibility = { eligible: true; tenant: Tenant } | { eligible: false; reason: string; message: string };
+export type Eligibility =
+  { eligible: true; tenant: Tenant; namespace: KubeObject } | { eligible: false; outcome: Omit<Outcome, "fields"> };
 
 /** Whether a namespace belongs to an enabled Tenant of this cluster. The caller watches both, to look again. */
 export async function eligibilityOf(ctx: Context, name: string): Promise<Eligibility> {
-  const no = (reason: string, message: string): Eligibility => ({ eligible: false, reason, message });
+  const no = (reason: string, message: string): Eligibility => ({
+    eligible: false,
+    outcome: { state: "Pending", ready: false, reason, message },
+  });
 
   const namespace = await ctx.get(Namespace, name);
   if (!namespace) return no("NamespaceMissing", `Namespace ${name} does not exist`);
@@ -18,9 +23,18 @@ export async function eligibilityOf(ctx: Context, name: string): Promise<Eligibi
   if (!tenantName || labels[LABELS.clusterUid] !== (await clusterUid(ctx))) {
     return no("NotATenantNamespace", `Namespace ${name} does not belong to a tenant of this cluster`);
   }
-  const tenant = await ctx.get(Tenant, tenantName);
+  // Below the core namespace, nothing would wake the caller once the cache has caught up.
+  const tenant = (await ctx.get(Tenant, tenantName)) ?? (await ctx.get(Tenant, tenantName, { live: true }));
   if (!tenant || tenant.metadata.uid !== labels[LABELS.tenantUid] || tenant.metadata.deletionTimestamp) {
     return no("TenantMissing", `The Tenant ${tenantName} that namespace ${name} was made for is gone`);
   }
-  return tenant.spec.enabled ? { eligible: true, tenant } : no("TenantDisabled", `Tenant ${tenantName} is disabled`);
+  if (!tenant.spec.enabled) return no("TenantDisabled", `Tenant ${tenantName} is disabled`);
+  return { eligible: true, tenant, namespace };
 }
+
+/** The changes to a Tenant that `eligibilityOf` would notice. */
+export const eligibilityChanged = changed<Tenant>(({ metadata, spec }) => [
+  metadata.uid,
+  metadata.deletionTimestamp,
+  spec.enabled,
+]);

@@ -1,12 +1,15 @@
 import { isApiError, NameTakenError, type Condition, type KubeObject, type ObjectContext } from "watchbill";
 import type { Status } from "./kinds.ts";
+import { replacingFields } from "./merge-patch.ts";
 
 const LONGEST_MESSAGE = 1000;
+
+export const INSUFFICIENT_QUOTA = "Insufficient quota at the parent";
 
 type Reported = KubeObject & { status?: Status };
 
 /** Where a reconcile has brought its object. */
-export interface Outcome {
+export interface Outcome<Fields = object> {
   state: string;
   message: string;
   /** The value of the Ready condition. */
@@ -14,6 +17,8 @@ export interface Outcome {
   /** For the Ready condition and the Event. The default is the state. */
   reason?: string;
   conditions?: Condition[];
+  /** Further fields of the status. Each is replaced whole, and removed if undefined. */
+  fields?: Partial<Fields>;
 }
 
 /** A failure that lasts until some object changes. It is reported once, and not retried. */
@@ -28,41 +33,50 @@ export class Refusal extends Error {
   }
 }
 
-/** Does the work, and puts what came of it in the status and an Event. Unforeseen errors go on, to be retried. */
+/** Gives the refusal that a check throws. Other errors go on. */
+export function orRefusal<T>(check: () => T): T | Refusal {
+  try {
+    return check();
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    throw error;
+  }
+}
+
+export function failure(reason: string, message: string): Omit<Outcome, "fields"> {
+  return { state: "Failure", ready: false, reason, message: [...message].slice(0, LONGEST_MESSAGE).join("") };
+}
+
+/**
+ * Does the work, and puts what came of it in the status and an Event. Work that gives no outcome has no news.
+ * Unforeseen errors go on, to be retried.
+ */
 export async function reportOn(
   object: Reported,
   ctx: ObjectContext<Reported>,
-  work: () => Promise<Outcome>,
+  work: () => Promise<Outcome | undefined>,
 ): Promise<void> {
   const { failed = 0, state, message, observedGeneration } = object.status ?? {};
-  let outcome: Outcome;
-  try {
-    outcome = await work();
-  } catch (error) {
+  const outcome = await work().catch(async (error: unknown) => {
     // A conflict is no failure: the key simply runs again, on newer state.
     if (!(error instanceof Error) || isApiError(error, 409)) throw error;
-    const refusal = error instanceof NameTakenError ? new Refusal("NameTaken", error.message) : error;
-    if (refusal instanceof Refusal) {
-      const refused = failure(refusal.reason, refusal);
-      const isKnown =
-        state === refused.state && message === refused.message && observedGeneration === object.metadata.generation;
-      return publish(object, ctx, refused, isKnown ? failed : failed + 1);
-    }
+    if (error instanceof NameTakenError) return failure("NameTaken", error.message);
+    if (error instanceof Refusal) return failure(error.reason, error.message);
     // Whatever stopped the work may stop this too, and the first error says more.
-    await publish(object, ctx, failure("Error", error), failed + 1).catch(() => {});
+    await publish(object, ctx, failure("Error", error.message), failed + 1).catch(() => {});
     throw error;
-  }
-  await publish(object, ctx, outcome, 0);
-}
-
-function failure(reason: string, { message }: Error): Outcome {
-  return { state: "Failure", ready: false, reason, message: [...message].slice(0, LONGEST_MESSAGE).join("") };
+  });
+  if (!outcome) return;
+  if (outcome.state !== "Failure") return publish(object, ctx, outcome, 0);
+  const isKnown =
+    state === outcome.state && message === outcome.message && observedGeneration === object.metadata.generation;
+  return publish(object, ctx, outcome, isKnown ? failed : failed + 1);
 }
 
 async function publish(
   { metadata, status }: Reported,
   ctx: ObjectContext<Reported>,
-  { state, message, ready, reason = state, conditions = [] }: Outcome,
+  { state, message, ready, reason = state, conditions = [], fields = {} }: Outcome,
   failed: number,
 ): Promise<void> {
   // The Event comes first, since once the status is written a rerun would see no news.
@@ -70,6 +84,7 @@ async function publish(
     await ctx.event(state === "Failure" ? "Warning" : "Normal", reason, message);
   }
   await ctx.setStatus({
+    ...replacingFields(status, fields),
     state,
     message,
     failed,

@@ -1,4 +1,5 @@
 import {
+  ApiError,
   formatKey,
   isApiError,
   NameTakenError,
@@ -54,6 +55,12 @@ export class Applier {
     for (let attempt = 1; ; attempt++) {
       try {
         let current = await this.reader.base(target, attempt > 1);
+        if (
+          options.over !== undefined &&
+          options.over?.metadata.resourceVersion !== current?.metadata.resourceVersion
+        ) {
+          throw new ApiError(409, "Conflict", `${describe(target)} has changed since it was read`);
+        }
         if (!current) return copy(await this.writer.send(target, { verb: "create", body }));
         this.#checkOurs(target, current, strategy, { ...options, owner });
         if (owner && strategy !== nativeOwnership) {
@@ -70,7 +77,7 @@ export class Applier {
         }
         return copy(await this.writer.send(target, { verb: "apply", body, over: current.metadata }));
       } catch (error) {
-        if (!isApiError(error, 409) || attempt === WRITE_ATTEMPTS) throw error;
+        if (!isApiError(error, 409) || attempt === WRITE_ATTEMPTS || options.over !== undefined) throw error;
       }
     }
   }

@@ -77,3 +77,15 @@ spec:
                       message: { type: string }
                       observedGeneration: { type: integer, format: int64 }
                       lastTransitionTime: { type: string, format: date-time }
+                usage:
+                  description: What has become of the budget. Without a budget, there are no limits.
+                  type: object
+                  properties:
+                    budget: &amounts { type: object, additionalProperties: { type: string } }
+                    granted: *amounts
+                    free: *amounts
+                    used: *amounts
+                    namespaces: { type: integer }
+                acknowledged:
+                  description: The serial of the last grant that the whole subtree keeps within.
+                  type: integer

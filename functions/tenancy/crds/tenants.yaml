@@ -56,14 +56,41 @@ spec:
                   type: boolean
                   default: false
                 enabled:
-                  description: False deletes every RoleBinding in the tenant's namespace, and keeps its workloads.
+                  description: False deletes the bindings, SubNamespaces and claims in its namespace, and keeps its workloads.
+                  type: boolean
+                owners: &subjects
+                  type: array
+                  maxItems: 256
+                  items:
+                    type: object
+                    required: [kind, name]
+                    properties:
+                      kind: { type: string, enum: [User, Group, ServiceAccount] }
+                      name: { type: string, minLength: 1 }
+                      namespace: { type: string, description: For a ServiceAccount. }
+                rolebindings:
+                  description: Rights in all of the tenant's namespaces, whatever they inherit.
+                  type: array
+                  items:
+                    type: object
+                    required: [clusterrole, subjects]
+                    properties:
+                      clusterrole:
+                        type: string
+                        enum: [edgenet:tenant-owner, edgenet:tenant-admin, edgenet:tenant-collaborator]
+                      subjects: *subjects
+                cordoned:
+                  description: Refuses its users' writes, and destroys nothing.
+                  type: boolean
+                preventdeletion:
+                  description: Refuses the deletion of the Tenant.
                   type: boolean
             status:
               type: object
               properties:
                 state:
                   type: string
-                  description: Established, Disabled, Reconciliation or Failure.
+                  description: Established, Created, Disabled, Reconciliation or Failure.
                 message:
                   type: string
                   description: Why it is in that state.
@@ -87,3 +114,7 @@ spec:
                       message: { type: string }
                       observedGeneration: { type: integer, format: int64 }
                       lastTransitionTime: { type: string, format: date-time }
+                workspaces:
+                  description: The namespaces of its workspaces, at any depth.
+                  type: array
+                  items: { type: string }

@@ -1,32 +1,34 @@
-import { changed, keyOf, Namespace, reconciler, ResourceQuota, watch, type Context, type Result } from "watchbill";
+import { keyOf, Namespace, reconciler, ResourceQuota, watch, type Context, type Result } from "watchbill";
+import { restAfter } from "../batches.ts";
+import { CORE_QUOTA, quotaChanged, termsOn } from "../budget/ledger.ts";
+import { concernsParent, partition, subNamespacesByNamespace } from "../budget/partition.ts";
 import { deleteDependent, FINALIZER, isOrphaning } from "../cleanup.ts";
-import { eligibilityOf } from "../eligibility.ts";
-import { Tenant, TenantResourceQuota } from "../kinds.ts";
-import { toBeOwner } from "../permissions.ts";
-import type { Resources } from "../resources.ts";
-import { settings } from "../settings.ts";
+import { eligibilityChanged, eligibilityOf } from "../eligibility.ts";
+import { wakeAt } from "../expiry.ts";
+import { SubNamespace, Tenant, TenantResourceQuota, type BudgetStatus } from "../kinds.ts";
+import { toBeOwner, toWriteStatus } from "../permissions.ts";
+import { settings, type Settings } from "../settings.ts";
 import { Refusal, reportOn, type Outcome } from "../status.ts";
-import { budgetOf, entriesOf, hasExpired, type Entry } from "./budget.ts";
-import { applyCoreQuota, CORE_QUOTA, wasEdited } from "./core-quota.ts";
+import { budgetOf, entriesOf, hasExpired, removalOf, type Entry } from "./budget.ts";
 
-/** Limits a tenant's core namespace to its budget, and retires claims and drops as they expire. */
+/** Divides a tenant's budget between its core namespace and the SubNamespaces there, and retires what expires. */
 export default reconciler({
   for: TenantResourceQuota,
   settings,
-  owns: [{ kind: ResourceQuota, when: wasEdited }],
+  owns: [{ kind: ResourceQuota, when: quotaChanged }],
+  writes: [SubNamespace],
   watches: [
     watch(Namespace, { references: (quota) => [keyOf(quota)] }),
-    watch(Tenant, {
-      references: (quota) => [keyOf(quota)],
-      when: changed(({ metadata, spec }) => [metadata.uid, metadata.deletionTimestamp, spec.enabled]),
-    }),
+    watch(Tenant, { references: (quota) => [keyOf(quota)], when: eligibilityChanged }),
+    watch(SubNamespace, { references: (quota) => [keyOf(quota)], by: "namespace", when: concernsParent }),
   ],
-  permissions: [toBeOwner("tenantresourcequotas")],
+  indexes: [subNamespacesByNamespace],
+  permissions: [toBeOwner("tenantresourcequotas"), toWriteStatus("subnamespaces")],
   finalizer: FINALIZER,
 
   async reconcile(quota, ctx) {
     const [entries, now] = [entriesOf(quota), Date.now()];
-    await reportOn(quota, ctx, () => enforce(ctx, quota.metadata.name, budgetOf(entries, now)));
+    await reportOn(quota, ctx, () => enforce(ctx, quota, entries, now));
     return expire(ctx, quota, entries, now);
   },
 
@@ -36,32 +38,34 @@ export default reconciler({
   },
 });
 
-async function enforce(ctx: Context, name: string, budget: Resources): Promise<Outcome> {
+async function enforce(
+  ctx: Context<Settings>,
+  quota: TenantResourceQuota,
+  entries: Entry[],
+  now: number,
+): Promise<Outcome<BudgetStatus>> {
+  const { name } = quota.metadata;
+  const budget = budgetOf(entries, now);
   const eligibility = await eligibilityOf(ctx, name);
-  if (!eligibility.eligible) {
-    return { state: "Pending", ready: false, reason: eligibility.reason, message: eligibility.message };
-  }
+  if (!eligibility.eligible) return eligibility.outcome;
   const owner = eligibility.tenant.metadata.name;
   if (owner !== name) throw new Refusal("NotACoreNamespace", `Namespace ${name} belongs to Tenant ${owner}`);
 
-  await applyCoreQuota(ctx, name, budget);
+  const source = { kind: TenantResourceQuota, object: quota };
+  const terms = { ...termsOn(quota), budget };
+  const { children, ...fields } = await partition(ctx, { namespace: name, name: CORE_QUOTA }, terms, { source });
+  await restAfter(ctx, children);
   const message = budget.size > 0 ? "Quota applied" : "No claim names a resource, so the tenant is unlimited";
-  return { state: "Applied", ready: true, message };
+  return { state: "Applied", ready: true, message, fields };
 }
 
 /** Removes the entries that have expired, or else waits for the next one. */
 async function expire(ctx: Context, quota: TenantResourceQuota, entries: Entry[], now: number): Promise<Result> {
   const expired = entries.filter((entry) => hasExpired(entry, now));
-  if (expired.length === 0) {
-    const next = entries.reduce((soonest, { expiresAt = Infinity }) => Math.min(soonest, expiresAt), Infinity);
-    return next === Infinity ? undefined : { requeueAfter: next - Date.now() };
-  }
-  const removals = (side: Entry["side"]): Record<string, null> | undefined => {
-    const names = expired.filter((entry) => entry.side === side).map(({ name }) => name);
-    return names.length > 0 ? Object.fromEntries(names.map((name) => [name, null])) : undefined;
-  };
+  if (expired.length === 0) return wakeAt(...entries.map(({ expiresAt }) => expiresAt));
+
   // The patch holds only for the version that was read, so an entry that has just been renewed stays.
-  await ctx.patch(TenantResourceQuota, quota, { spec: { claim: removals("claim"), drop: removals("drop") } });
+  await ctx.patch(TenantResourceQuota, quota, { spec: removalOf(quota, expired) });
   // The status must catch up with the new generation, and a key's own write does not wake it.
   return { requeueAfter: 0 };
 }

@@ -1,5 +1,5 @@
 import {
-  byNamespace,
+  ResourceQuota,
   ClusterRole,
   ClusterRoleBinding,
   Namespace,
@@ -7,11 +7,13 @@ import {
   RoleBinding,
   type Context,
 } from "watchbill";
-import { bindUser, unbind } from "../bindings.ts";
-import { deleteDependent } from "../cleanup.ts";
-import { GROUP, type Tenant } from "../kinds.ts";
+import { forAll } from "../batches.ts";
+import { bind, TENANT_WIDE, unbind } from "../bindings.ts";
+import { CORE_QUOTA } from "../budget/ledger.ts";
+import { deleteDependent, deleteSubtree } from "../cleanup.ts";
+import { GROUP, TenantResourceQuota, type Subject, type Tenant } from "../kinds.ts";
 import { GENERATED, LABELS } from "../labels.ts";
-import { OWNER_ROLE, READ } from "../shared-roles.ts";
+import { OWNER_ROLE, READ, SHARED_ROLES } from "../shared-roles.ts";
 
 /** What an owner may do to its Tenant. The function holds these rights itself, so it may pass them on. */
 export const OWN_TENANT = [
@@ -19,38 +21,51 @@ export const OWN_TENANT = [
   { apiGroups: [GROUP], resources: ["tenants/status"], verbs: READ },
 ];
 
-export const roleBindingsByNamespace = byNamespace(RoleBinding);
-
-/** The name of the ClusterRole, and of its binding, that lets the contact manage the Tenant object. */
+/** The name of the ClusterRole, and of its binding, that lets the owners manage the Tenant object. */
 export function ownRoleName({ metadata }: Tenant): string {
   return `edgenet:tenants:${metadata.name}-owner`;
 }
 
-/** Gives the contact the Tenant object and its core namespace. */
+/** Gives the owners the Tenant object and its core namespace, and keeps the tenant-wide bindings. */
 export async function grantAccess(ctx: Context, tenant: Tenant): Promise<void> {
   const { name } = tenant.metadata;
-  const [user, role] = [tenant.spec.contact.email, ownRoleName(tenant)];
+  const { contact, owners = [], rolebindings = [] } = tenant.spec;
+  const to: Subject[] = [{ kind: "User", name: contact.email }, ...owners];
+  const role = ownRoleName(tenant);
   const rules = OWN_TENANT.map((rule) => ({ ...rule, resourceNames: [name] }));
   await ctx.apply(ClusterRole, { metadata: { name: role }, rules }, { owner: tenant, adopt: "unowned" });
-  await bindUser(ctx, tenant, ClusterRoleBinding, { metadata: { name: role, labels: GENERATED }, user, role });
+  await bind(ctx, tenant, ClusterRoleBinding, { metadata: { name: role, labels: GENERATED }, to, role });
 
   const labels = { ...GENERATED, [LABELS.notification]: "true" };
-  await bindUser(ctx, tenant, RoleBinding, {
-    metadata: { namespace: name, name: OWNER_ROLE, labels },
-    user,
-    role: OWNER_ROLE,
-  });
+  const metadata = { namespace: name, name: OWNER_ROLE, labels };
+  await bind(ctx, tenant, RoleBinding, { metadata, to, role: OWNER_ROLE });
+
+  for (const role of Object.keys(SHARED_ROLES)) {
+    const metadata = { namespace: name, name: TENANT_WIDE + role.replace("edgenet:", ""), labels: GENERATED };
+    const to = rolebindings.flatMap(({ clusterrole, subjects }) => (clusterrole === role ? subjects : []));
+    const unwanted = to.length === 0 && (await ctx.get(RoleBinding, metadata));
+    if (unwanted) await unbind(ctx, RoleBinding, unwanted);
+    if (to.length > 0) await bind(ctx, tenant, RoleBinding, { metadata, to, role });
+  }
 }
 
-/** Takes away the contact's right to the Tenant object, and everyone's rights in its core namespace. */
+/** Whether letting the owners in now would let them start pods that the tenant's budget does not limit. */
+export async function awaitsQuota(ctx: Context, { metadata: { name } }: Tenant): Promise<boolean> {
+  if (await ctx.get(RoleBinding, { namespace: name, name: OWNER_ROLE })) return false;
+  if (await ctx.get(ResourceQuota, { namespace: name, name: CORE_QUOTA })) return false;
+  return !!((await ctx.get(TenantResourceQuota, name)) ?? (await ctx.get(TenantResourceQuota, name, { live: true })));
+}
+
+/** Takes away the owners' right to the Tenant object, everyone's rights in its core namespace, and all below that. */
 export async function revokeAccess(ctx: Context, tenant: Tenant): Promise<void> {
+  const { name } = tenant.metadata;
   await deleteDependent(ctx, tenant, ClusterRoleBinding, ownRoleName(tenant));
   await deleteDependent(ctx, tenant, ClusterRole, ownRoleName(tenant));
 
-  const bindings = await ctx.lookup(roleBindingsByNamespace, tenant.metadata.name);
-  if (bindings.length === 0) return;
-  // These bindings are not ours, so only the namespace says that we may delete them: too much to trust a cache with.
-  const namespace = await ctx.get(Namespace, tenant.metadata.name, { live: true });
+  // What follows is not ours, so only the namespace says that we may delete it: too much to trust a cache with.
+  const namespace = await ctx.get(Namespace, name, { live: true });
   if (!namespace || !nativeOwnership.isController(tenant, namespace)) return;
-  for (const binding of bindings) await unbind(ctx, RoleBinding, binding);
+  const bindings = await ctx.list(RoleBinding, { namespace: name, live: true });
+  await forAll(bindings, (binding) => unbind(ctx, RoleBinding, binding));
+  await deleteSubtree(ctx, name);
 }

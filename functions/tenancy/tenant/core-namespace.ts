@@ -2,10 +2,8 @@ import { Namespace, nativeOwnership, type Context, type KubeObject } from "watch
 import { clusterUid } from "../cluster-uid.ts";
 import type { Tenant } from "../kinds.ts";
 import { LABELS, NODE_SELECTOR, SHARED_NODES } from "../labels.ts";
-import { isSystemNamespace, type Settings } from "../settings.ts";
-import { Refusal } from "../status.ts";
-
-const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
+import { flowingFrom, lineageOf } from "../lineage.ts";
+import type { Settings } from "../settings.ts";
 
 export type TenantLabels = Record<string, string>;
 
@@ -19,22 +17,19 @@ export async function tenantLabels(ctx: Context, { metadata }: Tenant): Promise<
   };
 }
 
-export function checkName(name: string, settings: Settings): void {
-  if (!DNS_LABEL.test(name)) {
-    throw new Refusal("InvalidName", "metadata.name: expected at most 63 characters and no dot, to name a namespace");
-  }
-  if (isSystemNamespace(name, settings)) {
-    throw new Refusal("SystemNamespace", `metadata.name: ${name} is reserved for a system namespace`);
-  }
-}
-
 /** Refuses a namespace that was not made for this very Tenant, even if it was for an earlier one of the same name. */
-export async function applyCoreNamespace(ctx: Context, tenant: Tenant, labels: TenantLabels): Promise<KubeObject> {
+export async function applyCoreNamespace(
+  ctx: Context<Settings>,
+  tenant: Tenant,
+  labels: TenantLabels,
+): Promise<KubeObject> {
   const { name, annotations } = tenant.metadata;
+  const flowing = flowingFrom(tenant, ctx.settings);
+  const cordon = tenant.spec.cordoned && { [LABELS.cordoned]: "true" };
   const metadata = {
     name,
-    labels: { ...labels, [LABELS.kind]: "core" },
-    annotations: { [NODE_SELECTOR]: annotations?.[NODE_SELECTOR] ?? SHARED_NODES },
+    labels: { ...flowing.labels, ...lineageOf(tenant), ...labels, ...cordon, [LABELS.kind]: "core" },
+    annotations: { ...flowing.annotations, [NODE_SELECTOR]: annotations?.[NODE_SELECTOR] ?? SHARED_NODES },
   };
   return ctx.apply(Namespace, { metadata }, { adopt: "never" });
 }

@@ -1,42 +1,62 @@
 import {
+  changed,
   ClusterRole,
   ClusterRoleBinding,
   keyOf,
   Namespace,
   NetworkPolicy,
   reconciler,
+  ResourceQuota,
   RoleBinding,
   watch,
+  type Change,
   type Context,
+  type Key,
+  type KubeObject,
 } from "watchbill";
+import { CORE_QUOTA } from "../budget/ledger.ts";
 import { deleteDependent, FINALIZER, isOrphaning } from "../cleanup.ts";
-import { ClusterNetworkPolicy, Tenant, TenantResourceQuota } from "../kinds.ts";
+import { SliceClaim, SubNamespace, Tenant, TenantResourceQuota } from "../kinds.ts";
+import { LABELS } from "../labels.ts";
+import { ClusterNetworkPolicy } from "../optional-kinds.ts";
 import { RBAC, toBeOwner } from "../permissions.ts";
 import { settings, type Settings } from "../settings.ts";
 import { applySharedRoles, SHARED_ROLES } from "../shared-roles.ts";
-import { Refusal, reportOn, type Outcome } from "../status.ts";
-import { grantAccess, OWN_TENANT, ownRoleName, revokeAccess, roleBindingsByNamespace } from "./access.ts";
-import { applyCoreNamespace, checkName, hasOrphaned, tenantLabels } from "./core-namespace.ts";
+import { reportOn, type Outcome } from "../status.ts";
+import { awaitsQuota, grantAccess, OWN_TENANT, ownRoleName, revokeAccess } from "./access.ts";
+import { applyCoreNamespace, hasOrphaned, tenantLabels } from "./core-namespace.ts";
 import { applyBaseline, deleteClusterPolicy, keepClusterPolicy } from "./network.ts";
+import { checkTenant } from "./spec.ts";
 
-/** Gives a Tenant its core namespace, its owner's rights and its network isolation. */
+const itsNamespace = ({ metadata: { namespace } }: KubeObject): Key[] => (namespace ? [{ name: namespace }] : []);
+const isNew = ({ type }: Change): boolean => type === "created";
+
+/** Gives a Tenant its core namespace, its owners' rights and its network isolation. */
 export default reconciler({
   for: Tenant,
+  when: changed(({ metadata }) => [metadata.generation, metadata.labels, metadata.annotations, metadata.finalizers]),
   settings,
   owns: [Namespace, ClusterRoleBinding, RoleBinding, NetworkPolicy, { kind: ClusterNetworkPolicy, optional: true }],
   // ClusterRoles are not under `owns`, since the shared ones must get no owner.
-  writes: [ClusterRole, { kind: TenantResourceQuota, live: true }],
+  writes: [ClusterRole, TenantResourceQuota, SubNamespace, SliceClaim],
   watches: [
     // By name as well as by owner, to notice when a name that was taken comes free.
-    watch(Namespace, { references: (tenant) => [keyOf(tenant)] }),
-    watch(ClusterNetworkPolicy, { references: (tenant) => [keyOf(tenant)], optional: true }),
+    watch(Namespace, { when: ({ type }) => type === "deleted", map: (namespace) => [keyOf(namespace)] }),
+    watch(ClusterNetworkPolicy, { map: (policy) => [keyOf(policy)], optional: true }),
     watch(ClusterRole, {
       references: (tenant: Tenant) => [ownRoleName(tenant), ...Object.keys(SHARED_ROLES)].map((name) => ({ name })),
     }),
-    // A disabled tenant's namespace may hold no binding, whoever made it.
-    watch(RoleBinding, { map: ({ metadata: { namespace } }) => (namespace ? [{ name: namespace }] : []) }),
+    // Either of these ends the wait for a quota.
+    watch(ResourceQuota, {
+      when: (change) => isNew(change) && change.object.metadata.name === CORE_QUOTA,
+      map: itsNamespace,
+    }),
+    watch(TenantResourceQuota, { when: ({ type }) => type === "deleted", map: (quota) => [keyOf(quota)] }),
+    // A disabled tenant's namespace may hold none of these, whoever made them. Copies lie in workspaces.
+    watch(RoleBinding, { when: ({ object }) => !object.metadata.labels?.[LABELS.inheritedFrom], map: itsNamespace }),
+    watch(SubNamespace, { when: isNew, map: itsNamespace }),
+    watch(SliceClaim, { when: isNew, map: itsNamespace }),
   ],
-  indexes: [roleBindingsByNamespace],
   permissions: [
     ...OWN_TENANT,
     toBeOwner("tenants"),
@@ -58,15 +78,14 @@ export default reconciler({
     // The namespace goes before its limits do, so that no pod starts without them.
     await deleteDependent(ctx, tenant, Namespace, name);
     await deleteClusterPolicy(ctx, tenant);
-    const quota = await ctx.get(TenantResourceQuota, name);
+    const quota = await ctx.get(TenantResourceQuota, name, { live: true });
     if (quota) await ctx.delete(TenantResourceQuota, quota);
   },
 });
 
-async function establish(ctx: Context<Settings>, tenant: Tenant): Promise<Outcome> {
+async function establish(ctx: Context<Settings>, tenant: Tenant): Promise<Outcome | undefined> {
   const { name } = tenant.metadata;
-  checkName(name, ctx.settings);
-  if (!tenant.spec.contact.email) throw new Refusal("InvalidSpec", "spec.contact.email: expected a user name");
+  checkTenant(tenant, ctx.settings);
 
   // The namespace comes first: until it is ours, nobody may be given rights in it.
   const labels = await tenantLabels(ctx, tenant);
@@ -77,12 +96,19 @@ async function establish(ctx: Context<Settings>, tenant: Tenant): Promise<Outcom
   }
   await applyBaseline(ctx, tenant, labels);
   await applySharedRoles(ctx);
+  if (await awaitsQuota(ctx, tenant)) {
+    const message = `Its owners get their rights once TenantResourceQuota ${name} is applied`;
+    return { state: "Created", ready: false, reason: "AwaitingQuota", message };
+  }
   await grantAccess(ctx, tenant);
   const conditions = [await keepClusterPolicy(ctx, tenant, labels)];
   return { state: "Established", ready: true, message: "Tenant established successfully", conditions };
 }
 
-async function disable(ctx: Context, tenant: Tenant): Promise<Outcome> {
+async function disable(ctx: Context, tenant: Tenant): Promise<Outcome | undefined> {
+  // This destroys the workspaces, so a cached Tenant is not enough. If it is stale, the newer one will wake the key.
+  const current = await ctx.get(Tenant, tenant.metadata.name, { live: true });
+  if (current?.metadata.uid !== tenant.metadata.uid || current.spec.enabled) return undefined;
   await revokeAccess(ctx, tenant);
   return { state: "Disabled", ready: false, message: "Tenant disabled; its namespace and workloads are kept" };
 }

@@ -1,6 +1,7 @@
-import { KindUnavailableError, NetworkPolicy, type Condition, type Context } from "watchbill";
+import { NetworkPolicy, type Condition, type Context } from "watchbill";
 import { deleteDependent } from "../cleanup.ts";
-import { ClusterNetworkPolicy, type Tenant } from "../kinds.ts";
+import type { Tenant } from "../kinds.ts";
+import { ClusterNetworkPolicy, ifServed } from "../optional-kinds.ts";
 import { reclaim } from "../reclaim.ts";
 import type { TenantLabels } from "./core-namespace.ts";
 
@@ -37,11 +38,4 @@ export async function keepClusterPolicy(ctx: Context, tenant: Tenant, matchLabel
 
 export async function deleteClusterPolicy(ctx: Context, tenant: Tenant): Promise<void> {
   await ifServed(deleteDependent(ctx, tenant, ClusterNetworkPolicy, tenant.metadata.name));
-}
-
-async function ifServed<T>(work: Promise<T>): Promise<T | undefined> {
-  return work.catch((error: unknown) => {
-    if (error instanceof KindUnavailableError) return undefined;
-    throw error;
-  });
 }

@@ -1,0 +1,59 @@
+import { nativeOwnership, type Desired, type KubeObject } from "watchbill";
+import type { Terms } from "../budget/ledger.ts";
+import type { SubNamespace } from "../kinds.ts";
+import { GENERATED, LABELS, NODE_SELECTOR, nodesOfSlice, SHARED_NODES } from "../labels.ts";
+import { flowingFrom, lineageBelow } from "../lineage.ts";
+import type { Settings } from "../settings.ts";
+import { Refusal } from "../status.ts";
+
+/** What a SubNamespace's child is to be, whether a workspace or a subtenant. */
+export interface Blueprint {
+  sub: SubNamespace;
+  parent: KubeObject;
+  name: string;
+  /** The slice that it runs on. */
+  slice: string | undefined;
+  /** Undefined until the parent has answered. */
+  terms: Terms | undefined;
+}
+
+export interface Progress {
+  /** The fields of the status that describe the child. */
+  fields: Partial<NonNullable<SubNamespace["status"]>>;
+  /** What is still under way, if anything. */
+  waiting?: string;
+}
+
+export function nameTaken(): Refusal {
+  return new Refusal("NameTaken", "Name is not available. Please choose another one.");
+}
+
+/** Whether a Namespace or Tenant is this SubNamespace's child. Names alone collide too easily. */
+export function isChildOf({ metadata }: SubNamespace, child: KubeObject): boolean {
+  const controller = nativeOwnership.getController(child);
+  const isParent = controller?.kind === "Namespace" && controller.name === metadata.namespace;
+  return isParent && child.metadata.labels?.[LABELS.owner] === metadata.name;
+}
+
+/** The metadata that both kinds of child get. */
+export function childMetadata(
+  { sub, parent, name, slice }: Blueprint,
+  settings: Settings,
+): Desired<KubeObject>["metadata"] {
+  const { labels, annotations } = flowingFrom(parent, settings);
+  const selector = slice ? nodesOfSlice(slice) : (parent.metadata.annotations?.[NODE_SELECTOR] ?? SHARED_NODES);
+  return {
+    name,
+    labels: { ...labels, ...lineageBelow(parent, name), ...GENERATED, [LABELS.owner]: sub.metadata.name },
+    annotations: { ...annotations, [NODE_SELECTOR]: selector },
+  };
+}
+
+/** With no child, there is nothing that could exceed the terms. */
+export function withoutChild({ terms }: Blueprint): Progress {
+  return { fields: { child: undefined, usage: undefined, acknowledged: terms?.serial } };
+}
+
+export function mayCreate({ terms }: Blueprint): boolean {
+  return !!terms && !terms.isRevoked;
+}
