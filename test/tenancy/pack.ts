@@ -15,7 +15,7 @@ import {
 } from "../../shared/index.ts";
 import { connectUsers } from "../references/users.ts";
 import { startTestCluster, type TestCluster } from "../support/cluster.ts";
-import { connectKube, type Kube } from "../support/kube.ts";
+import { connectKube, crdName, CustomResourceDefinition, type Kube } from "../support/kube.ts";
 import { spawnReplica, watchbill, writeProject, type Replica } from "../support/replica.ts";
 import { DNSEndpoint } from "../../functions/tenancy/optional-kinds.ts";
 import { textOf } from "../../infra/nats/bus.ts";
@@ -30,6 +30,17 @@ const Event = defineKind<{ involvedObject: { kind: string; name: string }; type:
   kind: "Event",
 });
 const RuntimeClass = defineKind({ apiVersion: "node.k8s.io/v1", kind: "RuntimeClass" });
+
+/** It stands in for ExternalDNS, and records what it is given. */
+const EXTERNAL_DNS = {
+  metadata: { annotations: { "api-approved.kubernetes.io": "unapproved" } },
+  spec: {
+    group: "externaldns.k8s.io",
+    scope: "Namespaced",
+    names: { kind: "DNSEndpoint", plural: "dnsendpoints" },
+    versions: [{ name: "v1alpha1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } } }],
+  },
+};
 
 export const SETTINGS = {
   inheritedLabels: ["example.org/*"],
@@ -157,8 +168,7 @@ export function usePack() {
     await Promise.all([
       watchbill(pack.cluster, "install", "--config", config),
       pack.kube.create(RuntimeClass, "sandbox", { handler: "sandbox" }),
-      // It stands in for ExternalDNS, and records what it is given.
-      pack.kube.define(DNSEndpoint),
+      pack.kube.create(CustomResourceDefinition, crdName(DNSEndpoint), EXTERNAL_DNS),
     ]);
     kubeconfig = await declaredRights(pack.cluster, pack.kube, config);
     await pack.start();

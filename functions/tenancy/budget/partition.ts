@@ -1,5 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { byNamespace, changed, ResourceQuota, type Context, type Key, type Kind, type KubeObject } from "watchbill";
+import {
+  ApiError,
+  byNamespace,
+  changed,
+  ResourceQuota,
+  type Context,
+  type Key,
+  type Kind,
+  type KubeObject,
+} from "watchbill";
 import { forAll } from "../batches.ts";
 import { deleteSubNamespace, FINALIZER } from "../cleanup.ts";
 import { SubNamespace, type Grant, type Usage } from "../kinds.ts";
@@ -71,8 +80,10 @@ export async function partition(
   const displaced = decided.flatMap(({ sub, verdict }) => (sub && verdict.isDisplaced ? [sub] : []));
   if (ctx.settings.evictOnShortage && displaced.length > 0) {
     const current = await ctx.get(source.kind, source.object.metadata, { live: true });
-    const isCertain = current?.metadata.resourceVersion === source.object.metadata.resourceVersion;
-    if (isCertain) await forAll(displaced, (sub) => deleteSubNamespace(ctx, sub));
+    if (current?.metadata.resourceVersion !== source.object.metadata.resourceVersion) {
+      throw new ApiError(409, "Conflict", `the budget of ${namespace} may have changed since it was read`);
+    }
+    await forAll(displaced, (sub) => deleteSubNamespace(ctx, sub));
   }
 
   const hard = remainder(budget, charged);

@@ -61,7 +61,6 @@ describe("a workspace", () => {
     const b = await pack.carve("queue", "b", workspace(6), { ...INSUFFICIENT, grant: { blockedBy: "cpu" } });
     expect(await pack.phaseOf(b)).toBeUndefined();
 
-    await pack.kube.patch(ResourceQuota, at(a, "sub-quota"), { status: { hard: { pods: "9" }, used: { pods: "0" } } });
     await pack.kube.create(Pod, at(a, "work"), pod());
     await pack.kube.delete(SubNamespace, at("queue", "a"));
     await eventually(() => pack.limits(a)).toEqual(units(0));
