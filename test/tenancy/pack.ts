@@ -38,7 +38,14 @@ const EXTERNAL_DNS = {
     group: "externaldns.k8s.io",
     scope: "Namespaced",
     names: { kind: "DNSEndpoint", plural: "dnsendpoints" },
-    versions: [{ name: "v1alpha1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } } }],
+    versions: [
+      {
+        name: "v1alpha1",
+        served: true,
+        storage: true,
+        schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+      },
+    ],
   },
 };
 
