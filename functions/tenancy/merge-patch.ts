@@ -14,6 +14,9 @@ export function replacing<T>(before: unknown, after: T | undefined): T | null {
 
 /** The same for the fields that `after` has, even as undefined. Others stay. */
 export function replacingFields<T extends object>(before: object | undefined, after: T): T {
-  const fields = Object.entries(after).map(([name, value]) => [name, replacing((before as Fields)?.[name], value)]);
+  const fields = Object.entries(after as Fields).map(([name, value]) => [
+    name,
+    replacing((before as Fields)?.[name], value),
+  ]);
   return Object.fromEntries(fields) as T;
 }
