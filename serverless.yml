@@ -29,12 +29,44 @@ functions:
     handler: functions/tenancy/tenant-resource-quota/index.ts
     timeout: 30
     scale: { min: 0, max: 10, concurrency: 16 }
+  tenant-workspaces:
+    handler: functions/tenancy/tenant/workspaces.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 16 }
+  subnamespace:
+    handler: functions/tenancy/subnamespace/index.ts
+    timeout: 30
+    scale: { min: 0, max: 10, concurrency: 32 }
+  slice:
+    handler: functions/tenancy/slices/slice.ts
+    timeout: 60
+    scale: { min: 0, max: 2, concurrency: 8 }
+  slice-claim:
+    handler: functions/tenancy/slices/claim.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 8 }
+  slice-allocator:
+    handler: functions/tenancy/slices/allocator.ts
+    timeout: 60
+    scale: { min: 0, max: 1, concurrency: 1 }
+  node-contribution:
+    handler: functions/tenancy/node-contribution/index.ts
+    timeout: 120
+    scale: { min: 0, max: 2, concurrency: 8 }
+  tenancy:
+    handler: functions/tenancy/admission/index.ts
+    timeout: 10
+    scale: { min: 1, max: 10 }
 
 commands:
   references:
     handler: functions/references/command/index.ts
     arguments: "[KIND/NAME]"
     description: list dangling references, or who uses one object, from KUBECONFIG
+  tree:
+    handler: functions/tenancy/tree.ts
+    arguments: "<TENANT>"
+    description: show a tenant's namespaces with their budget, grants and use, from KUBECONFIG
 
 crds:
   - functions/tenancy/crds

@@ -67,9 +67,14 @@ export function routesOf(fn: Declared, primaryIsNamespaced: () => boolean, repor
   }
 
   const ownKey = ({ object }: Change): Key[] => [keyOf(object)];
+  const itsNamespace = ({ object: { metadata } }: Change): Key[] =>
+    metadata.namespace ? [{ name: metadata.namespace }] : [];
   const routes = definition.watches.map((entry) =>
     entry.references
-      ? { ...route("references", entry, ownKey), index: referrersIndexName(definition, entry) }
+      ? {
+          ...route("references", entry, entry.by ? itsNamespace : ownKey),
+          index: referrersIndexName(definition, entry),
+        }
       : route("map", entry, (change) => mapped(entry, change)),
   );
   if (!definition.for) return routes;

@@ -35,7 +35,7 @@ export function createContext({ scope, reader, writer, applier }: Parts, primary
     informer: (kind) => reader.informer(kind) as never,
     apply: (kind, desired, options = {}) => applier.apply(kind, desired, options, primary) as never,
     patch: (kind, object, patch) => writer.patch(kind, object, patch) as never,
-    delete: (kind, object) => writer.delete(kind, object),
+    delete: (kind, object, options) => writer.delete(kind, object, options?.gracePeriodSeconds),
     patchStatus: (kind, object, status) => writer.patchStatus(kind, object, status) as never,
   };
 }

@@ -95,7 +95,7 @@ function referrersIndex(definition: Reconciler, entry: Watch, namespaced: () => 
     name: referrersIndexName(definition, entry),
     values: (primary) =>
       (entry.references?.(primary) ?? []).map(({ name, namespace = primary.metadata.namespace }) =>
-        namespaced() ? formatKey({ namespace, name }) : name,
+        namespaced() && !entry.by ? formatKey({ namespace, name }) : name,
       ),
   };
 }

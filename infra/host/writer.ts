@@ -93,11 +93,12 @@ export class Writer {
     }
   }
 
-  async delete(kind: Kind, { metadata }: KubeObject): Promise<boolean> {
+  async delete(kind: Kind, { metadata }: KubeObject, gracePeriodSeconds?: number): Promise<boolean> {
     const target = await this.target(kind, metadata);
     if (metadata.deletionTimestamp) return false;
     const over = { uid: metadata.uid, resourceVersion: this.#latest(target, metadata.resourceVersion) };
-    return isGone(await this.send(target, { verb: "delete", body: { propagationPolicy: "Background" }, over }));
+    const body = asJson({ propagationPolicy: "Background", gracePeriodSeconds });
+    return isGone(await this.send(target, { verb: "delete", body, over }));
   }
 
   /** Makes one request and records what came of it. */

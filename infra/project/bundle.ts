@@ -55,6 +55,8 @@ async function compile(project: Project, functions: readonly HandlerFunction[]):
     // CommonJS dependencies expect these, and an ES module has none of them.
     banner: { js: `const require = globalThis.process.getBuiltinModule("module").createRequire(import.meta.url);` },
     define: { __dirname: JSON.stringify(directory), __filename: JSON.stringify(project.configPath) },
+    // An addon cannot be bundled. Libraries that have an optional one, such as ssh2, then do without it.
+    external: ["*.node"],
     allowOverwrite: true,
     logLevel: "silent",
     plugins: [lentModules, recordDigests(digests)],

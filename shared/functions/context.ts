@@ -41,6 +41,8 @@ export interface ApplyOptions {
    * - `"never"`: only one that this very owner, by UID, controls.
    */
   adopt?: "ours" | "unowned" | "never";
+  /** Applies only over this version, or with `null` only if there is no such object. Anything else is a conflict. */
+  over?: KubeObject | null;
 }
 
 export type Log = Record<"debug" | "info" | "warn" | "error", (message: string, fields?: object) => void>;
@@ -80,7 +82,11 @@ export interface Context<Settings = unknown> extends Inquiries {
   patch<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>, patch: NoInfer<MergePatch<T>>): Promise<T>;
 
   /** Deletes an object, provided that it is still the version given. True if it is gone, false if it is terminating. */
-  delete<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>): Promise<boolean>;
+  delete<T extends KubeObject>(
+    kind: Kind<T>,
+    object: NoInfer<T>,
+    options?: { gracePeriodSeconds?: number },
+  ): Promise<boolean>;
 
   /** Merges into the status of any object, as `setStatus` does for the one being reconciled. */
   patchStatus<T extends KubeObject>(

@@ -33,6 +33,8 @@ export interface Watch<T extends KubeObject = KubeObject, Primary extends KubeOb
   map?(this: void, object: T): readonly Key[];
   /** The objects of this kind that a reconciled object points at. A change to one of them wakes it. */
   references?(this: void, primary: Primary): readonly Key[];
+  /** With `"namespace"`, `references` names namespaces, and a change to any object of this kind in them wakes it. */
+  by?: "namespace";
 }
 
 /**

@@ -52,6 +52,11 @@ export class Quantity {
     return this.minus(other).sign;
   }
 
+  /** The exact value, in billionths. */
+  get nanos(): bigint {
+    return this.amount.nanos;
+  }
+
   get sign(): -1 | 0 | 1 {
     return this.amount.nanos === 0n ? 0 : this.amount.nanos > 0n ? 1 : -1;
   }

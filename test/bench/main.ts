@@ -3,6 +3,7 @@ import { apiCalls } from "./api-calls.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
 import { size } from "./size.ts";
+import { tenants, workspaces } from "./tenancy.ts";
 import { throughput } from "./throughput.ts";
 
 const suites: Record<string, () => Promise<Figure[]>> = {
@@ -12,6 +13,8 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   failover,
   "fan-out": fanOut,
   admission,
+  workspaces,
+  tenants,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);

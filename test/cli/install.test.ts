@@ -30,9 +30,12 @@ test("applies the CRDs of packs and of the project, ready for use, and changes n
   const first = await install(files);
   expect(first).toMatchObject({ code: 0, stderr: "" });
   expect(first.stdout.trim().split("\n").sort()).toEqual(
-    ["carts.example.com", "tenantresourcequotas.core.edgenet.io", "tenants.core.edgenet.io"].map(
-      (name) => `customresourcedefinition.apiextensions.k8s.io/${name} applied`,
-    ),
+    [
+      "carts.example.com",
+      ...["nodecontributions", "sliceclaims", "slices", "subnamespaces", "tenantresourcequotas", "tenants"].map(
+        (plural) => `${plural}.core.edgenet.io`,
+      ),
+    ].map((name) => `customresourcedefinition.apiextensions.k8s.io/${name} applied`),
   );
   expect(JSON.parse(await cluster.kubectl(["get", "carts,trq,tenants", "-o", "json"])).items).toEqual([]);
 
