@@ -6,6 +6,7 @@ import type { Figure } from "./rig.ts";
 import { coldStart, overHttp } from "./serve.ts";
 import { sinks } from "./sinks.ts";
 import { size } from "./size.ts";
+import { tenants, workspaces } from "./tenancy.ts";
 import { throughput } from "./throughput.ts";
 
 const suites: Record<string, () => Promise<Figure[]>> = {
@@ -19,6 +20,8 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   "over-http": overHttp,
   sinks,
   audit,
+  workspaces,
+  tenants,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);
