@@ -1,5 +1,6 @@
 import { InformerFactory, type InformerDefaults, type Kind } from "../shared/index.ts";
 import type { ApiClient } from "./kube/client.ts";
+import type { NatsAccess } from "./nats/access.ts";
 import { Bus } from "./nats/bus.ts";
 import { openPlatform, type Platform } from "./nats/layout.ts";
 import { digest } from "./nats/subjects.ts";
@@ -23,10 +24,11 @@ export interface Connection {
  */
 export async function connect({
   natsUrl = process.env.NATS_URL,
+  natsAccess,
   ...defaults
-}: InformerDefaults & { natsUrl?: string } = {}): Promise<Connection> {
+}: InformerDefaults & { natsUrl?: string; natsAccess?: NatsAccess } = {}): Promise<Connection> {
   if (!natsUrl) throw new TypeError("connect needs natsUrl, or NATS_URL in the environment");
-  const bus = await Bus.connect(natsUrl);
+  const bus = await Bus.connect(natsUrl, natsAccess);
   const wanted = new Map<string, { kind: Kind; askedAt: number; epoch: string }>();
   let api: Promise<ApiClient> | undefined;
 

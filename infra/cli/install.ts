@@ -40,8 +40,8 @@ export async function installCrds(project: Project, kubeconfig: string | undefin
 
 async function installOne(api: ApiClient, { file, object }: Manifest): Promise<void> {
   const path = objectPath(CRDS, object.metadata);
-  let crd = await api
-    .json<Crd>({
+  await api
+    .text({
       method: "PATCH",
       path,
       query: { fieldManager: "watchbill", force: "true" },
@@ -51,12 +51,18 @@ async function installOne(api: ApiClient, { file, object }: Manifest): Promise<v
     .catch((error: unknown) => {
       throw isApiError(error, 400, 422, 500) ? new Error(`${file}: ${error.message}`, { cause: error }) : error;
     });
-  for (const started = Date.now(); ; crd = await pause(50).then(() => api.json<Crd>({ path }))) {
-    const conditions = crd.status?.conditions ?? [];
+  await untilServed(api, object.metadata.name).catch((cause: Error) => {
+    throw new Error(`${file}: ${cause.message}`, { cause });
+  });
+}
+
+export async function untilServed(api: ApiClient, name: string): Promise<void> {
+  for (const started = Date.now(); ; await pause(50)) {
+    const conditions = (await api.json<Crd>({ path: objectPath(CRDS, { name }) })).status?.conditions ?? [];
     if (conditions.some(({ type, status }) => type === "Established" && status === "True")) return;
     const clash = conditions.find(({ type, status }) => type === "NamesAccepted" && status === "False");
     if (clash || Date.now() - started > ESTABLISHED_WITHIN_MS) {
-      throw new Error(`${file}: ${object.metadata.name} is not served: ${clash?.message ?? "timed out"}`);
+      throw new Error(`${name} is not served: ${clash?.message ?? "timed out"}`);
     }
   }
 }

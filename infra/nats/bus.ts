@@ -1,5 +1,6 @@
-import { connect, createInbox, Events, headers, type ConnectionOptions, type Msg, type NatsConnection } from "nats";
+import { connect, createInbox, Events, headers, type Msg, type NatsConnection } from "nats";
 import { createController } from "../loops/waiting.ts";
+import { accessFromEnvironment, securityOptions, type NatsAccess } from "./access.ts";
 
 export type Headers = Record<string, string | number>;
 export type Reply = Msg;
@@ -40,23 +41,27 @@ export function textOf(data: Uint8Array): string {
 /** One connection to NATS, which reconnects for ever. Requests fail at once while it is down. */
 export class Bus {
   readonly #connection: NatsConnection;
-  readonly #inbox = `${createInbox()}.`;
+  readonly #inboxPrefix: string | undefined;
+  readonly #inbox: string;
   // The client's own request() captures a stack trace even on success, which doubles the cost of a publish.
-  readonly #awaited = new Map<string, (outcome: Reply | Error) => void>();
+  readonly #awaited = new Map<string, { subject: string; settle: (outcome: Reply | Error) => void }>();
   #requests = 0;
   #link = createController();
 
   /** Takes comma-separated URLs, each with an optional `user:password@` or `token@`. */
-  static async connect(urls: string): Promise<Bus> {
+  static async connect(urls: string, access: NatsAccess = accessFromEnvironment()): Promise<Bus> {
     const servers = urls.split(",").map((url) => {
       const full = url.includes("://") ? url.trim() : `nats://${url.trim()}`;
       if (!URL.canParse(full)) throw new TypeError("the NATS URL must look like nats://HOST:PORT");
       return new URL(full);
     });
     const hosts = servers.map(({ host }) => host);
+    const security = securityOptions(servers, access);
     const connection = await connect({
-      ...securityOptions(servers[0]),
+      ...security,
       servers: hosts,
+      // The client's own look-ups ignore the search domains that a pod's names depend on.
+      resolve: false,
       name: "watchbill",
       maxReconnectAttempts: -1,
       reconnectTimeWait: 250,
@@ -65,12 +70,14 @@ export class Bus {
     }).catch((cause: Error) => {
       throw new Error(`cannot connect to NATS at ${hosts.join(", ")}: ${cause.message}`, { cause });
     });
-    return new Bus(connection);
+    return new Bus(connection, security.inboxPrefix);
   }
 
-  private constructor(connection: NatsConnection) {
+  private constructor(connection: NatsConnection, inboxPrefix: string | undefined) {
     this.#connection = connection;
-    this.subscribe(`${this.#inbox}*`, (reply) => this.#awaited.get(reply.subject)?.(reply));
+    this.#inboxPrefix = inboxPrefix;
+    this.#inbox = `${this.newInbox()}.`;
+    this.subscribe(`${this.#inbox}*`, (reply) => this.#awaited.get(reply.subject)?.settle(reply));
     void this.#followStatus();
     void connection.closed().then(() => this.#dropLink());
   }
@@ -112,7 +119,7 @@ export class Bus {
         else reject(new Error("NATS: JetStream is off, or a stream is missing or has no leader"));
       };
       const timer = setTimeout(() => settle(new Error("NATS did not answer in time")), timeoutMs);
-      this.#awaited.set(reply, settle);
+      this.#awaited.set(reply, { subject, settle });
     });
   }
 
@@ -142,7 +149,7 @@ export class Bus {
   }
 
   newInbox(): string {
-    return createInbox();
+    return createInbox(this.#inboxPrefix);
   }
 
   async close(): Promise<void> {
@@ -150,16 +157,24 @@ export class Bus {
   }
 
   async #followStatus(): Promise<void> {
-    for await (const { type } of this.#connection.status()) {
+    for await (const { type, permissionContext } of this.#connection.status()) {
+      if (permissionContext) this.#refuse(permissionContext.subject);
       if (type === Events.Disconnect) this.#dropLink();
       if (type === Events.Reconnect) this.#link = createController();
+    }
+  }
+
+  /** The server names only the subject of a request that it forbids, and never answers it. */
+  #refuse(forbidden: string): void {
+    for (const { subject, settle } of this.#awaited.values()) {
+      if (subject === forbidden) settle(new Error(`NATS: this user may not publish to ${subject}`));
     }
   }
 
   #dropLink(): void {
     const error = new Error("the connection to NATS is down");
     this.#link.abort(error);
-    for (const settle of this.#awaited.values()) settle(error);
+    for (const { settle } of this.#awaited.values()) settle(error);
   }
 }
 
@@ -167,11 +182,4 @@ function parseResponse<Response>(reply: Reply): Response {
   const response = JSON.parse(textOf(reply.data)) as Response & { error?: { err_code: number; description: string } };
   if (response.error) throw new JetStreamError(response.error.err_code, response.error.description);
   return response;
-}
-
-function securityOptions(url: URL | undefined): ConnectionOptions {
-  const tls = url?.protocol === "tls:" ? { tls: {} } : {};
-  if (!url?.username) return tls;
-  const user = decodeURIComponent(url.username);
-  return url.password ? { ...tls, user, pass: decodeURIComponent(url.password) } : { ...tls, token: user };
 }

@@ -1,10 +1,10 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { isApiError, type KubeObject } from "../../shared/index.ts";
 import type { ApiClient } from "../kube/client.ts";
-import { collectionPath, getObject, objectPath, type Resource } from "../kube/resources.ts";
+import { getObject } from "../kube/resources.ts";
+import { putSecret, SECRETS } from "../kube/secrets.ts";
 import { createAuthority, issue, type KeyPair } from "./x509.ts";
 
-const SECRETS: Resource = { apiVersion: "v1", kind: "Secret", plural: "secrets", namespaced: true, hasStatus: false };
 const YEAR_MS = 365 * 24 * 3_600_000;
 
 export interface Identity extends KeyPair {
@@ -38,17 +38,9 @@ export function ownCertificates(
   let leaf: (KeyPair & { signer: string }) | undefined;
 
   async function save(authorities: Authority[], over: KubeObject | undefined, signal: AbortSignal): Promise<void> {
-    const metadata = { ...key, resourceVersion: over?.metadata.resourceVersion };
-    const body = JSON.stringify({
-      metadata,
-      data: { authorities: Buffer.from(JSON.stringify(authorities)).toString("base64") },
-    });
-    const contentType = "application/merge-patch+json";
-    if (over)
-      return void (await api.text({ method: "PATCH", path: objectPath(SECRETS, key), body, contentType, signal }));
-    const create = (): Promise<string> =>
-      api.text({ method: "POST", path: collectionPath(SECRETS, namespace), body, signal });
-    await create().catch(async (error: unknown) => {
+    const data = { authorities: Buffer.from(JSON.stringify(authorities)).toString("base64") };
+    const put = (): Promise<void> => putSecret(api, key, { data }, over, signal);
+    await put().catch(async (error: unknown) => {
       if (!isApiError(error, 404)) throw error;
       await api.text({
         method: "POST",
@@ -56,7 +48,7 @@ export function ownCertificates(
         body: JSON.stringify({ metadata: { name: namespace } }),
         signal,
       });
-      await create();
+      await put();
     });
   }
 

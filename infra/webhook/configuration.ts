@@ -3,6 +3,7 @@ import { isApiError, type KubeObject } from "../../shared/index.ts";
 import { canonical } from "../host/json.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { collectionPath, getObject, objectPath, type Resource } from "../kube/resources.ts";
+import { clientConfigOf, serviceAt, urlOf, type ClientConfig } from "./client-config.ts";
 import { functionOf, type Entry } from "./entries.ts";
 import { probe } from "./probe.ts";
 
@@ -15,12 +16,17 @@ const HEIR_WITHIN_MS = 3000;
 const MISSED_PROBES = 2;
 /** While another version answers at the URL, the registered one may be about to join the load balancer. */
 const MISSED_SHARED_PROBES = 15;
+const MERGE_PATCH = "application/merge-patch+json";
 const REPLICAS = "watchbill.dev/replicas";
 const VERSION = "watchbill.dev/version";
 
 export const TOKEN = new RegExp(`^[0-9a-f]{${2 * TOKEN_BYTES}}$`);
 
-type Stored = KubeObject & { webhooks?: (Entry & { clientConfig: { url?: string; caBundle?: string } })[] };
+export function configurationName(service: string): string {
+  return `watchbill-${service}`;
+}
+
+type Stored = KubeObject & { webhooks?: (Entry & { clientConfig: ClientConfig })[] };
 
 /** Where the API server calls, as the configuration has it. */
 interface Address {
@@ -37,6 +43,9 @@ interface Address {
  *
  * The URL holds a random token, which tells the API server from other callers. The API server shows the URL to a
  * requester whose call has failed, so the token is replaced whenever that may have happened.
+ *
+ * Behind a Kubernetes Service the configuration belongs to the deployment. Replicas only fill it in, and leave it
+ * standing when they stop, so that a restart of every pod lets nothing through.
  */
 export class Configuration {
   #stored: Stored | undefined;
@@ -47,6 +56,7 @@ export class Configuration {
   readonly #tokens = new Map<string, number>();
   readonly #resource: Resource;
   readonly #name: string;
+  readonly #deployed: boolean;
 
   constructor(
     private readonly api: ApiClient,
@@ -56,7 +66,8 @@ export class Configuration {
     const kind = `${type === "validator" ? "Validating" : "Mutating"}WebhookConfiguration`;
     const apiVersion = "admissionregistration.k8s.io/v1";
     this.#resource = { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: false, hasStatus: false };
-    this.#name = `watchbill-${self.service}`;
+    this.#name = configurationName(self.service);
+    this.#deployed = !!serviceAt(self.origin);
   }
 
   accepts(token: string): boolean {
@@ -117,14 +128,15 @@ export class Configuration {
     this.#misses = 0;
   }
 
-  /** Points the API server at another replica, or else removes the configuration. */
+  /** Points the API server at another replica, or else removes a configuration that is not deployed. */
   async leave(bundle: string, signal: AbortSignal): Promise<void> {
     await this.read(signal);
     const address = this.#address();
     if (!address) return;
     try {
       const heir = await this.#heir(address, bundle);
-      await (heir ? this.#write(heir, signal) : this.#remove(signal));
+      if (heir) await this.#write(heir, signal);
+      else if (!this.#deployed) await this.#remove(signal);
     } catch (error) {
       if (!isApiError(error, 404, 409)) throw error;
       await this.leave(bundle, signal);
@@ -156,7 +168,7 @@ export class Configuration {
 
   #address(): Address | undefined {
     const { metadata, webhooks = [] } = this.#stored ?? {};
-    const url = webhooks[0]?.clientConfig.url;
+    const url = webhooks[0] && urlOf(webhooks[0].clientConfig);
     if (!url) return undefined;
     const { origin, pathname } = new URL(url);
     const { [VERSION]: version = "", [REPLICAS]: replicas = "" } = metadata?.annotations ?? {};
@@ -182,10 +194,13 @@ export class Configuration {
     bundle?: string,
   ): Promise<void> {
     const stored = this.#stored;
+    if (!stored && this.#deployed) {
+      throw new Error(`the ${this.#resource.kind} ${this.#name} is missing; deploy the service again`);
+    }
     const caBundle = bundle ? Buffer.from(bundle).toString("base64") : stored?.webhooks?.[0]?.clientConfig.caBundle;
     const webhooks = (entries ?? stored?.webhooks ?? []).map((entry) => ({
       ...entry,
-      clientConfig: { url: `${origin}/${token}/${functionOf(entry)}/${entry.failurePolicy}`, caBundle },
+      clientConfig: clientConfigOf(origin, `/${token}/${functionOf(entry)}/${entry.failurePolicy}`, caBundle),
     }));
     const annotations = { ...stored?.metadata.annotations, [VERSION]: version, [REPLICAS]: replicas.join(" ") };
     if (stored && canonical([stored.webhooks, stored.metadata.annotations]) === canonical([webhooks, annotations]))
@@ -199,7 +214,7 @@ export class Configuration {
               ...request,
               method: "PATCH",
               path: objectPath(this.#resource, metadata),
-              contentType: "application/merge-patch+json",
+              contentType: MERGE_PATCH,
             }
           : { ...request, method: "POST", path: collectionPath(this.#resource) },
       ),
@@ -209,12 +224,16 @@ export class Configuration {
   async #remove(signal: AbortSignal): Promise<void> {
     if (!this.#stored) return;
     const { name, resourceVersion } = this.#stored.metadata;
+    const path = objectPath(this.#resource, { name });
+    if (this.#deployed) {
+      if (!this.#stored.webhooks) return;
+      const body = JSON.stringify({ metadata: { resourceVersion }, webhooks: null });
+      return this.#note(await this.api.json({ method: "PATCH", path, body, contentType: MERGE_PATCH, signal }));
+    }
     const body = JSON.stringify({ preconditions: { resourceVersion } });
-    await this.api
-      .text({ method: "DELETE", path: objectPath(this.#resource, { name }), body, signal })
-      .catch((error: unknown) => {
-        if (!isApiError(error, 404)) throw error;
-      });
+    await this.api.text({ method: "DELETE", path, body, signal }).catch((error: unknown) => {
+      if (!isApiError(error, 404)) throw error;
+    });
     this.#note(undefined);
   }
 }

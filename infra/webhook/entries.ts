@@ -22,11 +22,11 @@ export function timeoutSecondsOf({ timeoutMs }: Admitter): number {
 }
 
 /** A function's hooks as webhooks: one for each mix of policy, selectors and conditions, with every default spelled out. */
-export function entriesOf(service: Service, ownNamespace: string, fn: Admitter, hooks: ServedHook[]): Entry[] {
+export function entriesOf(service: Service, exempt: string[], fn: Admitter, hooks: ServedHook[]): Entry[] {
   const key = "kubernetes.io/metadata.name";
   const bounds = [
     // An outage must not block the pods that would end it.
-    { key, operator: "NotIn", values: [...new Set([...SYSTEM_NAMESPACES, ownNamespace])] },
+    { key, operator: "NotIn", values: [...new Set([...SYSTEM_NAMESPACES, ...exempt])] },
     ...(service.namespaces ? [{ key, operator: "In", values: service.namespaces }] : []),
   ];
   const entries = new Map<string, Entry & { rules: object[] }>();

@@ -21,13 +21,20 @@ export async function announcePresence(bus: Bus, service: string, serves: boolea
   for (let cleared = false; !signal.aborted; await pause(ANNOUNCE_EVERY_MS, signal)) {
     try {
       control ??= (await openPlatform(bus, "create")).control;
-      if (!cleared) await control.purge(`webhook.${service}.*`);
+      if (!cleared) await removeAll(control, `webhook.${service}.*`, signal);
       cleared = true;
       if (!serves) return;
       if (!(await control.get(key))) await control.put(key, {});
     } catch {
       // The heartbeat reports trouble with NATS.
     }
+  }
+}
+
+/** One by one, since the right to purge cannot be limited to some of a stream's keys. */
+export async function removeAll(stream: Stream, filter: string, signal: AbortSignal): Promise<void> {
+  for await (const batch of stream.scan(filter, signal, { headersOnly: true })) {
+    for (const { sequence } of batch) await stream.remove(sequence);
   }
 }
 

@@ -30,8 +30,8 @@ export async function createAuthority(name: string, notAfter: Date): Promise<Key
   return toPem(cert, keys.privateKey);
 }
 
-/** A certificate for a host, valid for as long as its authority. */
-export async function issue(authority: KeyPair, host: string): Promise<KeyPair> {
+/** A certificate for some hosts, by default valid for as long as its authority. */
+export async function issue(authority: KeyPair, hosts: string | string[], notAfter?: Date): Promise<KeyPair> {
   const issuer = new x509.X509Certificate(authority.cert);
   const issuerKey = createPrivateKey(authority.key).export({ type: "pkcs8", format: "der" });
   const keys = await generateKeys();
@@ -39,12 +39,14 @@ export async function issue(authority: KeyPair, host: string): Promise<KeyPair> 
     subject: "CN=watchbill",
     issuer: issuer.subjectName,
     notBefore: issuer.notBefore,
-    notAfter: issuer.notAfter,
+    notAfter: notAfter ?? issuer.notAfter,
     signingAlgorithm: ALGORITHM,
     publicKey: keys.publicKey,
     signingKey: await webcrypto.subtle.importKey("pkcs8", issuerKey, ALGORITHM, false, ["sign"]),
     extensions: [
-      new x509.SubjectAlternativeNameExtension([{ type: isIP(host) ? "ip" : "dns", value: host }]),
+      new x509.SubjectAlternativeNameExtension(
+        [hosts].flat().map((value) => ({ type: isIP(value) ? "ip" : "dns", value })),
+      ),
       await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
     ],
   });

@@ -1,0 +1,26 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { withCluster } from "../deploy/cluster/cluster.ts";
+import { openTunnel } from "../deploy/tunnel.ts";
+import { aborted, onAbort } from "../loops/waiting.ts";
+import { shellQuote, stopSignal } from "./terminal.ts";
+
+export function tunnel(args: string[], { user }: { user: string }): Promise<void> {
+  const { signal } = stopSignal();
+  return withCluster(async (cluster) => {
+    const opened = await openTunnel(cluster, user);
+    try {
+      if (args.length === 0) {
+        for (const [name, value] of Object.entries(opened.env)) console.log(`export ${name}=${shellQuote(value)}`);
+        return await aborted(signal);
+      }
+      const env = { ...process.env, ...opened.env };
+      const child = spawn(process.execPath, [...process.argv.slice(1, 2), ...args], { env, stdio: "inherit" });
+      onAbort(signal, () => child.kill());
+      const [code] = (await once(child, "exit")) as [number | null];
+      process.exitCode = code ?? 1;
+    } finally {
+      await opened.close();
+    }
+  });
+}

@@ -1,0 +1,50 @@
+import { parse } from "yaml";
+import type { KubeObject } from "../../../shared/index.ts";
+import type { Resource } from "../../kube/resources.ts";
+import type { NatsSettings, Provider } from "../../project/provider-schema.ts";
+import { PLATFORM_NAMESPACE } from "../../webhook/entries.ts";
+import type { ServiceRole } from "../provision/sweep.ts";
+import { object, PLATFORM, toYaml, type Rendered } from "./objects.ts";
+
+export const RECORD_LABEL = "watchbill.dev/record";
+
+export interface PlatformRecord {
+  /** Of Watchbill. */
+  version: string;
+  /** The service whose image and settings it runs with. */
+  keeper: string;
+  nats: NatsSettings;
+}
+
+/** A finalizer that a function puts on objects. */
+export interface Guard {
+  function: string;
+  finalizer: string;
+  resource: Resource;
+  namespaces?: readonly string[];
+  /** Once the function is gone: the namespaces where another has taken the finalizer over. */
+  except?: string[];
+}
+
+/** What is needed to upgrade or remove a service, whatever its serverless.yml says by then. */
+export interface ServiceRecord extends Pick<Provider, "imagePullSecrets" | "nats" | "openfaas"> {
+  service: string;
+  provider: Provider["name"];
+  image: string;
+  roles: ServiceRole[];
+  guards: Guard[];
+  crds: string[];
+}
+
+export function recordKey(owner: string): { namespace: string; name: string } {
+  return { namespace: PLATFORM_NAMESPACE, name: owner === PLATFORM ? "platform" : `service-${owner}` };
+}
+
+export function record(key: { namespace: string; name: string }, type: string, content: object): Rendered {
+  const metadata = { name: key.name, namespace: key.namespace, labels: { [RECORD_LABEL]: type } };
+  return object("ConfigMap", metadata, { data: { record: toYaml(content) } });
+}
+
+export function contentOf<T>(stored: (KubeObject & { data?: { record?: string } }) | undefined): T | undefined {
+  return stored?.data?.record ? (parse(stored.data.record, { version: "1.1" }) as T) : undefined;
+}

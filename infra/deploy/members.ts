@@ -1,0 +1,60 @@
+import type { FunctionDefinition } from "../../shared/index.ts";
+import { suggest, throwIfAny, type Mistake } from "../project/mistakes.ts";
+import type { Project, ProjectFunction } from "../project/project.ts";
+import type { FunctionExtras } from "../project/provider-schema.ts";
+import { ProjectError, type LoadedFunction, type Service } from "../project/service.ts";
+import type { ServiceRole } from "./provision/sweep.ts";
+import { deriveRights, type Rights } from "./rights/derive.ts";
+import type { KindTable } from "./rights/kind-table.ts";
+
+/** A function, with all that deploying it depends on. */
+export interface Member extends Pick<
+  LoadedFunction<FunctionDefinition>,
+  "name" | "definition" | "version" | "timeoutMs"
+> {
+  /** Its name in serverless.yml. */
+  entry: string;
+  pack: string | undefined;
+  /** Set if it runs elsewhere. */
+  url: string | undefined;
+  scale: ProjectFunction["scale"];
+  caller: ServiceRole;
+  rights: Rights;
+  /** From `provider.functions`: its pack's, its entry's, and then its own. */
+  extras: FunctionExtras[];
+}
+
+/** Throws a ProjectError that lists every function whose rights cannot be derived. */
+export function membersOf(project: Project, service: Service, kinds: KindTable): Member[] {
+  const given = new Map(Object.entries(project.provider?.functions ?? {}));
+  const known = new Set<string>();
+  const mistakes: Mistake[] = [];
+  const members = [...service.functions, ...service.admission].flatMap((fn): Member[] => {
+    const { name, definition, version, timeoutMs } = fn;
+    const entry = project.functions
+      .filter((each) => name === each.name || name.startsWith(`${each.name}-`))
+      .sort((a, b) => b.name.length - a.name.length)[0]!;
+    const { pack, url, scale } = entry;
+    const names = [...new Set([pack ?? entry.name, entry.name, name])];
+    for (const each of names) known.add(each);
+    const extras = names.flatMap((each) => given.get(each) ?? []);
+    try {
+      const added = extras.flatMap(({ permissions = [] }) => permissions);
+      const rights = deriveRights(definition, { kinds, namespaces: project.namespaces }, added);
+      const caller = definition.type === "reconciler" ? "dispatcher" : "webhook";
+      return [{ name, definition, version, timeoutMs, entry: entry.name, pack, url, scale, caller, rights, extras }];
+    } catch (error) {
+      if (!(error instanceof ProjectError)) throw error;
+      const path = pack ? ["packs", pack] : ["functions", entry.name];
+      mistakes.push(project.source.mistakeAt(path, `function "${name}": ${error.message}`, "key"));
+      return [];
+    }
+  });
+  for (const name of given.keys()) {
+    if (known.has(name)) continue;
+    const message = `no function or pack has this name; ${suggest(name, [...known])}`;
+    mistakes.push(project.source.mistakeAt(["provider", "functions", name], message, "key"));
+  }
+  throwIfAny(mistakes);
+  return members.sort((a, b) => (a.name < b.name ? -1 : 1));
+}
