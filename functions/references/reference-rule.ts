@@ -1,7 +1,9 @@
-import { generationChanged, reconciler } from "watchbill";
+import { configured, generationChanged, reconciler } from "watchbill";
 import { ReferenceRule } from "./kinds.ts";
+import { permissionsFor } from "./permissions.ts";
 import { compileRule } from "./rules/compile.ts";
 import { Survey } from "./rules/survey.ts";
+import { settings } from "./settings.ts";
 import { brief } from "./text.ts";
 
 const SOONEST_LOOK_MS = 2000;
@@ -9,7 +11,7 @@ const LATEST_LOOK_MS = { ready: 60_000, waiting: 15_000 };
 const LONGEST_MESSAGE = 2000;
 
 /** Says in a rule's status whether all of it can be enforced. */
-export default reconciler({
+const report = reconciler({
   for: ReferenceRule,
   when: generationChanged,
 
@@ -35,3 +37,6 @@ export default reconciler({
     return { requeueAfter: Math.min(Math.max(Math.round(waitedMs / 10), SOONEST_LOOK_MS), LATEST_LOOK_MS.waiting) };
   },
 });
+
+// It asks about its own rights, so they must be those of the function that enforces the rules.
+export default configured(settings, (chosen) => ({ "": { ...report, permissions: permissionsFor(chosen) } }));

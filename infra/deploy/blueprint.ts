@@ -1,6 +1,7 @@
 import { loadService } from "../project/load.ts";
 import { readManifests } from "../project/manifests.ts";
 import { projectError } from "../project/mistakes.ts";
+import { CATALOGUE } from "../project/own-package.ts";
 import { readProject } from "../project/project.ts";
 import type { Provider } from "../project/provider-schema.ts";
 import { ProjectError } from "../project/service.ts";
@@ -25,7 +26,9 @@ export async function readBlueprint(flags: BlueprintFlags): Promise<Blueprint> {
     throw projectError([project.source.mistakeAt(["service"], "the platform has this name; expected another")]);
   }
   const crds = (await readManifests(project)).map(({ object }) => object);
-  const kinds = new KindTable(crds, project.provider?.kinds);
+  // The catalogue knows the kinds of other projects that packs work with.
+  const ofPacks = project.packs.length > 0 ? (await readProject(CATALOGUE)).provider?.kinds : [];
+  const kinds = new KindTable(crds, [...(project.provider?.kinds ?? []), ...(ofPacks ?? [])]);
   const members = membersOf(project, await loadService(project), kinds);
   const settings = { ...project.provider, name, image };
   return { service: project.name, namespaces: project.namespaces, settings, members, crds, kinds };

@@ -30,22 +30,20 @@ export function membersOf(project: Project, service: Service, kinds: KindTable):
   const known = new Set<string>();
   const mistakes: Mistake[] = [];
   const members = [...service.functions, ...service.admission].flatMap((fn): Member[] => {
-    const { name, definition, version, timeoutMs } = fn;
-    const entry = project.functions
-      .filter((each) => name === each.name || name.startsWith(`${each.name}-`))
-      .sort((a, b) => b.name.length - a.name.length)[0]!;
-    const { pack, url, scale } = entry;
-    const names = [...new Set([pack ?? entry.name, entry.name, name])];
+    const { name, definition, version, timeoutMs, concurrency, url, entry = name } = fn;
+    const { pack } = project.functions.find((each) => each.name === entry) ?? {};
+    const scale = { ...fn.scale, concurrency };
+    const names = [...new Set([pack ?? entry, entry, name])];
     for (const each of names) known.add(each);
     const extras = names.flatMap((each) => given.get(each) ?? []);
     try {
       const added = extras.flatMap(({ permissions = [] }) => permissions);
       const rights = deriveRights(definition, { kinds, namespaces: project.namespaces }, added);
       const caller = definition.type === "reconciler" ? "dispatcher" : "webhook";
-      return [{ name, definition, version, timeoutMs, entry: entry.name, pack, url, scale, caller, rights, extras }];
+      return [{ name, definition, version, timeoutMs, entry, pack, url, scale, caller, rights, extras }];
     } catch (error) {
       if (!(error instanceof ProjectError)) throw error;
-      const path = pack ? ["packs", pack] : ["functions", entry.name];
+      const path = pack ? ["packs", pack] : ["functions", entry];
       mistakes.push(project.source.mistakeAt(path, `function "${name}": ${error.message}`, "key"));
       return [];
     }

@@ -16,7 +16,7 @@ import { Reporter } from "./reporter.ts";
 import { judge } from "./verdict.ts";
 
 /** Collects one dependent kind. The cache only says when to look: what is gone is decided by live reads. */
-export function collector(rule: Rule, { trustUnsealed }: Settings): Reconciler {
+export function collector(rule: Rule, { trustUnsealed, sealSecret }: Settings): Reconciler {
   const reporter = new Reporter();
   return reconciler<KubeObject, Settings>({
     for: metadataOf(defineKind(rule)),
@@ -31,7 +31,7 @@ export function collector(rule: Rule, { trustUnsealed }: Settings): Reconciler {
           entriesOf(rule, dependent)?.filter((entry) => groupKind(entry) === groupKind(owner)) ?? [],
       }),
     ),
-    reads: trustUnsealed ? [] : [{ kind: Secret, live: true }],
+    reads: trustUnsealed ? [] : [{ kind: Secret, live: true, only: [sealSecret] }],
     readsAnyMetadata: true,
 
     async reconcile(dependent, ctx) {

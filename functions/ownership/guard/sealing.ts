@@ -18,7 +18,9 @@ const APPROVE = "approve";
 
 /** Seals the owners that someone entitled has written. Any other write leaves the seal as it was. */
 export function sealing(settings: Settings): AdmissionFunction {
+  const { namespace, name } = settings.sealSecret;
   return mutator<KubeObject, Settings>({
+    permissions: [{ apiGroups: [""], resources: ["secrets"], resourceNames: [name], verbs: ["get"], namespace }],
     // With a plan it may read the key live, where `reads` would cache every Secret.
     plan: () => ({ hooks: settings.collect.map((rule) => ({ kind: defineKind(rule), failurePolicy: "Ignore" })) }),
     async mutate(request, ctx) {

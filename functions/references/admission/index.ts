@@ -1,5 +1,6 @@
-import { validator, type ReadContext } from "watchbill";
+import { configured, validator, type AdmissionFunction, type ReadContext } from "watchbill";
 import { ReferenceRule } from "../kinds.ts";
+import { permissionsFor } from "../permissions.ts";
 import { Library, storedRules } from "../rules/library.ts";
 import { Survey } from "../rules/survey.ts";
 import { settings, type Settings } from "../settings.ts";
@@ -14,7 +15,7 @@ const library = new Library(new Survey());
 let current: { rulebook: Rulebook; until: number } | undefined;
 
 /** Refuses, or warns of, writes that point at something missing and deletes of something in use. */
-export default validator({
+const check: AdmissionFunction = validator({
   settings,
   reads: [ReferenceRule],
 
@@ -31,6 +32,8 @@ export default validator({
     else await checkWrite(rulebook.checksOf(request.object), request, ctx);
   },
 });
+
+export default configured(settings, (chosen) => ({ "": { ...check, permissions: permissionsFor(chosen) } }));
 
 async function renew(ctx: ReadContext<Settings>): Promise<Rulebook> {
   const rules = await library.compile(ctx, await storedRules(ctx));

@@ -81,7 +81,8 @@ export function caller(
   const readers = distinct(hosting.workloads.map((each) => each.namespace)).map((name) =>
     inNamespace(name, functionPods),
   );
-  const openings = [opening(PORTS.cache, members.some(({ url }) => url) ? undefined : readers)];
+  // An empty list of sources would mean all.
+  const openings = readers.length > 0 ? [opening(PORTS.cache, readers)] : [];
 
   const webhook = role === "webhook" ? asWebhook(pod, ports, members, hosting) : undefined;
   const objects = [

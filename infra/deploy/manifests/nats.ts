@@ -8,7 +8,7 @@ import { aliveAt, clusterService, probe, replicated, resourcesOf, type Fittings,
 import { serviceAccount } from "./rbac.ts";
 import type { Settings } from "./role-pod.ts";
 
-export const NATS_DEFAULTS = { image: "docker.io/library/nats:2.14.10-scratch", replicas: 3, storage: "10Gi" };
+export const NATS_DEFAULTS = { image: "docker.io/library/nats:2.14.5-scratch", replicas: 3, storage: "10Gi" };
 
 const HOST = `nats.${PLATFORM_NAMESPACE}.svc`;
 const PEERS = `nats-peers.${PLATFORM_NAMESPACE}.svc`;

@@ -21,7 +21,7 @@ export function rolePod(service: string, role: Role, settings: Settings, nats: F
     role,
     image: settings.image,
     imagePullSecrets: settings.imagePullSecrets,
-    args: ["run", `--roles=${role}`, `--port=${PORTS.http}`, "--address=::"],
+    args: ["run", `--roles=${role}`, `--port=${PORTS.http}`, "--address=0.0.0.0"],
     env: [
       { name: "POD_IP", valueFrom: { fieldRef: { fieldPath: "status.podIP" } } },
       ...nats.env,

@@ -72,11 +72,12 @@ interface Derived {
 }
 
 function ofReconciler(definition: Reconciler, around: Surroundings): Derived {
-  const { for: primary, owns, writes, reads, watches, indexes } = definition;
+  const { for: primary, writes, reads, watches, indexes } = definition;
+  const owns: readonly Access[] = definition.owns;
   const own = [
     ...[...watches, ...indexes].flatMap(({ kind }) => on(kind, READ, around)),
     ...reads.flatMap((entry) => accessing(entry, READ, around)),
-    ...[...(owns as readonly Access[]), ...writes].flatMap((entry) => writing(entry, ["create", "patch", "delete"], around)),
+    ...[...owns, ...writes].flatMap((entry) => writing(entry, ["create", "patch", "delete"], around)),
   ];
   if (primary) {
     const { namespaced } = around.kinds.of(primary);

@@ -1,0 +1,10 @@
+// Preloaded into the stand-in node's processes, in place of the cluster's DNS. Nothing but its Services resolves.
+const dns = require("node:dns");
+const hosts = JSON.parse(process.env.STAND_IN_HOSTS);
+
+dns.lookup = (name, options, callback = options) => {
+  const address = /^[\d.]+$/.test(name) ? name : hosts[name];
+  if (!address) process.nextTick(callback, new Error(`no such Service: ${name}`));
+  else if (options.all) process.nextTick(callback, null, [{ address, family: 4 }]);
+  else process.nextTick(callback, null, address, 4);
+};
