@@ -1,14 +1,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { withCluster } from "../deploy/cluster/cluster.ts";
+import { namespaceOf, PLATFORM } from "../deploy/manifests/objects.ts";
 import { openTunnel } from "../deploy/tunnel.ts";
 import { aborted, onAbort } from "../loops/waiting.ts";
 import { shellQuote, stopSignal } from "./terminal.ts";
 
-export function tunnel(args: string[], { user }: { user: string }): Promise<void> {
+export function tunnel(args: string[], { user, asService }: { user: string; asService?: string }): Promise<void> {
   const { signal } = stopSignal();
   return withCluster(async (cluster) => {
-    const opened = await openTunnel(cluster, user);
+    const opened = await openTunnel(cluster, asService ? "dispatcher" : user, namespaceOf(asService ?? PLATFORM));
     try {
       if (args.length === 0) {
         for (const [name, value] of Object.entries(opened.env)) console.log(`export ${name}=${shellQuote(value)}`);

@@ -16,14 +16,12 @@ export interface Tunnel {
   close(): Promise<void>;
 }
 
-/** A way to the deployed NATS from outside the cluster, as one of the platform's users. */
-export async function openTunnel(cluster: Cluster, user: string): Promise<Tunnel> {
+/** A way to the deployed NATS from outside the cluster, as one of the platform's users or a service's. */
+export async function openTunnel(cluster: Cluster, user: string, namespace: string): Promise<Tunnel> {
   const name = credentialsSecret({ name: user });
-  const values = (await readSecret(cluster.api, { namespace: PLATFORM_NAMESPACE, name }))?.values;
+  const values = (await readSecret(cluster.api, { namespace, name }))?.values;
   if (!values) {
-    throw new Error(
-      `this cluster has no Secret ${PLATFORM_NAMESPACE}/${name}; with a NATS of your own, set NATS_URL instead`,
-    );
+    throw new Error(`this cluster has no Secret ${namespace}/${name}; with a NATS of your own, set NATS_URL instead`);
   }
   async function anyNode(): Promise<Key> {
     const [pod] = await runningPods(cluster, PLATFORM_NAMESPACE, `${ROLE_LABEL}=nats`);

@@ -63,8 +63,11 @@ const nats = mapping({
   storageClass: objectName.optional(),
   syncAlways: flag.optional().describe("Flush each message to disk before acknowledging it. Far slower."),
   url: z
-    .string("NATS URLs, separated by commas, with no user or password in them")
-    .regex(/^(nats|tls):\/\/[^\s@,]+(,(nats|tls):\/\/[^\s@,]+)*$/)
+    .string("NATS URLs, separated by commas")
+    // Unlike a pattern's, this message does not quote the value.
+    .refine((text) => text.split(",").every((url) => /^(nats|tls):\/\/[^\s@]+$/.test(url)), {
+      error: "NATS URLs such as tls://HOST:4222, separated by commas, with no user or password in them",
+    })
     .optional()
     .describe("Your own NATS, in place of a deployed one."),
   credentialsSecret: objectName.optional().describe("With url: a Secret with the key user.creds."),
@@ -115,6 +118,18 @@ export const providerSchema = mapping({
     namespace: dnsLabel(63).describe("Pods here may fetch /metrics."),
     prometheusOperator: flag.optional().describe("Also render PodMonitors and a PrometheusRule."),
   }).optional(),
+  history: mapping({
+    maxAge: z
+      .string("a duration such as 12h or 90d")
+      .regex(/^[1-9]\d*[smhd]$/)
+      .optional(),
+    maxBytes: z
+      .string("a size such as 512Mi or 10Gi")
+      .regex(/^[1-9]\d*[MGT]i$/)
+      .optional(),
+  })
+    .optional()
+    .describe("How much the audit log keeps."),
   nats: nats.optional(),
   openfaas: openfaas.optional(),
 });

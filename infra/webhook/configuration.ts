@@ -198,9 +198,14 @@ export class Configuration {
       throw new Error(`the ${this.#resource.kind} ${this.#name} is missing; deploy the service again`);
     }
     const caBundle = bundle ? Buffer.from(bundle).toString("base64") : stored?.webhooks?.[0]?.clientConfig.caBundle;
+    // A Service's path may have no capitals.
     const webhooks = (entries ?? stored?.webhooks ?? []).map((entry) => ({
       ...entry,
-      clientConfig: clientConfigOf(origin, `/${token}/${functionOf(entry)}/${entry.failurePolicy}`, caBundle),
+      clientConfig: clientConfigOf(
+        origin,
+        `/${token}/${functionOf(entry)}/${entry.failurePolicy.toLowerCase()}`,
+        caBundle,
+      ),
     }));
     const annotations = { ...stored?.metadata.annotations, [VERSION]: version, [REPLICAS]: replicas.join(" ") };
     if (stored && canonical([stored.webhooks, stored.metadata.annotations]) === canonical([webhooks, annotations]))

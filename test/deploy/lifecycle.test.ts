@@ -40,7 +40,16 @@ beforeAll(async () => {
   node = await startNode(cluster);
   await kube.create(Namespace, "store");
 });
-beforeEach(({ onTestFailed }) => onTestFailed(() => console.error(node.lines.slice(-60).join(""))));
+beforeEach(({ onTestFailed }) =>
+  onTestFailed(() =>
+    console.error(
+      node.lines
+        .filter((line) => !line.includes("[INF]"))
+        .slice(-30)
+        .join(""),
+    ),
+  ),
+);
 afterAll(async () => {
   await node?.stop();
   await kube?.close();

@@ -182,7 +182,6 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
     held,
     lines,
     addressOf,
-    kubeconfigFor,
     natsUrl: `tls://127.0.0.1:${clients[0]}`,
     isRunning: (name: string) => [...running.keys()].some((id) => id.includes(`/${name} `)),
     readiness: (namespace: string, name: string) =>

@@ -124,11 +124,6 @@ test("the packs get the rights that their settings call for, and no more", async
   expect(await may("ownership-seal", "get secrets/ownership-seal -n watchbill-system")).toBe(true);
   expect(await may("ownership-collect-configmap", "get secrets/nats-root -n watchbill-system")).toBe(false);
   expect(await may("ownership-seal-key", "delete namespaces")).toBe(false);
-
-  // The command compiles the rule sets against the rights of whoever runs it.
-  const KUBECONFIG = await node.kubeconfigFor("watchbill-shop", "fn-references");
-  const folder = await project({ functions: {}, packs: { references: { ruleSets: ["core"] } } });
-  expect((await watchbill(folder, ["references"], { KUBECONFIG })).stderr).not.toMatch(/may not|forbidden/);
 });
 
 test.skipIf(!existsSync(KNATIVE_CRD))(

@@ -105,8 +105,9 @@ export function healthy(cluster: Cluster, namespace: string, roles: readonly str
       const response = await fetch(`http://127.0.0.1:${forwarding.port}/readyz`, {
         signal: AbortSignal.timeout(10_000),
       });
-      const failing = (await response.text()).split("\n").filter((line) => line.startsWith("[-]"));
-      return response.ok ? [] : [`Pod ${namespace}/${pod.name}: ${failing.join("; ") || "starting"}`];
+      // The bridge's watches may be another service's. A dispatcher reports on those that it needs.
+      const failing = (await response.text()).split("\n").filter((line) => /^\[-\](?!watch\/)/.test(line));
+      return failing.length > 0 ? [`Pod ${namespace}/${pod.name}: ${failing.join("; ")}`] : [];
     } catch (error) {
       return [`Pod ${namespace}/${pod.name}: cannot ask /readyz: ${forwarding.failure ?? messageOf(error)}`];
     } finally {

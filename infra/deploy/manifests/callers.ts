@@ -46,11 +46,16 @@ export function caller(
 ): Caller {
   const namespace = namespaceOf(service);
   const watches = members.flatMap(({ rights }) => rights.cached.map(watchId));
-  const user = serviceUser(service, role, members.some(({ rights }) => rights.open) ? undefined : watches);
-  const reached = members.map((member) => {
-    const workload = hosting.workloads.find((each) => each.members.includes(member));
-    return { name: member.name, url: workload?.url, key: keySecret(workload?.name ?? functionName(member.name)) };
+  const user = serviceUser(service, role, {
+    watches: members.some(({ rights }) => rights.open) ? undefined : watches,
+    hasSinks: members.some(({ definition }) => definition.type === "sink"),
   });
+  const reached = members
+    .filter(({ signed }) => signed)
+    .map((member) => {
+      const workload = hosting.workloads.find((each) => each.members.includes(member));
+      return { name: member.name, url: workload?.url, key: keySecret(workload?.name ?? functionName(member.name)) };
+    });
   const keys = distinct(reached.map(({ key }) => key));
   const endpoints = Object.fromEntries(reached.map(({ name, url, key }) => [name, { url, keyFile: `${KEYS}/${key}` }]));
   const data = { "endpoints.json": `${JSON.stringify(endpoints, undefined, 2)}\n` };
@@ -65,7 +70,7 @@ export function caller(
     mounts: {
       ...base.mounts,
       [ENDPOINTS]: { name: "endpoints", configMap: { name: config.metadata.name } },
-      [KEYS]: { name: "keys", projected: { sources } },
+      ...(sources.length > 0 && { [KEYS]: { name: "keys", projected: { sources } } }),
     },
     annotations: {
       [VERSION_ANNOTATION]: hashed(

@@ -8,7 +8,7 @@ import { provisioner } from "./jobs.ts";
 import { NATS_HOSTS, natsClient, natsServer } from "./nats.ts";
 import { closedNamespace } from "./network.ts";
 import { namespaceOf, NEVER_PRUNED, object, owned, PLATFORM, SERVICE_LABEL, type Rendered } from "./objects.ts";
-import { deployment } from "./pods.ts";
+import { deployment, type Pod } from "./pods.ts";
 import { boundRole, serviceAccount } from "./rbac.ts";
 import { record, recordKey, type PlatformRecord } from "./records.ts";
 import { DEFAULT_REPLICAS, rolePod, type Settings } from "./role-pod.ts";
@@ -56,10 +56,16 @@ export function platformPart(keeper: string, settings: Settings): Part {
     ),
     ...PLATFORM_ROLES.flatMap((role) => {
       const pod = rolePod(PLATFORM, role, settings, natsClient(PLATFORM_USERS[role], nats));
-      const spec = role === "audit" ? { automountServiceAccountToken: false } : {};
-      return [serviceAccount(pod), ...deployment({ ...pod, spec }, replicas)];
+      return [serviceAccount(pod), ...deployment(role === "audit" ? asAudit(pod, settings) : pod, replicas)];
     }),
     ...monitors(PLATFORM, PLATFORM_ROLES, settings),
   ];
   return { owner: PLATFORM, objects: owned(PLATFORM, objects), order };
+}
+
+/** It never calls the API server. */
+function asAudit(pod: Pod, { history: { maxAge, maxBytes } = {} }: Settings): Pod {
+  const limits = [maxAge && `--history-max-age=${maxAge}`, maxBytes && `--history-max-bytes=${maxBytes}`];
+  const args = [...pod.args, ...limits.flatMap((flag) => flag ?? [])];
+  return { ...pod, args, spec: { automountServiceAccountToken: false } };
 }

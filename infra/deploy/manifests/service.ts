@@ -5,6 +5,7 @@ import { openfaas, type FaasFunction } from "../providers/openfaas.ts";
 import { keySecret } from "../providers/workload.ts";
 import type { Order } from "../provision/order.ts";
 import { SERVICE_ROLES } from "../provision/sweep.ts";
+import { kubeconfigOf } from "../rights/derive.ts";
 import type { KindTable } from "../rights/kind-table.ts";
 import { sweeperUser, type NatsUser } from "../rights/nats-users.ts";
 import { monitors } from "./alerts.ts";
@@ -112,6 +113,7 @@ export function servicePart(blueprint: Blueprint): ServicePart {
 function guardsOf({ service, namespaces, members, kinds }: Blueprint): Guard[] {
   return members.flatMap(({ name, definition }) => {
     if (definition.type !== "reconciler" || !definition.for || !definition.finalize) return [];
+    if (kubeconfigOf(definition.for)) return [];
     const { for: primary, finalizer = `${service}.watchbill.dev/${name}` } = definition;
     const { kind, plural, namespaced, hasStatus } = kinds.of(primary);
     const resource = { apiVersion: primary.apiVersion, kind, plural, namespaced, hasStatus };

@@ -5,7 +5,7 @@ import type { ApiClient } from "../../kube/client.ts";
 import { putSecret, readSecret } from "../../kube/secrets.ts";
 import { pause } from "../../loops/waiting.ts";
 import { PLATFORM_NAMESPACE } from "../../webhook/entries.ts";
-import { ownerLabels, toYaml } from "../manifests/objects.ts";
+import { OWNER_LABEL, ownerLabels, toYaml } from "../manifests/objects.ts";
 import { issuerValues, rootValues, serverValues, userValues, type Values } from "./nats-keys.ts";
 import { CALL_KEY, credentialsSecret, KUBECONFIG_KEY, NATS_SECRETS, type Order } from "./order.ts";
 
@@ -33,7 +33,8 @@ export async function provision(api: ApiClient, order: Order, report: (line: str
   async function keep(key: Key, revise: (stored: Values) => Values | Promise<Values>): Promise<Values> {
     const stored = await readSecret(api, key);
     const values = await revise(stored?.values ?? {});
-    if (isDeepStrictEqual(values, stored?.values)) return values;
+    const isLabelled = stored?.object.metadata.labels?.[OWNER_LABEL] === order.owner;
+    if (isLabelled && isDeepStrictEqual(values, stored?.values)) return values;
     const encoded = Object.entries(values).map(([name, text]) => [name, Buffer.from(text).toString("base64")] as const);
     try {
       await putSecret(api, key, { metadata: { labels }, data: Object.fromEntries(encoded) }, stored?.object);

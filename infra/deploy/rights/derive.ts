@@ -2,6 +2,7 @@ import type {
   Access,
   AdmissionFunction,
   FunctionDefinition,
+  Key,
   Kind,
   Permission,
   Reconciler,
@@ -35,14 +36,14 @@ export interface Rights {
   open: boolean;
 }
 
+/** Anything that is deployed. Of a sink, only its kinds matter here. */
+export type Declaration =
+  | FunctionDefinition
+  | { type: "sink"; for: readonly Kind[]; reads: readonly Kind[]; permissions?: readonly Permission[] };
+
 /** A pure function of the declaration. It throws a ProjectError for a kind whose plural or scope is unknown. */
-export function deriveRights(
-  definition: FunctionDefinition,
-  around: Surroundings,
-  added: readonly Permission[] = [],
-): Rights {
-  const { own, cached, written } =
-    definition.type === "reconciler" ? ofReconciler(definition, around) : ofAdmitter(definition, around);
+export function deriveRights(definition: Declaration, around: Surroundings, added: readonly Permission[] = []): Rights {
+  const { own, cached, written = [] } = fromKinds(definition, around);
   const bindsEverywhere = own.some(({ resource, verb }) => resource === "clusterrolebindings" && verb === "create");
   const declared = [...(definition.permissions ?? []), ...added].flatMap((permission) =>
     placed(permission, around, bindsEverywhere),
@@ -61,14 +62,20 @@ export function deriveRights(
       ...watched.flatMap(({ group, resource }) => ["list", "watch"].map((verb) => ({ group, resource, verb }))),
     ],
     cached,
-    open: watched.length > 0 || (definition.type !== "reconciler" && !!definition.plan),
+    open: watched.length > 0 || ("plan" in definition && !!definition.plan),
   };
+}
+
+function fromKinds(definition: Declaration, around: Surroundings): Derived {
+  if (definition.type === "reconciler") return ofReconciler(definition, around);
+  if (definition.type !== "sink") return ofAdmitter(definition, around);
+  return { own: definition.reads.flatMap((kind) => on(kind, READ, around)), cached: [...definition.for] };
 }
 
 interface Derived {
   own: Grant[];
   cached: Kind[];
-  written: Kind[];
+  written?: Kind[];
 }
 
 function ofReconciler(definition: Reconciler, around: Surroundings): Derived {
@@ -80,7 +87,7 @@ function ofReconciler(definition: Reconciler, around: Surroundings): Derived {
     ...[...owns, ...writes].flatMap((entry) => writing(entry, ["create", "patch", "delete"], around)),
   ];
   if (primary) {
-    const { namespaced } = around.kinds.of(primary);
+    const namespaced = !!kubeconfigOf(primary) || around.kinds.of(primary).namespaced;
     const events = { apiGroups: [""], resources: ["events"], verbs: ["get", "create"] };
     own.push(
       ...writing({ kind: primary }, ["patch", "delete"], around),
@@ -108,12 +115,20 @@ function ofAdmitter({ reads, indexes, hooks }: AdmissionFunction, around: Surrou
     ...indexed.flatMap((kind) => on(kind, [...READ, "watch"], around)),
     { group: "authorization.k8s.io", resource: "subjectaccessreviews", verb: "create" },
   ];
-  return { own, cached: [...reads, ...indexed, ...withSecrets], written: [] };
+  return { own, cached: [...reads, ...indexed, ...withSecrets] };
 }
 
 function writing(entry: Access, verbs: string[], around: Surroundings): Grant[] {
-  const status = around.kinds.of(entry.kind).hasStatus ? accessing(entry, ["patch"], around, "/status") : [];
+  const status =
+    !kubeconfigOf(entry.kind) && around.kinds.of(entry.kind).hasStatus
+      ? accessing(entry, ["patch"], around, "/status")
+      : [];
   return [...accessing(entry, [...READ, ...verbs], around), ...status];
+}
+
+/** For a kind in another cluster, all that counts here is the Secret that leads there. */
+export function kubeconfigOf(kind: Kind & { cluster?: { kubeconfig: Key } }): Key | undefined {
+  return kind.cluster?.kubeconfig;
 }
 
 function on(kind: Kind, verbs: string[], around: Surroundings): Grant[] {
@@ -121,6 +136,9 @@ function on(kind: Kind, verbs: string[], around: Surroundings): Grant[] {
 }
 
 function accessing({ kind, only }: Access, verbs: string[], around: Surroundings, subresource = ""): Grant[] {
+  const kubeconfig = kubeconfigOf(kind);
+  if (kubeconfig)
+    return [{ namespace: kubeconfig.namespace, group: "", resource: "secrets", name: kubeconfig.name, verb: "get" }];
   const { group, plural, namespaced } = around.kinds.of(kind);
   const rule = { apiGroups: [group], resources: [plural + subresource], verbs };
   const places = (namespace?: string): readonly string[] | undefined =>

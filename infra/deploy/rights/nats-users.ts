@@ -84,6 +84,7 @@ export const PLATFORM_USERS = {
   /** For people: `status` and the audit commands. */
   reader: user("reader", [
     ...[...PLATFORM, HISTORY].flatMap((stream) => reading(stream, ">")),
+    // Each service's records and dead letters, and how much work is queued.
     ...reading(["*", "$KV."], ">"),
   ]),
   /** For programs that use `watchbill/connect`. */
@@ -95,7 +96,11 @@ export const PLATFORM_USERS = {
 } satisfies Record<string, NatsUser>;
 
 /** `watches` holds the ids of the watches that it reads; undefined means that they are known only at run time. */
-export function serviceUser(service: string, role: "dispatcher" | "webhook", watches: string[] | undefined): NatsUser {
+export function serviceUser(
+  service: string,
+  role: "dispatcher" | "webhook",
+  { watches, hasSinks }: { watches: string[] | undefined; hasSinks: boolean },
+): NatsUser {
   const cached = watches?.map((id) => `${id}.>`) ?? [">"];
   const common = [...MEMBER, ...(cached.length > 0 ? reading(STATE, ...cached) : [])];
   if (role === "webhook") {
@@ -114,6 +119,8 @@ export function serviceUser(service: string, role: "dispatcher" | "webhook", wat
       ...rosters,
       ...keys(CONTROL, `registry.${service}.*`),
       ...following(EVENTS, ...cached.map((filter) => `object.${filter}`)),
+      ...(hasSinks ? calls(["MSG.GET"], EVENTS) : []),
+      ...owning([`WATCHBILL_DEAD_${service}`, `watchbill.dead.${service}.`]),
       ...keys(EVENTS, `run.${service}.>`),
       ...owning(work),
       ...owning(records),
