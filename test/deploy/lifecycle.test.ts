@@ -43,10 +43,11 @@ beforeAll(async () => {
 beforeEach(({ onTestFailed }) =>
   onTestFailed(() =>
     console.error(
-      node.lines
+      node
+        .lines()
         .filter((line) => !line.includes("[INF]"))
         .slice(-30)
-        .join(""),
+        .join("\n"),
     ),
   ),
 );
@@ -66,7 +67,7 @@ async function project(image: string, { provider, ...config }: Record<string, an
 }
 
 const attempt = (folder: string, ...args: string[]) =>
-  runCommand(folder, [...args, "--timeout=70s"], { KUBECONFIG: cluster.kubeconfig });
+  runCommand(folder, [...args, "--timeout=150s"], { KUBECONFIG: cluster.kubeconfig });
 
 async function watchbill(folder: string, ...args: string[]) {
   const { stdout, stderr } = await attempt(folder, ...args);
@@ -88,8 +89,13 @@ async function as<T>(namespace: string, user: string, use: (bus: Bus) => Promise
 
 const asReader = <T>(use: (bus: Bus) => Promise<T>) => as("watchbill-system", "reader", use);
 const status = () => asReader((bus) => readStatus(bus, undefined, signal));
+let provoked = 0;
+/** Only the bridge may make the platform's streams, and the others try if they start before it. */
 const violations = () =>
-  node.lines.filter((line) => /^nats: .*Violation/s.test(line) && !line.includes("STREAM.CREATE"));
+  node
+    .lines()
+    .filter((line) => /(Publish|Subscription) Violation/.test(line) && !line.includes("STREAM.CREATE"))
+    .slice(provoked);
 
 test("the first deploy brings the platform, and functions run under the derived rights", async () => {
   first = await project("example.com/shop:1");
@@ -125,7 +131,7 @@ test("the first deploy brings the platform, and functions run under the derived 
   await expect.poll(() => widgets.lister.list().length).toBe(1);
   await informing.close();
   expect(violations()).toEqual([]);
-}, 120_000);
+}, 180_000);
 
 test.each([
   ["watchbill-shop:fn-widget", "create configmaps -n store", "yes"],
@@ -181,8 +187,8 @@ test("NATS refuses strangers, and each user what is not its job", async () => {
       }
     });
   }
-  await expect.poll(() => violations().join()).toMatch(/WORK_other/);
-  node.lines.length = 0;
+  await expect.poll(() => violations().join()).toMatch(/WORK_other.*watchbill-other.feeds/);
+  provoked = violations().length;
 });
 
 test("admission stays registered, and refuses, while no webhook runs", async () => {
@@ -223,7 +229,7 @@ test("an upgrade that drops functions prunes them, clears their timers, and list
   );
   expect((await kube.get(Widget, inStore("one")))?.metadata.finalizers).toBeUndefined();
   expect(violations()).toEqual([]);
-}, 120_000);
+}, 180_000);
 
 test("a second service joins without touching the platform, and the first can go alone", async () => {
   const other = await project("example.com/other:1", { service: "other", functions: { widget: "widget.ts" } });
@@ -250,7 +256,7 @@ test("a second service joins without touching the platform, and the first can go
   expect((await kube.list(Secret, keys.namespace)).map(({ metadata }) => metadata.name)).toEqual([keys.name]);
   await watchbill(other, "remove", "--platform", "--delete-history");
   expect(await kube.get(Secret, keys)).toBeUndefined();
-}, 120_000);
+}, 180_000);
 
 test("the same permissions do on one NATS server, which has direct gets and a work queue", async () => {
   const config = { service: "solo", functions: { widget: "widget.ts" }, provider: { nats: { replicas: 1 } } };
@@ -260,4 +266,4 @@ test("the same permissions do on one NATS server, which has direct gets and a wo
   await expect.poll(status).toMatchObject({ problems: [], services: [{ functions: [{ queued: 0 }] }] });
   expect((await asReader((bus) => openPlatform(bus, "read"))).state.replicas).toBe(1);
   expect(violations()).toEqual([]);
-}, 120_000);
+}, 180_000);

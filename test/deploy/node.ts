@@ -1,6 +1,7 @@
-import { spawn, type ChildProcess } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
+import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
 import { mkdir, mkdtemp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "yaml";
@@ -11,6 +12,7 @@ import { objectPath } from "../../infra/kube/resources.ts";
 import { readSecret } from "../../infra/kube/secrets.ts";
 import { choosePort } from "../../infra/local/ports.ts";
 import { ensurePrograms } from "../../infra/local/programs.ts";
+import { spawnTethered } from "../../infra/local/tether.ts";
 import { pause } from "../../infra/loops/waiting.ts";
 import type { TestCluster } from "../support/cluster.ts";
 import { COMMAND } from "../support/replica.ts";
@@ -40,7 +42,8 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
   /** The serverless.yml that each image was built from. */
   const images = new Map<string, string>();
   const held = new Set<string>();
-  const lines: string[] = [];
+  const logFile = join(test.directory, "pods.log");
+  const output = openSync(logFile, "a");
 
   async function filesOf(source: any, namespace: string): Promise<[string, string][]> {
     const { name, items } = source.secret ?? source.configMap;
@@ -99,12 +102,9 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
     };
     const args = container.args.map(local);
     if (["run", "serve"].includes(args[0])) args.push(`--config=${images.get(container.image)}`);
-    const child = isNats
-      ? spawn(natsServer, args)
-      : spawn(process.execPath, ["-r", join(import.meta.dirname, "resolve.cjs"), COMMAND, ...args], { env });
-    for (const output of [child.stdout, child.stderr])
-      output.on("data", (text) => lines.push(`${metadata.name}: ${text}`));
-    return child;
+    if (isNats) return spawnTethered(natsServer, args, { output });
+    const preload = ["-r", join(import.meta.dirname, "resolve.cjs")];
+    return spawnTethered(process.execPath, [...preload, COMMAND, ...args], { output, env });
   }
 
   async function setStatus(object: any, status: object) {
@@ -170,7 +170,7 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
       );
       await Promise.all([...running.keys()].filter((id) => !wanted.includes(id)).map((id) => stop(id)));
       await Promise.all(
-        objects.map((each) => tend(each).catch((error) => lines.push(`${describe(each)}: ${error}\n`))),
+        objects.map((each) => tend(each).catch((error) => writeSync(output, `${describe(each)}: ${error}\n`))),
       );
     }
   })();
@@ -180,7 +180,7 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
     images,
     /** Workloads with these names are stopped, and stay so. */
     held,
-    lines,
+    lines: () => readFileSync(logFile, "utf8").split("\n"),
     addressOf,
     natsUrl: `tls://127.0.0.1:${clients[0]}`,
     isRunning: (name: string) => [...running.keys()].some((id) => id.includes(`/${name} `)),
@@ -194,6 +194,7 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
       await loop;
       await Promise.all([...running.keys()].map((id) => stop(id, "SIGKILL")));
       await cluster.api.close();
+      closeSync(output);
     },
   };
 }

@@ -83,9 +83,7 @@ test("a kind in another cluster needs only the Secret that leads there", () => {
     ...defineKind({ apiVersion: "far.example/v1", kind: "Ship" }),
     cluster: { name: "east", kubeconfig: { namespace: "fleet", name: "east", key: "kubeconfig" } },
   };
-  const { own, caller, bridge } = derive(
-    reconciler({ watches: [watch(far, { map: () => [] })], writes: [far], reconcile }),
-  );
+  const { own, caller, bridge } = derive({ type: "sink", for: [far], reads: [far] });
   for (const grants of [own, caller, bridge]) expect(listed(grants)).toEqual(["fleet secrets:east get"]);
 });
 

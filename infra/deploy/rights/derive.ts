@@ -79,8 +79,8 @@ interface Derived {
 }
 
 function ofReconciler(definition: Reconciler, around: Surroundings): Derived {
-  const { for: primary, writes, reads, watches, indexes } = definition;
-  const owns: readonly Access[] = definition.owns;
+  const { for: primary, watches, indexes } = definition;
+  const { owns, writes, reads }: Record<"owns" | "writes" | "reads", readonly Access[]> = definition;
   const own = [
     ...[...watches, ...indexes].flatMap(({ kind }) => on(kind, READ, around)),
     ...reads.flatMap((entry) => accessing(entry, READ, around)),
