@@ -1,13 +1,17 @@
+import type { FunctionDefinition } from "../../shared/index.ts";
 import { suggest, throwIfAny, type Mistake } from "../project/mistakes.ts";
 import type { Project, ProjectFunction } from "../project/project.ts";
 import type { FunctionExtras } from "../project/provider-schema.ts";
 import { functionsOf, ProjectError, type LoadedFunction, type Service } from "../project/service.ts";
 import type { ServiceRole } from "./provision/sweep.ts";
-import { deriveRights, type Declaration, type Rights } from "./rights/derive.ts";
+import { deriveRights, type Rights } from "./rights/derive.ts";
 import type { KindTable } from "./rights/kind-table.ts";
 
 /** A function, with all that deploying it depends on. */
-export interface Member extends Pick<LoadedFunction<Declaration>, "name" | "definition" | "version" | "timeoutMs"> {
+export interface Member extends Pick<
+  LoadedFunction<FunctionDefinition>,
+  "name" | "definition" | "version" | "timeoutMs"
+> {
   /** Its name in serverless.yml. */
   entry: string;
   pack: string | undefined;
@@ -27,7 +31,7 @@ export function membersOf(project: Project, service: Service, kinds: KindTable):
   const given = new Map(Object.entries(project.provider?.functions ?? {}));
   const known = new Set<string>();
   const mistakes: Mistake[] = [];
-  const members = (functionsOf(service) as (LoadedFunction<Declaration> & { keyFile?: string })[]).flatMap(
+  const members = (functionsOf(service) as (LoadedFunction<FunctionDefinition> & { keyFile?: string })[]).flatMap(
     (fn): Member[] => {
       const { name, definition, version, timeoutMs, concurrency, url, entry = name } = fn;
       const { pack } = project.functions.find((each) => each.name === entry) ?? {};

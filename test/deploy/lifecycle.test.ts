@@ -204,7 +204,7 @@ test("admission stays registered, and refuses, while no webhook runs", async () 
 });
 
 test("an upgrade that drops functions prunes them, clears their timers, and lists their finalizers", async () => {
-  const second = await project("example.com/shop:2", { functions: { label: "label.ts" } });
+  const second = await project("example.com/shop:2", { functions: { label: "label.ts", feed: "feed.ts" } });
   await kube.create(ConfigMap, inStore("waiting"), { metadata: { labels: { wants: "label" } } });
   const printed = await watchbill(second, "deploy");
   expect(printed).toMatch(
@@ -216,8 +216,10 @@ test("an upgrade that drops functions prunes them, clears their timers, and list
   await expect.poll(async () => (await kube.get(ConfigMap, inStore("waiting")))?.metadata.labels?.seen).toBe("yes");
   expect((await kube.list(Deployment, "watchbill-shop")).map(({ metadata }) => metadata.name)).toEqual([
     "dispatcher",
+    "fn-feed",
     "fn-label",
   ]);
+  await expect.poll(() => node.lines().join()).toContain("heard of waiting");
   expect(await kube.get(Secret, { namespace: "watchbill-shop", name: "fn-widget-key" })).toBeUndefined();
   await expect.poll(async () => (await status()).problems).toEqual([]);
   const timers = () =>

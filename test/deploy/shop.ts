@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 
 const KINDS = `
-  import { ConfigMap, defineKind, reconciler, validator } from "watchbill";
+  import { ConfigMap, defineKind, reconciler, sink, validator } from "watchbill";
   const Widget = defineKind({ apiVersion: "bench.example.com/v1", kind: "Widget" });`;
 
 const HANDLERS = {
@@ -28,6 +28,8 @@ const HANDLERS = {
         if ((await ctx.exists(ConfigMap, key)) && (await ctx.requesterMay("get", ConfigMap, key))) ctx.deny("taken");
       },
     });`,
+  "feed.ts": `${KINDS}
+    export default sink({ for: ConfigMap, handle: ({ object }, ctx) => ctx.log.info("heard of " + object.metadata.name) });`,
   "label.ts": `${KINDS}
     export default reconciler({
       for: ConfigMap,

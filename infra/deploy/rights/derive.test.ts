@@ -11,15 +11,17 @@ import {
   Secret,
   validator,
   watch,
+  type FunctionDefinition,
 } from "../../../shared/index.ts";
-import { deriveRights, type Declaration } from "./derive.ts";
+import { deriveRights } from "./derive.ts";
 import { grantsOf, rulesByNamespace, type Grant } from "./grants.ts";
 import { KindTable } from "./kind-table.ts";
 
 const Mouse = defineKind({ apiVersion: "example.com/v1", kind: "Mouse" });
 const kinds = new KindTable([], [{ ...Mouse, plural: "mice", scope: "Namespaced" }]);
 const reconcile = () => {};
-const derive = (definition: Declaration, namespaces?: string[]) => deriveRights(definition, { kinds, namespaces });
+const derive = (definition: FunctionDefinition, namespaces?: string[]) =>
+  deriveRights(definition, { kinds, namespaces });
 
 /** One line for each rule: where, on what, and which verbs. */
 const listed = (grants: Grant[]) =>

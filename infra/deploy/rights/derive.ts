@@ -36,13 +36,12 @@ export interface Rights {
   open: boolean;
 }
 
-/** Anything that is deployed. Of a sink, only its kinds matter here. */
-export type Declaration =
-  | FunctionDefinition
-  | { type: "sink"; for: readonly Kind[]; reads: readonly Kind[]; permissions?: readonly Permission[] };
-
 /** A pure function of the declaration. It throws a ProjectError for a kind whose plural or scope is unknown. */
-export function deriveRights(definition: Declaration, around: Surroundings, added: readonly Permission[] = []): Rights {
+export function deriveRights(
+  definition: FunctionDefinition,
+  around: Surroundings,
+  added: readonly Permission[] = [],
+): Rights {
   const { own, cached, written = [] } = fromKinds(definition, around);
   const bindsEverywhere = own.some(({ resource, verb }) => resource === "clusterrolebindings" && verb === "create");
   const declared = [...(definition.permissions ?? []), ...added].flatMap((permission) =>
@@ -66,7 +65,7 @@ export function deriveRights(definition: Declaration, around: Surroundings, adde
   };
 }
 
-function fromKinds(definition: Declaration, around: Surroundings): Derived {
+function fromKinds(definition: FunctionDefinition, around: Surroundings): Derived {
   if (definition.type === "reconciler") return ofReconciler(definition, around);
   if (definition.type !== "sink") return ofAdmitter(definition, around);
   return { own: definition.reads.flatMap((kind) => on(kind, READ, around)), cached: [...definition.for] };
