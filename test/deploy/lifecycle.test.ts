@@ -126,9 +126,9 @@ test("the first deploy brings the platform, and functions run under the derived 
     natsUrl: node.natsUrl,
     natsAccess: await accessOf("watchbill-system", "informers"),
   });
-  const widgets = informing.informers.informer(Widget);
+  const configMaps = informing.informers.informer(ConfigMap);
   informing.informers.start();
-  await expect.poll(() => widgets.lister.list().length).toBe(1);
+  await expect.poll(() => configMaps.lister.list({ namespace: "store" }).length).toBe(1);
   await informing.close();
   expect(violations()).toEqual([]);
 }, 180_000);
