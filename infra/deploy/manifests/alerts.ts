@@ -5,7 +5,7 @@ interface Alert {
   alert: string;
   expr: string;
   for?: string;
-  labels: { severity: "critical" | "warning" };
+  labels: { severity: "critical" | "warning"; namespace?: string; container?: string };
   annotations: { summary: string };
 }
 
@@ -99,7 +99,12 @@ export function alertGroup(owner: string, roles: readonly string[]): { name: str
       ),
     );
   }
-  return { name: namespace, rules };
+  // Rules of one name must differ in their labels. The first are those for the roles.
+  const labelled = rules.map((rule, position) => {
+    const container = roles[position];
+    return { ...rule, labels: { ...rule.labels, namespace, ...(container && { container }) } };
+  });
+  return { name: namespace, rules: labelled };
 }
 
 export function monitors(owner: string, roles: readonly string[], { monitoring }: Provider): Rendered[] {
