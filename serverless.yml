@@ -4,6 +4,35 @@
 # the functions whose handlers lie in functions/<pack>/, with the timeout and scale given here.
 service: watchbill
 
+provider:
+  name: kubernetes
+  # Kinds that packs use and ship no CRD for. Rights are derived from these, also in projects that name a pack.
+  kinds:
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: BackupBucket, plural: backupbuckets, scope: Cluster }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: BackupEntry, plural: backupentries, scope: Namespaced }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: CloudProfile, plural: cloudprofiles, scope: Cluster }
+    - {
+        apiVersion: core.gardener.cloud/v1beta1,
+        kind: ControllerDeployment,
+        plural: controllerdeployments,
+        scope: Cluster,
+      }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: ExposureClass, plural: exposureclasses, scope: Cluster }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: Project, plural: projects, scope: Cluster }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: Quota, plural: quotas, scope: Namespaced }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: SecretBinding, plural: secretbindings, scope: Namespaced }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: Seed, plural: seeds, scope: Cluster }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: Shoot, plural: shoots, scope: Namespaced }
+    - { apiVersion: crd.antrea.io/v1alpha1, kind: ClusterNetworkPolicy, plural: clusternetworkpolicies, scope: Cluster }
+    - { apiVersion: cert-manager.io/v1, kind: Certificate, plural: certificates, scope: Namespaced }
+    - { apiVersion: cert-manager.io/v1, kind: ClusterIssuer, plural: clusterissuers, scope: Cluster }
+    - { apiVersion: cert-manager.io/v1, kind: Issuer, plural: issuers, scope: Namespaced }
+    - { apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, plural: servicemonitors, scope: Namespaced }
+    - { apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, plural: jobsets, scope: Namespaced }
+    - { apiVersion: kubeflow.org/v1, kind: PyTorchJob, plural: pytorchjobs, scope: Namespaced }
+    - { apiVersion: ray.io/v1, kind: RayCluster, plural: rayclusters, scope: Namespaced }
+    - { apiVersion: ray.io/v1, kind: RayJob, plural: rayjobs, scope: Namespaced }
+
 functions:
   ownership:
     handler: functions/ownership/index.ts

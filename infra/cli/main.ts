@@ -5,6 +5,8 @@ import { messageOf } from "../loops/supervise.ts";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../roles.ts";
 import type { BuildFlags } from "./build.ts";
 import type { DeadLetterFlags } from "./dead-letters.ts";
+import { amount } from "./amount.ts";
+import { addDeployCommands, addInClusterCommands } from "./deploy-commands.ts";
 import type { DevFlags } from "./dev.ts";
 import { DEFAULT_CONFIG } from "./environment.ts";
 import type { DeclaredFlags } from "./run-declared.ts";
@@ -12,20 +14,6 @@ import type { RunFlags } from "./run.ts";
 import type { ServeFlags } from "./serve.ts";
 
 const { version } = createRequire(import.meta.url)("watchbill/package.json") as { version: string };
-
-/** A parser for a whole number, followed by one of these units if there are any. */
-function amount(
-  expected: string,
-  units: Record<string, number> = { "": 1 },
-  [least, most] = [1, Infinity],
-): (text: string) => number {
-  return (text) => {
-    const [, digits, unit = ""] = /^(\d+)([A-Za-z]*)$/.exec(text) ?? [];
-    const value = Number(digits) * (units[unit] ?? NaN);
-    if (!(value >= least && value <= most)) throw new InvalidArgumentError(`Expected ${expected}.`);
-    return value;
-  };
-}
 
 function roles(text: string): Role[] {
   const names = text.split(",").map((name) => name.trim());
@@ -90,6 +78,7 @@ longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a
   .option("--webhook-listen <host:port>", "listen here, if --webhook-url is a load balancer's", hostAndPort)
   .option("--webhook-cert-dir <folder>", "use tls.crt, tls.key and ca.crt from here, in place of our own certificates")
   .option("--webhook-client-ca <file>", "require callers of the webhook to show a certificate from this authority")
+  .option("--webhook-exempt <namespaces...>", "more namespaces that are exempt from admission")
   .option(
     "-n, --namespace <name>",
     "where the certificates are kept; exempt from admission (default: watchbill-system)",
@@ -144,6 +133,9 @@ printing("dead-letters", "list the events that sinks gave up on, from NATS_URL")
   .action(async (sink: string | undefined, flags: DeadLetterFlags) =>
     (await import("./dead-letters.ts")).deadLetters(sink, flags),
   );
+
+addDeployCommands(program);
+addInClusterCommands(program);
 
 /** Adds the commands from serverless.yml files, unless one that is built in is wanted. The first of a name counts. */
 async function addDeclaredCommands(args: string[]): Promise<void> {

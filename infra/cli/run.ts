@@ -33,6 +33,7 @@ export interface RunFlags {
   endpoints?: string;
   keyFile?: string;
   cacheListen?: { host: string; port: number };
+  webhookExempt?: string[];
 }
 
 export async function run(flags: RunFlags): Promise<void> {
@@ -101,6 +102,7 @@ export async function run(flags: RunFlags): Promise<void> {
           url,
           listen: flags.webhookListen,
           namespace,
+          exempt: flags.webhookExempt,
           certificateFolder,
           clientAuthorityFile,
         },

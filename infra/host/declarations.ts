@@ -100,7 +100,7 @@ function referrersIndex(definition: Reconciler, entry: Watch, namespaced: () => 
   };
 }
 
-function usesOf(definition: Reconciler): Map<string, KindUse> {
+export function usesOf(definition: Reconciler): Map<string, KindUse> {
   const uses = new Map<string, KindUse>();
   const add = ({ kind, optional = false, live = false }: Access, writable: boolean, owned?: Owned): void => {
     const earlier = uses.get(formatKind(kind));

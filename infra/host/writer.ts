@@ -209,7 +209,7 @@ function isGone(deleteReply: KubeObject): boolean {
  * A plain create is cheaper than an apply, but makes us the manager of the server's defaults, which a later apply
  * would then work out anew. That is harmless only where no default depends on another field.
  */
-function createsPlainly({ apiVersion, kind }: Resource): boolean {
+export function createsPlainly({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): boolean {
   const isCustom = /^[^/]*\.[^/]*(?<!\.k8s\.io)\//.test(apiVersion);
   return isCustom || (apiVersion === "v1" && kind === "ConfigMap");
 }

@@ -5,8 +5,9 @@ import { readConfigFile } from "./config-file.ts";
 import { projectError, suggest, type Mistake, type Path } from "./mistakes.ts";
 import { CATALOGUE } from "./own-package.ts";
 import { readPacks, type Pack } from "./packs.ts";
+import type { Provider } from "./provider-schema.ts";
 import { DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS } from "./schema-parts.ts";
-import type { FunctionEntry, PROVIDERS, UrlDeclaration } from "./schema.ts";
+import type { FunctionEntry, UrlDeclaration } from "./schema.ts";
 import type { LoadedSink } from "./service.ts";
 import type { DeliveryEntry } from "./sink-schema.ts";
 import { urlSinksOf } from "./url-sinks.ts";
@@ -35,7 +36,7 @@ export interface Project {
   configPath: string;
   directory: string;
   name: string;
-  provider: (typeof PROVIDERS)[number] | undefined;
+  provider: Provider | undefined;
   namespaces: readonly string[] | undefined;
   packs: readonly { name: string; folder: string; settings: unknown }[];
   functions: readonly ProjectFunction[];
@@ -71,7 +72,7 @@ export async function readProject(path: string, cataloguePath: string = CATALOGU
     configPath,
     directory,
     name: config.service,
-    provider: config.provider?.name,
+    provider: config.provider ?? undefined,
     namespaces: config.namespaces && [...new Set(config.namespaces)],
     packs: packs.map(([name, { folder }]) => ({ name, folder, settings: config.packs?.[name] ?? {} })),
     functions: [...packed, ...own],

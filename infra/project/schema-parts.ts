@@ -14,3 +14,9 @@ export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<
 export function count(least: number): z.ZodInt {
   return z.int(`a whole number, ${least} or more`).min(least);
 }
+
+export function dnsLabel(maxLength: number): z.ZodString {
+  return z
+    .string(`a name of at most ${maxLength} lower-case letters, digits and inner hyphens`)
+    .regex(new RegExp(`^[a-z0-9]([a-z0-9-]{0,${maxLength - 2}}[a-z0-9])?$`));
+}

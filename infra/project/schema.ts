@@ -1,14 +1,7 @@
 import { z } from "zod";
-import { count, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, mapping } from "./schema-parts.ts";
+import { providerSchema } from "./provider-schema.ts";
+import { count, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, dnsLabel, mapping } from "./schema-parts.ts";
 import { deliveryEntry, sinkEntry } from "./sink-schema.ts";
-
-export const PROVIDERS = ["knative", "openfaas", "kubernetes"] as const;
-
-function dnsLabel(maxLength: number): z.ZodString {
-  return z
-    .string(`a name of at most ${maxLength} lower-case letters, digits and inner hyphens`)
-    .regex(new RegExp(`^[a-z0-9]([a-z0-9-]{0,${maxLength - 2}}[a-z0-9])?$`));
-}
 
 // A rule that spans keys is checked even when one of them is wrong, so that all mistakes show at once.
 const isMapping = ({ value }: { value: unknown }): boolean =>
@@ -104,11 +97,7 @@ const commandEntry = mapping({
 /** serverless.yml. Each error text completes the sentence "expected …". */
 export const configSchema = mapping({
   service: dnsLabel(40).describe("Names this service's queues, leases and field managers. Unique in the cluster."),
-  provider: mapping({
-    name: z.enum(PROVIDERS, `one of ${PROVIDERS.join(", ")}`).describe("kubernetes means plain Deployments."),
-  })
-    .nullish()
-    .describe("The platform that the functions are deployed to."),
+  provider: providerSchema.nullish().describe("Where and how the service is deployed."),
   namespaces: z
     .array(dnsLabel(63), "a list of one or more namespaces (leave the key out to act everywhere)")
     .min(1)

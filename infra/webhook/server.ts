@@ -107,7 +107,7 @@ export class WebhookServer {
 
     const mask = new RequestMask();
     const timeoutMs = Math.round(budgetMs(fn, query) - (performance.now() - arrived));
-    const failOpen = policy === "Ignore";
+    const failOpen = policy === "ignore";
     const { verdict, record } = await traced<{ verdict: Verdict; record?: RecordedVerdict }>(
       () => admissionSpan(name, review, request.headers),
       async () =>

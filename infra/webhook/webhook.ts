@@ -40,6 +40,8 @@ export interface WebhookOptions {
   listen?: { host: string; port: number };
   /** Holds the certificates' Secret, and is exempt from admission. */
   namespace?: string;
+  /** More namespaces that are exempt: those of the pods on the way to the functions. */
+  exempt?: string[];
   /** Supplied certificates, in place of our own. */
   certificateFolder?: string;
   certificateLifetimeMs?: number;
@@ -131,7 +133,9 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
     for (const configuration of configurations) {
       const entries = functionsOf(configuration).flatMap((fn) => {
         const hooks = planner.hooksOf(fn);
-        return hooks ? entriesOf(service, namespace, fn, hooks) : configuration.entriesOf(fn.name);
+        return hooks
+          ? entriesOf(service, [namespace, ...(options.exempt ?? [])], fn, hooks)
+          : configuration.entriesOf(fn.name);
       });
       await configuration.align(entries, bundle, signal);
     }

@@ -9,4 +9,6 @@ export interface Permission {
   resources: readonly string[];
   verbs: readonly string[];
   resourceNames?: readonly string[];
+  /** Grants it only here. The default is wherever the service acts. */
+  namespace?: string;
 }

@@ -14,6 +14,8 @@ export interface Use<T extends KubeObject = KubeObject> {
 export interface Access extends Use {
   /** Never cache the kind: every read of it goes to the API server. */
   live?: boolean;
+  /** With `live`: the only objects that it touches. Once deployed, it has no right to any other, nor to list. */
+  only?: readonly Key[];
 }
 
 export interface Trigger<T extends KubeObject = KubeObject> extends Use<T> {

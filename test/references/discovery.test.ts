@@ -1,4 +1,5 @@
 import { expect, test, vi } from "vitest";
+import type { AdmissionFunction } from "../../shared/index.ts";
 import { Inventory } from "../../functions/references/command/inventory.ts";
 import type { RuleSpec } from "../../functions/references/kinds.ts";
 import { referencesOf } from "../../functions/references/rules/extract.ts";
@@ -15,7 +16,8 @@ const serving = async (kind: object) => ({ ...kind, namespaced: true });
 /** A validator that has just started, in a cluster whose discovery fails for one kind. */
 async function startWithout(broken: string, entry: object = {}) {
   vi.resetModules();
-  const { default: fn } = await import("../../functions/references/admission/index.ts");
+  const { default: exported } = await import("../../functions/references/admission/index.ts");
+  const fn = exported.declare(settings.parse({}))[""] as AdmissionFunction;
   const spec = { from: [Note], references: [{ path: "spec.tag", to: [Tag], ...entry }] };
   const ctx: any = {
     settings: settings.parse({ missingTargetWait: 0 }),
