@@ -52,7 +52,7 @@ export function addDeployCommands(program: Command): void {
     .command("tunnel")
     .description("run a command, such as `-- status`, against the NATS that is deployed in KUBECONFIG's cluster")
     .argument("[command...]", "a watchbill command; without one, print the variables to set and stay open")
-    .addOption(new Option("--user <name>", "the NATS user").choices(["reader", "informers"]).default("reader"))
+    .addOption(new Option("--user <name>", "the NATS user").choices(["reader", "redactor", "informers"]).default("reader"))
     .addOption(
       new Option("--as-service <name>", "as this service's dispatcher, for a command that writes").conflicts("user"),
     )

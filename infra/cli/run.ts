@@ -70,8 +70,11 @@ export async function run(flags: RunFlags): Promise<void> {
       },
       stop.signal,
     ));
-  // Admission must work while NATS is down, even from the start.
-  const bus = url ? connectPatiently(natsUrl(), telemetry, stop.signal) : Promise.resolve(await Bus.connect(natsUrl()));
+  // Admission must work while NATS is down, even from the start, and a process with /readyz can say what it waits for.
+  const isPatient = url || port !== undefined;
+  const bus = isPatient
+    ? connectPatiently(natsUrl(), telemetry, stop.signal)
+    : Promise.resolve(await Bus.connect(natsUrl()));
   if (port !== undefined) await serveTelemetry(telemetry, port, address);
   hardenProcess(service ? functionsOf(service) : [], telemetry);
 

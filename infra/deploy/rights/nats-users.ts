@@ -13,8 +13,12 @@ const API = "$JS.API";
 const STATE: StreamName = ["WATCHBILL_STATE", "watchbill.state."];
 const EVENTS: StreamName = ["WATCHBILL_EVENTS", "watchbill.events."];
 const HISTORY: StreamName = ["WATCHBILL_HISTORY", "watchbill.history."];
+const BASELINE: StreamName = ["WATCHBILL_BASELINE", "watchbill.baseline."];
 const CONTROL: StreamName = ["KV_watchbill", "$KV.watchbill."];
 const PLATFORM = [STATE, EVENTS, CONTROL];
+/** A permission cannot match part of a stream's name, so these stand for those of every service. */
+const ANY_RECORDS: StreamName = ["*", "$KV."];
+const ANY_DEAD_LETTERS: StreamName = ["*", "watchbill.dead."];
 
 const calls = (verbs: string[], ...streams: StreamName[]): string[] =>
   streams.flatMap(([name]) => verbs.map((verb) => `${API}.STREAM.${verb}.${name}`));
@@ -56,6 +60,8 @@ function user(name: string, publish: string[], subscribe: string[] = []): NatsUs
   return { name, publish: distinct(publish), subscribe: [`_INBOX.${name}.>`, ...distinct(subscribe)] };
 }
 
+const READER = [...PLATFORM, HISTORY, BASELINE, ANY_RECORDS].flatMap((stream) => reading(stream, ">"));
+
 export const PLATFORM_USERS = {
   bridge: user(
     "bridge",
@@ -77,15 +83,22 @@ export const PLATFORM_USERS = {
       ...reading(HISTORY, ">"),
       ...keys(HISTORY, ">"),
       ...calls(["CREATE", "UPDATE"], HISTORY),
+      ...owning(BASELINE),
       ...keys(CONTROL, "roster.audit"),
     ],
     keys(CONTROL, "roster.audit"),
   ),
   /** For people: `status` and the audit commands. */
-  reader: user("reader", [
-    ...[...PLATFORM, HISTORY].flatMap((stream) => reading(stream, ">")),
-    // Each service's records and dead letters, and how much work is queued.
-    ...reading(["*", "$KV."], ">"),
+  reader: user("reader", READER),
+  /** For `redact`, which erases records and has caches rebuilt. No pod uses it. */
+  redactor: user("redactor", [
+    ...READER,
+    ...reading(ANY_DEAD_LETTERS, ">"),
+    ...calls(["MSG.DELETE", "DELETE"], ANY_RECORDS),
+    `${API}.STREAM.NAMES`,
+    ...keys(EVENTS, "amend.>", "redaction"),
+    ...keys(BASELINE, "object.>"),
+    ...keys(ANY_DEAD_LETTERS, ">"),
   ]),
   /** For programs that use `watchbill/connect`. */
   informers: user("informers", [
@@ -121,7 +134,7 @@ export function serviceUser(
       ...following(EVENTS, ...cached.map((filter) => `object.${filter}`)),
       ...(hasSinks ? calls(["MSG.GET"], EVENTS) : []),
       ...owning([`WATCHBILL_DEAD_${service}`, `watchbill.dead.${service}.`]),
-      ...keys(EVENTS, `run.${service}.>`),
+      ...keys(EVENTS, `run.${service}.>`, "wrote.>", "gap"),
       ...owning(work),
       ...owning(records),
       `${API}.CONSUMER.NAMES.${work[0]}`,
