@@ -26,6 +26,9 @@ function render({ healthy, problems, bridge, audit, watches, services }: Status)
   const failing = functions.flatMap((fn) =>
     fn.failing.map((key) => ({ ...key, function: `${fn.service}/${fn.name}` })),
   );
+  const fights = functions.flatMap((fn) =>
+    fn.fights.map((fight) => ({ ...fight, function: `${fn.service}/${fn.name}` })),
+  );
   return [
     healthy ? "Healthy.\n" : `Not healthy:\n${problems.map((problem) => `  ${printable(problem)}\n`).join("")}`,
     table(
@@ -54,6 +57,22 @@ function render({ healthy, problems, bridge, audit, watches, services }: Status)
         .map((key) => [key.function, key.key, key.failures, key.nextRetry ?? "<on change>", key.error ?? ""]),
     ),
     failing.length > MOST_KEYS_SHOWN ? `${failing.length - MOST_KEYS_SHOWN} more keys fail; -o json lists all.\n` : "",
+    fights.length > 0 ? "Another writer keeps undoing what these keys write, so they have been slowed down:\n" : "",
+    table(
+      ["FUNCTION", "KEY", "FIGHTS OVER", "FIELDS", "WITH", "ROUNDS", "PAUSE"],
+      fights
+        .slice(0, MOST_KEYS_SHOWN)
+        .map((fight) => [
+          fight.function,
+          fight.key,
+          `${fight.kind} ${fight.name}`,
+          fight.fields.join(",") || "<object>",
+          fight.rivals.join(",") || "<unknown>",
+          fight.rounds,
+          `${fight.pauseMs / 1000}s`,
+        ]),
+    ),
+    fights.length > MOST_KEYS_SHOWN ? `${fights.length - MOST_KEYS_SHOWN} more fights; -o json lists all.\n` : "",
   ]
     .filter(Boolean)
     .join("\n");

@@ -1,15 +1,17 @@
 import { formatKey, type Key } from "../../shared/index.ts";
 import { cachedUses, type Declared } from "../host/declarations.ts";
 import type { WriteRecord } from "../host/protocol.ts";
+import type { Versions } from "../host/scope.ts";
 import type { Stored } from "../nats/stream.ts";
 import { watchOf, withKey } from "../nats/subjects.ts";
 import { confirmShown } from "./confirm.ts";
+import { afterRound, isOwnObject, isPaused, type Fight } from "./fights.ts";
 import type { Lane, Priority, Runnable } from "./lane.ts";
 import { Ledger, type KeyRecord, type LedgerContext } from "./ledger.ts";
 import { OwnWrites } from "./own-writes.ts";
 import type { Run, Runner } from "./runner.ts";
 import { afterRun, beforeSuspectRun, resumed, type Schedule } from "./schedule.ts";
-import type { Cause, EventCause, LateResult } from "./work.ts";
+import { keyId, type Cause, type EventCause, type LateResult } from "./work.ts";
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 const MOST_CAUSES_KEPT = 32;
@@ -53,6 +55,7 @@ export interface KeyContext extends LedgerContext {
 export class HeldKey implements Runnable {
   /** A dead replica may have been running this key. */
   suspect = false;
+  fights: readonly Fight[] = [];
   #schedule: Schedule = {};
   /** Work that came during a run, and may yet turn out to be its echo. */
   #arrived: Ticket[] = [];
@@ -71,6 +74,8 @@ export class HeldKey implements Runnable {
   #doubtedSince: number | undefined;
   /** The event of the latest edit to the key's object. */
   #edit: string | undefined;
+  /** No run has begun since that edit. */
+  #isEdited = false;
   #alarm: NodeJS.Timeout | undefined;
   #check: NodeJS.Timeout | undefined;
   #checks = 0;
@@ -90,7 +95,8 @@ export class HeldKey implements Runnable {
       expected ? shard.authors.set(echo, this) : shard.authors.delete(echo),
     );
     if (!stored) return;
-    const { marks = [], busy, doubt } = stored.value;
+    const { marks = [], fights = [], busy, doubt } = stored.value;
+    this.fights = fights;
     this.#schedule = resumed(stored.value, fn.version);
     if (doubt) this.#doubtedSince = Date.now();
     for (const mark of marks) this.#writes.adopt({ ...mark, shownAt: undefined });
@@ -147,11 +153,13 @@ export class HeldKey implements Runnable {
     if (this.#busy && now >= this.#busyUntil) [this.#busy, this.suspect] = [undefined, true];
     if (!this.#busy) this.#sift();
     const doubtEnds = this.#reviewDoubt(now);
+    if (this.fights.length > 0) this.fights = this.fights.filter(({ endsAt }) => endsAt > now);
     this.#settle();
 
     clearTimeout(this.#alarm);
     const priority = this.#busy ? undefined : this.#priority(now);
-    const wakeAt = this.#busy ? this.#busyUntil : Math.min(this.#schedule.due ?? Infinity, doubtEnds);
+    const turns = this.fights.map(({ pausedUntil, endsAt }) => (pausedUntil > now ? pausedUntil : endsAt));
+    const wakeAt = this.#busy ? this.#busyUntil : Math.min(this.#schedule.due ?? Infinity, doubtEnds, ...turns);
     if (priority) this.lane.add(this, priority);
     else if (wakeAt < Infinity)
       this.#alarm = setTimeout(() => this.review(), Math.min(wakeAt - now, LONGEST_TIMEOUT_MS));
@@ -207,6 +215,8 @@ export class HeldKey implements Runnable {
     if (underSuspicion) causes.push({ type: "takeover" });
     else if (due <= Date.now()) causes.push({ type: failures ? "retry" : "requeue" });
     const floors = Object.fromEntries(this.#floors);
+    const edited = this.#isEdited;
+    this.#isEdited = false;
     const run = (this.#turn.run = shard.runner.start({
       fn,
       key,
@@ -214,7 +224,10 @@ export class HeldKey implements Runnable {
       floors,
       unconfirmed: this.#writes.unconfirmed.map((mark) => ({ object: mark.object, key: mark.key })),
       live: underSuspicion || this.#doubtedSince !== undefined,
-      onWrite: (write) => this.#noteWrite(write),
+      onWrite: (write, versions) => {
+        this.#noteWrite(write);
+        this.#noteRound(write, versions, edited);
+      },
     }));
     const result = await run.result;
 
@@ -262,9 +275,10 @@ export class HeldKey implements Runnable {
   #priority(now: number): Priority | undefined {
     const { due = Infinity, failures } = this.#schedule;
     if (this.suspect) return "catch-up";
-    if (this.#waiting.size > (this.#waiting.has("sweep") ? 1 : 0)) return "change";
+    const hasChanges = this.#waiting.size > (this.#waiting.has("sweep") ? 1 : 0);
+    if (hasChanges && !isPaused(this.fights, this.#isEdited, now)) return "change";
     if (due <= now) return failures ? "retry" : "catch-up";
-    return this.#waiting.size > 0 ? "sweep" : undefined;
+    return this.#waiting.has("sweep") ? "sweep" : undefined;
   }
 
   /** Drops echoes, and keeps one ticket for each object however often it has changed. */
@@ -276,7 +290,7 @@ export class HeldKey implements Runnable {
         this.#serve([ticket]);
         continue;
       }
-      if (event?.edited) this.#edit = event.id;
+      if (event?.edited) [this.#edit, this.#isEdited] = [event.id, true];
       const earlier = this.#waiting.get(event?.object ?? "sweep");
       this.#waiting.set(event?.object ?? "sweep", ticket);
       if (!earlier) continue;
@@ -303,6 +317,23 @@ export class HeldKey implements Runnable {
   #noteWrite(write: WriteRecord): void {
     const isCached = cachedUses(this.fn).some(({ watchId }) => watchId === watchOf(write.object));
     if (isCached && !this.#released) this.#writes.add(write);
+  }
+
+  #noteRound(write: WriteRecord, versions: Versions, edited: boolean): void {
+    const { fn, key, fights } = this;
+    const { rounds, host } = this.shard.runner;
+    const now = Date.now();
+    const own = isOwnObject(fn, key, write);
+    const pauseMs = Math.max(0, ...fights.map((fight) => fight.pauseMs));
+    const round = rounds.note(keyId(fn.name, key), write, versions, { own, edited, pauseMs }, now);
+    if (round) this.fights = afterRound(fights, { fn, own, write, versions }, round, now);
+    const begun = this.fights[fights.length];
+    if (!begun) return;
+    const { kind, name, fields, rivals } = begun;
+    host.log.warn(
+      { function: fn.name, key: formatKey(key), kind, name, fields, rivals },
+      "another writer keeps undoing this key's changes; slowing down",
+    );
   }
 
   /** Commits once the writes show, which their events usually prove within milliseconds; checks on them otherwise. */
@@ -337,8 +368,9 @@ export class HeldKey implements Runnable {
     const busy = this.#busy;
     const { due, failures } = this.#schedule;
     const doubt = this.#doubtedSince !== undefined || undefined;
-    const isAtRest = due === undefined && !failures && marks.length === 0 && !busy && !doubt;
-    const record = { function: this.fn.name, key: this.key, ...this.#schedule, marks, busy, doubt };
+    const fights = this.fights.length > 0 ? this.fights : undefined;
+    const isAtRest = due === undefined && !failures && marks.length === 0 && !busy && !doubt && !fights;
+    const record = { function: this.fn.name, key: this.key, ...this.#schedule, marks, fights, busy, doubt };
     return this.#ledger.commit(isAtRest ? undefined : record, this.#served.splice(0));
   }
 

@@ -1,6 +1,7 @@
 import type { Key } from "../../shared/index.ts";
 import { pause } from "../loops/waiting.ts";
 import type { Stream } from "../nats/stream.ts";
+import type { Fight } from "./fights.ts";
 import type { Mark } from "./own-writes.ts";
 import type { Schedule } from "./schedule.ts";
 
@@ -11,6 +12,7 @@ export interface KeyRecord extends Schedule {
   function: string;
   key: Key;
   marks?: Mark[];
+  fights?: readonly Fight[];
   /** A dead replica may have made writes for this key that the cache does not show yet. */
   doubt?: boolean;
   /** A run that went on after the hand-over, and for how long it may have. */

@@ -1,6 +1,7 @@
 import { formatKey, formatKind, type Kind } from "../../shared/index.ts";
 import { historyHead } from "../audit/audit.ts";
 import { wantedWatches } from "../bridge/wanted.ts";
+import type { Fight } from "../dispatcher/fights.ts";
 import type { KeyRecord } from "../dispatcher/ledger.ts";
 import { SHARDS } from "../dispatcher/work.ts";
 import { cursorKey, type CursorRecord } from "../enqueue/cursor.ts";
@@ -45,7 +46,7 @@ export interface ServiceStatus {
   enqueuer?: string;
   /** Events that have not become work yet. */
   lag: number;
-  functions: { name: string; queued: number; timers: number; failing: FailingKey[] }[];
+  functions: { name: string; queued: number; timers: number; failing: FailingKey[]; fights: FightStatus[] }[];
 }
 
 export interface FailingKey {
@@ -54,6 +55,12 @@ export interface FailingKey {
   error?: string;
   nextRetry?: string;
   setAside: boolean;
+}
+
+/** A key and another writer keep undoing each other's changes to the object `kind` and `name`. */
+export interface FightStatus extends Pick<Fight, "kind" | "name" | "fields" | "rivals" | "rounds" | "pauseMs"> {
+  key: string;
+  since: string;
 }
 
 /** What each live replica says is wrong with it, by id. */
@@ -182,7 +189,21 @@ async function serviceStatus(
               }
             : [],
         ),
+        fights: own.flatMap(fightsOf),
       };
     }),
   };
+}
+
+function fightsOf({ key, fights = [] }: KeyRecord): FightStatus[] {
+  return fights.map(({ kind, name, fields, rivals, rounds, pauseMs, since }) => ({
+    key: formatKey(key),
+    kind,
+    name,
+    fields,
+    rivals,
+    rounds,
+    pauseMs,
+    since: new Date(since).toISOString(),
+  }));
 }
