@@ -14,9 +14,22 @@ if (!dependenciesAreCurrent()) {
   await run("npm", ["ci", "--include=dev"]);
 }
 
+const compiler = "node_modules/typescript/bin/tsc";
 // Build mode returns at once when no source has changed, but would miss new types in a dependency.
 const mode = flags["no-check"] ? ["--build", "--noCheck"] : ["--project"];
-await run(process.execPath, ["node_modules/typescript/bin/tsc", ...mode, "tsconfig.build.json"]);
+await run(process.execPath, [compiler, ...mode, "tsconfig.build.json"]);
 
-const { bin } = JSON.parse(readFileSync("package.json", "utf8"));
+const { bin, pages = [] } = JSON.parse(readFileSync("package.json", "utf8"));
+for (const page of pages) {
+  if (!flags["no-check"]) await run(process.execPath, [compiler, "--project", page]);
+  const { build } = await import("esbuild");
+  await build({
+    entryPoints: ["index.html", "icon.svg", "main.tsx", "main.css"].map((file) => `./${page}/${file}`),
+    outdir: join("dist", page),
+    loader: { ".html": "copy", ".svg": "copy" },
+    format: "esm",
+    bundle: true,
+    minify: true,
+  });
+}
 for (const command of Object.values(bin)) chmodSync(command, 0o755);

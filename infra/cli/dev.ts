@@ -8,6 +8,7 @@ import { choosePort, LOOPBACK } from "../local/ports.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { onAbort, pause } from "../loops/waiting.ts";
 import { readProject, type Project } from "../project/project.ts";
+import { serveUi, type Ui } from "../ui/server.ts";
 import { installCrds } from "./install.ts";
 import { stopSignal } from "./terminal.ts";
 
@@ -40,9 +41,15 @@ export async function dev(flags: DevFlags): Promise<void> {
   const cluster = await startLocalCluster({ directory, signal: stop.signal, onCrash }).catch((error: unknown) => {
     if (crash || !stop.signal.aborted) throw error;
   });
+  let page: Ui | undefined;
   try {
-    if (cluster) await runAndReload(flags, { project, changes }, cluster, stop.signal);
+    if (cluster) {
+      const port = await choosePort(dirname(cluster.kubeconfig), "ui");
+      page = await serveUi({ natsUrl: cluster.natsUrl, address: LOOPBACK, port });
+      await runAndReload(flags, { project, changes, page }, cluster, stop.signal);
+    }
   } finally {
+    await page?.close();
     await cluster?.stop();
   }
   if (crash) throw crash;
@@ -50,7 +57,7 @@ export async function dev(flags: DevFlags): Promise<void> {
 
 async function runAndReload(
   { config, port, logLevel }: DevFlags,
-  { project, changes }: { project: Project; changes: Changes },
+  { project, changes, page }: { project: Project; changes: Changes; page: Ui },
   cluster: LocalCluster,
   stop: AbortSignal,
 ): Promise<void> {
@@ -68,7 +75,7 @@ async function runAndReload(
   const crds = await installCrds(project, cluster.kubeconfig);
   let replica: Replica | undefined = start();
   void Promise.race([replica.ready, pause(BANNER_WITHIN_MS, stop)]).then(() => {
-    if (!stop.aborted) console.log(banner(project, crds, cluster));
+    if (!stop.aborted) console.log(banner(project, crds, cluster, page.link));
   });
 
   let mistake: string | undefined;

@@ -4,8 +4,13 @@ import { shellQuote } from "../cli/terminal.ts";
 import type { LocalCluster } from "../local/cluster.ts";
 import type { Project } from "../project/project.ts";
 
-/** The line to export, and a first thing to try. */
-export function banner(project: Project, crds: string[], { kubeconfig, natsUrl, kubectl }: LocalCluster): string {
+/** The line to export, a first thing to try, and the link to the page. */
+export function banner(
+  project: Project,
+  crds: string[],
+  { kubeconfig, natsUrl, kubectl }: LocalCluster,
+  page: string,
+): string {
   const onPath = process.env.PATH?.split(delimiter).includes(dirname(kubectl));
   const path = onPath ? "" : ` PATH=${shellQuote(dirname(kubectl))}:"$PATH"`;
   const folders = [
@@ -25,6 +30,8 @@ Watchbill is running ${project.name} on a local cluster. In another terminal:
 
   export KUBECONFIG=${shellQuote(kubeconfig)} NATS_URL=${natsUrl}${path}
 ${tries.map((command) => `  ${command}\n`).join("")}
+See what happens, and why, at ${page}
+
 Functions reload when you save. Ctrl-C stops everything, and keeps the data.
 `;
 }

@@ -60,6 +60,7 @@ export interface FailingKey {
 /** A key and another writer keep undoing each other's changes to the object `kind` and `name`. */
 export interface FightStatus extends Pick<Fight, "kind" | "name" | "fields" | "rivals" | "rounds" | "pauseMs"> {
   key: string;
+  objectId: string;
   since: string;
 }
 
@@ -196,8 +197,9 @@ async function serviceStatus(
 }
 
 function fightsOf({ key, fights = [] }: KeyRecord): FightStatus[] {
-  return fights.map(({ kind, name, fields, rivals, rounds, pauseMs, since }) => ({
+  return fights.map(({ object, kind, name, fields, rivals, rounds, pauseMs, since }) => ({
     key: formatKey(key),
+    objectId: object,
     kind,
     name,
     fields,
