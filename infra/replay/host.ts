@@ -11,7 +11,6 @@ import {
 import type { RunRecord } from "../dispatcher/run-record.ts";
 import { useOf, type Declared } from "../host/declarations.ts";
 import type { Host } from "../host/scope.ts";
-import type { ApiClient } from "../kube/client.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { notServed, type Resource } from "../kube/resources.ts";
 import { aborted } from "../loops/waiting.ts";
@@ -21,7 +20,7 @@ import type { Logger } from "../telemetry/telemetry.ts";
 import { CapturedWrites, type IsSame } from "./captured-writes.ts";
 import type { Doubts } from "./doubts.ts";
 import type { Past, WatchFacts } from "./protocol.ts";
-import { pluralInReplay, RecordedApi } from "./recorded-api.ts";
+import { RecordedApi } from "./recorded-api.ts";
 import type { RecordedState } from "./recorded-state.ts";
 
 type Named = Pick<Kind, "apiVersion" | "kind">;
@@ -41,21 +40,15 @@ export interface Setting {
 /** A host for one run, in which everything comes from the record and nothing leaves. Shut its informers down after it. */
 export function replayHost(setting: Setting): Host {
   const { fn, record, facts, state, doubts, isSame, log } = setting;
-  const kinds = new Map(
-    [...fn.uses].map(([name, { kind, watchId: id }]) => [
-      name,
-      { ...kind, secret: [...kind.secret, ...(facts.get(id)?.secret ?? [])] },
-    ]),
-  );
-  const api = new RecordedApi(kinds, state, new CapturedWrites(record, state, doubts, isSame), doubts);
+  const api = new RecordedApi(state, new CapturedWrites(record, state, doubts, isSame), doubts);
 
   function checkpoint(id: string): Checkpoint {
     const use = [...fn.uses.values()].find((candidate) => candidate.watchId === id);
-    const { resource, secret = [], recordedSince = Infinity } = facts.get(id) ?? {};
+    const { secret = [], recordedSince = Infinity } = facts.get(id) ?? {};
     const wasThere = touchedBy(record, id).length > 0 || recordedSince <= Date.parse(record.startedAt);
     const rest = { lineage: "", secret, stateSequence: 0, eventsSequence: 0 };
     if (!use || (use.optional && !wasThere)) return { ...rest, served: false };
-    return { ...rest, served: true, resource: resourceOf(use.kind, resource, setting) };
+    return { ...rest, served: true, resource: resourceOf(use.kind, facts.get(id), api, setting) };
   }
 
   return {
@@ -80,13 +73,17 @@ function touchedBy({ reads, writes }: RunRecord, id: string): string[] {
 }
 
 /** Of a kind that is not watched, only the ids in the record tell the scope. */
-function resourceOf(named: Kind, known: Resource | undefined, { record, doubts }: Setting): Resource {
+function resourceOf(named: Kind, facts: WatchFacts | undefined, api: RecordedApi, setting: Setting): Resource {
+  const { fn, record, doubts } = setting;
+  const known = facts?.resource;
   const { apiVersion, kind } = named;
   const id = watchId(named);
   const object = touchedBy(record, id).find((touched) => touched.split(".").length === 7);
   if (!known && !object) doubts.refuse("live-read", `${formatKind(named)} is not recorded`);
   const namespaced = known?.namespaced ?? !object?.startsWith(`${id}.${token()}.`);
-  return { apiVersion, kind, plural: pluralInReplay(kind), namespaced, hasStatus: true };
+  const whole = named.projection === "whole" || fn.uses.has(formatKind(named));
+  const plural = api.serve({ ...named, secret: [...named.secret, ...(facts?.secret ?? [])] }, whole);
+  return { apiVersion, kind, plural, namespaced, hasStatus: true };
 }
 
 /** Each request gets a view of its own, as of the run's next recorded list. */
@@ -115,7 +112,7 @@ class Snapshots extends InformerFactory {
 
 class RecordedInquirer extends Inquirer {
   constructor(
-    api: ApiClient,
+    override readonly api: RecordedApi,
     private readonly setting: Setting,
   ) {
     super(api);
@@ -123,9 +120,12 @@ class RecordedInquirer extends Inquirer {
 
   override async resource(named: Named): Promise<Resource> {
     const facts = await this.#facts(named);
-    const kind = this.setting.fn.uses.get(formatKind(named))?.kind ?? metadataOf(wholeOf(named));
-    if (facts?.served === false && touchedBy(this.setting.record, watchId(kind)).length === 0) throw notServed(named);
-    return resourceOf(kind, facts?.resource, this.setting);
+    const { fn, record } = this.setting;
+    const whole = wholeOf(named);
+    const undeclared = touchedBy(record, watchId(whole)).length > 0 ? whole : metadataOf(whole);
+    const kind = fn.uses.get(formatKind(named))?.kind ?? undeclared;
+    if (facts?.served === false && touchedBy(record, watchId(kind)).length === 0) throw notServed(named);
+    return resourceOf(kind, facts, this.api, this.setting);
   }
 
   override inquiries(): Inquiries {
@@ -149,6 +149,6 @@ class RecordedInquirer extends Inquirer {
   }
 }
 
-function wholeOf({ apiVersion, kind }: Named): Kind {
-  return { apiVersion, kind, projection: "whole", secret: [] };
+function wholeOf(named: Named): Kind {
+  return { secret: [], ...named, projection: "whole" };
 }

@@ -1,3 +1,5 @@
+import { LRUCache } from "lru-cache";
+import type { KubeObject } from "../../shared/index.ts";
 import { DELETED, type ObjectEvent } from "../events/object-event.ts";
 import { OBJECT_KEYS } from "../events/records.ts";
 import { findVersion, HistoryError, kindAt, objectAt, type HistoryLog } from "../history/index.ts";
@@ -6,9 +8,13 @@ import { watchOf } from "../nats/subjects.ts";
 import { checkpointKey, objectsOf, type Checkpoint } from "../state/checkpoint.ts";
 import type { Past, Step, WatchFacts } from "./protocol.ts";
 
+/** What one run wrote, the next reads, and many read the same shared objects. */
+const VERSIONS_KEPT = 1000;
+
 /** Answers the sealed process from the audit log, for runs within a period. */
 export function pastOf(log: HistoryLog, period: { sinceMs: number; untilMs: number }, signal: AbortSignal): Past {
   const known = new Map<string, Promise<WatchFacts | undefined>>();
+  const versions = new LRUCache<string, Promise<KubeObject | undefined>>({ max: VERSIONS_KEPT });
 
   async function readFacts(watchId: string): Promise<WatchFacts | undefined> {
     const checkpoint = await latestOf<Checkpoint>(log.streams.state, checkpointKey(watchId));
@@ -30,7 +36,11 @@ export function pastOf(log: HistoryLog, period: { sinceMs: number; untilMs: numb
   return {
     facts,
     async version(objectId, version) {
-      return (await isRecorded(objectId)) ? (await findVersion(log, objectId, version))?.object : undefined;
+      if (!(await isRecorded(objectId))) return undefined;
+      const name = `${objectId} ${version.uid} ${version.resourceVersion}`;
+      const found = versions.get(name) ?? findVersion(log, objectId, version).then((snapshot) => snapshot?.object);
+      versions.set(name, found);
+      return found;
     },
     async at(objectId, time) {
       if (!(await isRecorded(objectId))) return "unknown";

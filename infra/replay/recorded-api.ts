@@ -1,4 +1,4 @@
-import { ApiError, compileSelector, formatKind, metadataOf, type Kind } from "../../shared/index.ts";
+import { ApiError, compileSelector, formatKind, type Kind } from "../../shared/index.ts";
 import type { JsonObject } from "../host/json.ts";
 import type { WriteRecord } from "../host/protocol.ts";
 import { ApiClient, type ApiRequest } from "../kube/client.ts";
@@ -7,25 +7,26 @@ import type { CapturedWrites } from "./captured-writes.ts";
 import type { Doubts } from "./doubts.ts";
 import type { RecordedState } from "./recorded-state.ts";
 
-/** In a replay a kind stands in for its own plural, since that of a kind that is not cached is on no record. */
-const PATH =
-  /^\/apis?\/(?<apiVersion>.+?)(?:\/namespaces\/(?<namespace>[^/]+))?\/(?<kind>[^/]+):(?:\/(?<name>[^/]+)(?:\/status)?)?$/;
-
-export function pluralInReplay(kind: string): string {
-  return `${kind}:`;
-}
+const PATH = /(?:\/namespaces\/(?<namespace>[^/]+))?\/(?<plural>[^/]+:)(?:\/(?<name>[^/]+)(?:\/status)?)?$/;
 
 /** Stands where the API server would, and answers from the record. It has no connection. */
 export class RecordedApi extends ApiClient {
+  readonly #served = new Map<string, { kind: Kind; whole: boolean }>();
+
   constructor(
-    /** The function's kinds, by `formatKind`. */
-    private readonly kinds: ReadonlyMap<string, Kind>,
     private readonly state: RecordedState,
     private readonly writes: CapturedWrites,
     private readonly doubts: Doubts,
   ) {
     const credentials = (): never => doubts.refuse("unrecorded", "a stream from the API server");
     super({ server: "https://replay.invalid", credentials });
+  }
+
+  /** Gives the plural for a kind's paths, since the real one may be on no record. `whole`: reads want all of an object. */
+  serve(kind: Kind, whole: boolean): string {
+    const plural = `${watchId(kind)}:`;
+    this.#served.set(plural, { kind, whole });
+    return plural;
   }
 
   override async json<T>(request: ApiRequest): Promise<T> {
@@ -35,15 +36,15 @@ export class RecordedApi extends ApiClient {
 
   async #answer(request: ApiRequest): Promise<unknown> {
     const { method = "GET", path, query } = request;
-    const { apiVersion, kind: kindName, namespace, name } = PATH.exec(path)?.groups ?? {};
-    if (!apiVersion || !kindName) {
+    const { plural = "", namespace, name } = PATH.exec(path)?.groups ?? {};
+    const served = this.#served.get(plural);
+    if (!served) {
       // `ctx.event`. Runs do not record their Events, so there is nothing to compare them with.
       if (!/^\/api\/v1\/namespaces\/[^/]+\/events\b/.test(path)) this.doubts.refuse("unrecorded", `${method} ${path}`);
       if (method === "GET") throw notFound("Event", "");
       return {};
     }
-    const declared = this.kinds.get(formatKind({ apiVersion, kind: kindName }));
-    const kind = declared ?? metadataOf({ apiVersion, kind: kindName, projection: "whole", secret: [] });
+    const { kind, whole } = served;
     const within = namespace && decodeURIComponent(namespace);
 
     if (method === "GET" && !name) {
@@ -51,7 +52,7 @@ export class RecordedApi extends ApiClient {
       const items = (await this.state.list(kind, true)).filter(
         ({ metadata }) => (!within || metadata.namespace === within) && matches(metadata.labels),
       );
-      if (items[0]) this.#checkLive(declared, items[0]);
+      if (items[0] && whole) this.#checkLive(kind, items[0]);
       return { items: structuredClone(items), metadata: {} };
     }
 
@@ -63,14 +64,13 @@ export class RecordedApi extends ApiClient {
       const verb = verbOf(request, uid !== undefined);
       return this.writes.answer({ verb, kind, id, key, body: { ...body, metadata } });
     }
-    const object = await this.state.read(kind, id, !!declared);
+    const object = await this.state.read(kind, id, whole);
     if (!object) throw notFound(kind.kind, key.name);
-    this.#checkLive(declared, object);
+    if (whole) this.#checkLive(kind, object);
     return object;
   }
 
-  #checkLive(kind: Kind | undefined, object: object): void {
-    if (!kind) return;
+  #checkLive(kind: Kind, object: object): void {
     if (kind.secret.length > 0) {
       this.doubts.add("redacted", `the secret fields of ${formatKind(kind)} are not recorded`);
     } else if (kind.projection === "metadata" && Object.keys(object).length <= 3) {

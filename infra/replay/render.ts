@@ -1,13 +1,12 @@
 import { formatKey } from "../../shared/index.ts";
+import { changeLines } from "../cli/change-text.ts";
 import { printable, table } from "../cli/terminal.ts";
 import { count } from "../history/entries.ts";
-import type { FieldChange } from "../history/index.ts";
 import type { Difference, Ending } from "./compare.ts";
 import type { Finding, Report } from "./replay.ts";
 
 const MOST_RUNS = 20;
-const MOST_FIELDS = 12;
-const LONGEST_VALUE = 120;
+const MOST_LINES = 16;
 const HEADINGS = { changed: "~", added: "+", dropped: "-" };
 const REMARKS = { changed: "", added: " (new)", dropped: " (no longer made)" };
 
@@ -34,11 +33,11 @@ export function renderReport(report: Report): string {
 
 function renderFinding({ verdict, key, startedAt, version, differences, doubts }: Finding): string {
   const lines = [
-    `${verdict.toUpperCase()}  ${formatKey(key)}  at ${startedAt}, by version ${version}`,
+    `${verdict.toUpperCase()}  ${printable(formatKey(key))}  at ${startedAt}, by version ${version}`,
     ...differences.flatMap(linesOf),
-    ...doubts.map(({ detail }) => `  ? ${detail}`),
+    ...doubts.map(({ detail }) => `  ? ${printable(detail)}`),
   ];
-  return lines.map((line) => `${printable(line)}\n`).join("");
+  return lines.map((line) => `${line}\n`).join("");
 }
 
 function linesOf(difference: Difference): string[] {
@@ -50,28 +49,17 @@ function linesOf(difference: Difference): string[] {
     ];
   }
   const { type, verb, kind, key, fields } = difference;
-  const left = fields.length - MOST_FIELDS;
+  const lines = fields.flatMap(changeLines);
+  const left = lines.length - MOST_LINES;
   return [
-    `  ${HEADINGS[type]} ${verb} ${kind} ${formatKey(key)}${REMARKS[type]}`,
-    ...fields.slice(0, MOST_FIELDS).map((field) => `      ${fieldText(field)}`),
-    ...(left > 0 ? [`      and ${count(left, "more field")}`] : []),
+    `  ${HEADINGS[type]} ${verb} ${kind} ${printable(formatKey(key))}${REMARKS[type]}`,
+    ...lines.slice(0, MOST_LINES).map((line) => `      ${line}`),
+    ...(left > 0 ? [`      and ${count(left, "more line")}`] : []),
   ];
 }
 
-function fieldText({ path, from, to }: FieldChange): string {
-  const [before = "", after = ""] = [from, to].map((value) => JSON.stringify(value));
-  // Of long values, the part where they begin to differ is shown.
-  let start = 0;
-  while (start < before.length && before[start] === after[start]) start++;
-  start = Math.max(before.length, after.length) > LONGEST_VALUE ? Math.max(0, start - LONGEST_VALUE / 4) : 0;
-  const clip = (text: string): string =>
-    `${start > 0 ? "…" : ""}${text.slice(start, start + LONGEST_VALUE)}${text.length > start + LONGEST_VALUE ? "…" : ""}`;
-  if (from === undefined) return `+ ${path}: ${clip(after)}`;
-  return to === undefined ? `- ${path}: ${clip(before)}` : `~ ${path}: ${clip(before)} → ${clip(after)}`;
-}
-
 function endingText({ outcome, requeueAfter, error }: Ending): string {
-  return `${outcome}${requeueAfter === undefined ? "" : `, again after ${requeueAfter} ms`}${error ? `: ${error}` : ""}`;
+  return `${outcome}${requeueAfter === undefined ? "" : `, again after ${requeueAfter} ms`}${error ? `: ${printable(error)}` : ""}`;
 }
 
 function doubtTable(findings: Finding[]): string {

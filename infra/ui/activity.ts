@@ -7,6 +7,7 @@ import type { LogRecord } from "../history/record.ts";
 import { runOf } from "../history/runs.ts";
 import { createController } from "../loops/waiting.ts";
 import type { Bus } from "../nats/bus.ts";
+import { watchOf, withKey } from "../nats/subjects.ts";
 
 export const BUCKET_MS = 5000;
 const BUCKETS = 60;
@@ -33,6 +34,8 @@ export interface FunctionActivity {
   service: string;
   function: string;
   admits: boolean;
+  /** The id of the watch whose objects it reconciles. */
+  watch?: string;
   /** Oldest first. The last is still filling. */
   buckets: Bucket[];
   /** Newest first. */
@@ -73,7 +76,15 @@ export class Activity {
     const functions = [...this.#functions].map(([name, { admits, buckets, runs }]) => {
       const [service = "", fn = ""] = name.split(".");
       const recent = Array.from({ length: BUCKETS }, (_, at) => buckets.get(first + at) ?? { calls: 0, failed: 0 });
-      return { service, function: fn, admits, buckets: recent, runs: runs.toReversed() };
+      const objectId = runs.find((run) => run.objectId)?.objectId;
+      return {
+        service,
+        function: fn,
+        admits,
+        watch: objectId && watchOf(objectId),
+        buckets: recent,
+        runs: runs.toReversed(),
+      };
     });
     const changes = await Promise.all(this.#changes.toReversed().map((one) => versionEntry(log, sightingOf(one))));
     // The page names the fields, and values can be large.
@@ -121,7 +132,9 @@ export class Activity {
     const { id, key, startedAt, durationMs, outcome, error, reads } = run;
     const failed = outcome !== "done" && outcome !== "gone" && outcome !== "conflict";
     const { runs } = this.#count(`${run.service}.${run.function}`, timeMs, failed);
-    const objectId = reads[0] && "object" in reads[0] ? reads[0].object : undefined;
+    // A function reads the object that it reconciles first.
+    const read = reads[0] && "object" in reads[0] ? reads[0].object : undefined;
+    const objectId = read?.endsWith(withKey("", key)) ? read : undefined;
     const causes = run.causes.map((cause) => (cause.type === "event" ? cause.object.split(".")[3] : cause.type) ?? "");
     const writes = run.writes.filter(({ effect }) => effect !== "none" && effect !== "refused").length;
     const recent = { id, key, startedAt, durationMs, outcome, error, objectId, causes: [...new Set(causes)], writes };

@@ -1,4 +1,4 @@
-import { stringify } from "yaml";
+import { yamlOf } from "../cli/yaml-text.ts";
 import {
   explain,
   findVersion,
@@ -15,6 +15,7 @@ import {
   type VersionEntry,
 } from "../history/index.ts";
 import type { Bus } from "../nats/bus.ts";
+import { withKey } from "../nats/subjects.ts";
 import { readStatus, type Status } from "../status/status.ts";
 import { Activity, BUCKET_MS, type FunctionActivity } from "./activity.ts";
 
@@ -26,7 +27,14 @@ const LONGEST_SEARCH = 300;
 
 /** What each path under `/api/` gives. */
 export interface Answers {
-  overview: { status: Status; bucketMs: number; functions: FunctionActivity[]; changes: VersionEntry[] };
+  overview: {
+    status: Status;
+    bucketMs: number;
+    functions: FunctionActivity[];
+    changes: VersionEntry[];
+    /** The ids of the objects behind failing keys, by `service/function/key`. */
+    failingObjects: Record<string, string>;
+  };
   search: FoundObject[];
   timeline: Timeline & { keys: KeyStanding[] };
   why: CauseGraph;
@@ -45,7 +53,7 @@ export function questionsFor(bus: Bus, signal: AbortSignal): Questions {
     const log = await openLog(bus);
     if (!activity || activity.closed) activity = new Activity(bus);
     const [status, recent] = await Promise.all([readStatus(bus, undefined, signal), activity.read(log)]);
-    return { status, bucketMs: BUCKET_MS, ...recent };
+    return { status, bucketMs: BUCKET_MS, ...recent, failingObjects: failingObjectsOf(status, recent.functions) };
   }
 
   return {
@@ -68,7 +76,10 @@ export function questionsFor(bus: Bus, signal: AbortSignal): Questions {
     },
 
     async why(query) {
-      return required(await explain(await openLog(bus), idIn(query), timeIn(query, "at")), "this change");
+      return required(
+        await explain(await openLog(bus), idIn(query), timeIn(query, "at"), query.get("change") ?? undefined),
+        "this change",
+      );
     },
 
     async version(query) {
@@ -79,9 +90,21 @@ export function questionsFor(bus: Bus, signal: AbortSignal): Questions {
         "this version",
       );
       const shown = { ...object, metadata: { ...object.metadata, managedFields: undefined } };
-      return { yaml: stringify(shown, { lineWidth: 0, aliasDuplicateObjects: false }), incomplete };
+      return { yaml: yamlOf(shown), incomplete };
     },
   };
+}
+
+function failingObjectsOf({ services }: Status, active: FunctionActivity[]): Record<string, string> {
+  const ids: Record<string, string> = {};
+  for (const { service, function: fn, watch } of active) {
+    const queue = services.find(({ name }) => name === service)?.functions.find(({ name }) => name === fn);
+    for (const { key } of queue?.failing ?? []) {
+      const [name = "", namespace] = key.split("/").reverse();
+      if (watch) ids[`${service}/${fn}/${key}`] = withKey(watch, { namespace, name });
+    }
+  }
+  return ids;
 }
 
 function idIn(query: URLSearchParams): string {

@@ -136,6 +136,9 @@ test("a failing key shows up live, markup in objects and errors stays text, and 
   await world.kube.create(Secret, "vault", { stringData: { password: PASSWORD } });
   await world.kube.create(Note, "hostile", { spec: { text: MARKUP, fail: MARKUP, password: PASSWORD } });
   await shows("Needs attention").toContain(MARKUP);
+  expect(await page.getByRole("link", { name: "test/notes default/hostile" }).getAttribute("href")).toMatch(
+    /^#\/object/,
+  );
   await page.getByRole("link", { name: "test/notes", exact: true }).click();
   await shows("Latest runs").toMatch(/default\/hostile\s+Note[^]*terminal/);
   await page.getByRole("link", { name: "default/hostile", exact: true }).click();

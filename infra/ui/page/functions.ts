@@ -5,13 +5,14 @@ import type { Overview } from "./answers.ts";
 /** All that is known of one function. An admission function has no queue. */
 export interface FunctionView extends FunctionActivity {
   queue?: ServiceStatus["functions"][number];
+  failingObjects: Overview["failingObjects"];
   replicas: number;
   /** Within the last minute. */
   calls: number;
   failed: number;
 }
 
-export function functionsOf({ status, functions: active, bucketMs }: Overview): FunctionView[] {
+export function functionsOf({ status, functions: active, bucketMs, failingObjects }: Overview): FunctionView[] {
   const idle = Array.from({ length: active[0]?.buckets.length ?? 60 }, () => ({ calls: 0, failed: 0 }));
   const reconcilers = status.services.flatMap(({ name: service, replicas, functions }) =>
     functions.map((queue) => {
@@ -29,6 +30,6 @@ export function functionsOf({ status, functions: active, bucketMs }: Overview): 
   return [...reconcilers, ...admitters].map((view) => {
     const lastMinute = view.buckets.slice(-60_000 / bucketMs);
     const total = (of: "calls" | "failed"): number => lastMinute.reduce((sum, bucket) => sum + bucket[of], 0);
-    return { ...view, calls: total("calls"), failed: total("failed") };
+    return { ...view, failingObjects, calls: total("calls"), failed: total("failed") };
   });
 }

@@ -105,7 +105,15 @@ function Details({ version }: { version: VersionEntry }): VNode {
 function Why({ version: { id, objectId, time } }: { version: VersionEntry }): VNode {
   const everyMs = Date.now() - Date.parse(time) < UNSETTLED_MS ? EVERY_MS : undefined;
   const asked = useAnswer("why", { id: objectId, at: time, change: id }, { everyMs });
-  return asked.data ? <Graph graph={asked.data} /> : <Pending asked={asked} />;
+  if (!asked.data) return <Pending asked={asked} />;
+  return (
+    <>
+      <Graph graph={asked.data} />
+      {asked.data.edges.length === 0 && (
+        <p class="remark">No recorded run made this change, so the chain begins here.</p>
+      )}
+    </>
+  );
 }
 
 function Yaml({ version: { objectId, uid, resourceVersion, time } }: { version: VersionEntry }): VNode {

@@ -3,12 +3,10 @@ import { useState } from "preact/hooks";
 import type { Entry, FieldChange, VersionEntry } from "../../history/index.ts";
 import { Badge, Time, toneOf } from "./parts.tsx";
 import { hrefOf, type Route } from "./routes.ts";
-import { counted, sentence, writerOf } from "./wording.ts";
+import { byInterest, counted, sentence, writerOf } from "./wording.ts";
 
 const FIELDS_AT_FIRST = 4;
 const CHARACTERS_AT_FIRST = 160;
-/** Tools keep a copy or a hash of the rest here, so these come last. */
-const DERIVED = /^metadata\.annotations\["(kubectl\.kubernetes\.io\/last-applied|[^/]*\.watchbill\.dev\/)/;
 
 interface Props {
   /** Newest first. */
@@ -41,10 +39,8 @@ export function Timeline({ entries, chosen, route }: Props): VNode {
 function Version({ version, isChosen, href }: { version: VersionEntry; isChosen: boolean; href: string }): VNode {
   const [isWhole, setWhole] = useState(false);
   const { type, time, changes, partial, redacted } = version;
-  const rank = ({ path }: FieldChange): number => (DERIVED.test(path) ? 2 : path.startsWith("metadata") ? 1 : 0);
-  const sorted = changes.toSorted((a, b) => rank(a) - rank(b));
-  const telling = sorted.filter((change) => rank(change) < 2);
-  const shown = isWhole ? sorted : (telling.length > 0 ? telling : sorted).slice(0, FIELDS_AT_FIRST);
+  const { telling, derived } = byInterest(changes);
+  const shown = isWhole ? [...telling, ...derived] : telling.slice(0, FIELDS_AT_FIRST);
   const isLong = shown.some(({ from, to }) => [from, to].some((value) => textOf(value).length > CHARACTERS_AT_FIRST));
   const hidden = changes.length - shown.length;
   const writer = writerOf(version);
@@ -65,6 +61,9 @@ function Version({ version, isChosen, href }: { version: VersionEntry; isChosen:
         </span>
         <Time at={time} />
       </a>
+      {type === "updated" && changes.length === 0 && !partial && (
+        <p class="difference muted">Only field ownership or secret values changed.</p>
+      )}
       {shown.length > 0 && (
         <dl class="difference">
           {shown.map((change) => (

@@ -3,7 +3,6 @@ import { Badge, Card, Time } from "./parts.tsx";
 import type { FunctionView } from "./functions.ts";
 import { hrefOf } from "./routes.ts";
 import { counted, duration, managerName } from "./wording.ts";
-import { formatKey } from "../../../shared/kinds/object.ts";
 
 const MOST_SHOWN = 20;
 
@@ -39,9 +38,9 @@ function fightsOf({ service, function: fn, queue }: FunctionView): VNode[] {
   ));
 }
 
-function failuresOf({ service, function: fn, queue, runs }: FunctionView): VNode[] {
+function failuresOf({ service, function: fn, queue, failingObjects }: FunctionView): VNode[] {
   return (queue?.failing ?? []).map(({ key, failures, error, nextRetry, setAside }) => {
-    const id = runs.find((run) => formatKey(run.key) === key)?.objectId;
+    const id = failingObjects[`${service}/${fn}/${key}`];
     const href = hrefOf(id ? { page: "object", id } : { page: "function", service, name: fn });
     return (
       <li key={`${service} ${fn} ${key}`}>

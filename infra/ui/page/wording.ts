@@ -1,5 +1,7 @@
-import type { VersionEntry } from "../../history/index.ts";
+import type { FieldChange, VersionEntry } from "../../history/index.ts";
 
+/** Tools keep a copy or a hash of the rest of the object here. */
+const DERIVED = /^metadata\.annotations\["(kubectl\.kubernetes\.io\/last-applied|[^/]*\.watchbill\.dev\/)/;
 const UNITS = [
   ["d", 86_400_000],
   ["h", 3_600_000],
@@ -43,8 +45,17 @@ export function writerOf({ writer: { managers, user, function: fn } }: VersionEn
   return (user && tools ? `${user} with ${tools}` : (user ?? tools)) || undefined;
 }
 
+/** The fields that say what happened, with metadata last, and those that only repeat it. */
+export function byInterest(changes: FieldChange[]): { telling: FieldChange[]; derived: FieldChange[] } {
+  const isDerived = ({ path }: FieldChange): boolean => DERIVED.test(path);
+  if (changes.every(isDerived)) return { telling: changes, derived: [] };
+  const rank = ({ path }: FieldChange): number => Number(path.startsWith("metadata"));
+  const telling = changes.filter((change) => !isDerived(change)).sort((a, b) => rank(a) - rank(b));
+  return { telling, derived: changes.filter(isDerived) };
+}
+
 export function fieldsOf({ type, changes }: VersionEntry): string {
-  const [first] = changes;
+  const [first, ...others] = byInterest(changes).telling;
   if (type !== "updated" || !first) return "";
-  return changes.length > 1 ? `${first.path} +${changes.length - 1}` : first.path;
+  return others.length > 0 ? `${first.path} and ${others.length} more` : first.path;
 }
