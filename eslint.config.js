@@ -6,7 +6,7 @@ import globals from "globals";
 import tseslint from "typescript-eslint";
 
 const root = dirname(fileURLToPath(import.meta.url));
-const SOURCE = ["{shared,infra,functions}/**/*.ts"];
+const SOURCE = ["{shared,infra,functions}/**/*.{ts,tsx}"];
 const TESTS = ["**/*.test.ts", "test/**"];
 
 /** Each of these libraries stays behind one module, so that it can be replaced and only its users pay to load it. */
@@ -82,7 +82,9 @@ export default defineConfig(
     files: SOURCE,
     ignores: TESTS,
     extends: [tseslint.configs.recommendedTypeCheckedOnly],
-    languageOptions: { parserOptions: { project: join(root, "tsconfig.json"), tsconfigRootDir: root } },
+    languageOptions: {
+      parserOptions: { project: ["tsconfig.json", "infra/ui/page/tsconfig.json"], tsconfigRootDir: root },
+    },
     rules: {
       "watchbill/confined-libraries": "error",
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],

@@ -65,7 +65,7 @@ export function fieldLines({ changes, type, partial }: VersionEntry, most = MOST
   return [...lines.slice(0, most), styled("dim", `… ${count(lines.length - most, "more line")}; -o json has all`)];
 }
 
-function changeLines(change: FieldChange): string[] {
+export function changeLines(change: FieldChange): string[] {
   const { from, to } = change;
   const path = clipped(printable(change.path));
   const sign = !("from" in change) ? "+" : !("to" in change) ? "-" : "~";

@@ -5,8 +5,10 @@ import { messageOf } from "../loops/supervise.ts";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../roles.ts";
 import type { DevFlags } from "./dev.ts";
 import { DEFAULT_CONFIG } from "./environment.ts";
+import type { ReplayFlags } from "./replay.ts";
 import type { DeclaredFlags } from "./run-declared.ts";
 import type { RunFlags } from "./run.ts";
+import type { UiFlags } from "./ui.ts";
 
 const { version } = createRequire(import.meta.url)("watchbill/package.json") as { version: string };
 
@@ -109,6 +111,19 @@ longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a
 printing("status", "show watches, lag, queues and failing keys, from NATS_URL").action(
   async (flags: { config: string; output?: "json" }) => (await import("./status.ts")).status(flags),
 );
+
+printing("replay", "run today's code against recorded state, send nothing, and show what it would do differently")
+  .argument("<function>", "a reconciler of the project")
+  .requiredOption("--since <time>", "the first run to replay: RFC 3339, a date, or how long ago, such as 1h")
+  .option("--until <time>", "the last run to replay")
+  .option("-n, --namespace <name>", "only keys in this namespace")
+  .action(async (name: string, flags: ReplayFlags) => (await import("./replay.ts")).replay(name, flags));
+
+command("ui", "serve a read-only page of functions, history and causes, from NATS_URL")
+  .option("--port <number>", "where to listen (default: any free port)", amount("a port number", undefined, [0, 65535]))
+  .option("--address <address>", "where to listen", "127.0.0.1")
+  .option("--allow-host <names...>", "further host names by which browsers may reach it")
+  .action(async (flags: UiFlags) => (await import("./ui.ts")).ui(flags));
 
 /** Adds the commands from serverless.yml files, unless one that is built in is wanted. The first of a name counts. */
 async function addDeclaredCommands(args: string[]): Promise<void> {

@@ -182,13 +182,15 @@ export class Dispatcher implements ShardHome {
   #countKeys(): { function: string; state: string; count: number }[] {
     const held = [...this.#shards].flatMap((shard) => [...shard.keys.values()]);
     return [...this.lanes].flatMap(([name, { lane }]) => {
-      const schedules = held.filter(({ fn }) => fn.name === name).map(({ schedule }) => schedule);
+      const own = held.filter(({ fn }) => fn.name === name);
+      const schedules = own.map(({ schedule }) => schedule);
       const counts = {
         ready: lane.waiting(),
         running: lane.running,
         timer: schedules.filter(({ due, failures }) => due && !failures).length,
         failing: schedules.filter(({ failures }) => failures).length,
         "set-aside": schedules.filter(({ setAside }) => setAside).length,
+        fighting: own.filter(({ fights }) => fights.length > 0).length,
       };
       return Object.entries(counts).map(([state, count]) => ({ function: name, state, count }));
     });

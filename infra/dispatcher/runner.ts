@@ -1,14 +1,15 @@
 import { randomUUID } from "node:crypto";
 import type { Key } from "../../shared/index.ts";
 import { cachedUses, type Declared } from "../host/declarations.ts";
-import type { RunRequest, RunResult, WriteRecord } from "../host/protocol.ts";
+import type { RunRequest, RunResult } from "../host/protocol.ts";
 import { run } from "../host/run.ts";
-import type { Host } from "../host/scope.ts";
+import type { Host, Supervision } from "../host/scope.ts";
 import type { IndexReader } from "../indexes/reader.ts";
 import { createController } from "../loops/waiting.ts";
 import type { ServiceSession } from "../session.ts";
 import type { Directory } from "../state/directory.ts";
 import type { Store } from "../state/store.ts";
+import { Rounds } from "./rounds.ts";
 import { recordRun } from "./run-record.ts";
 import type { Cause } from "./work.ts";
 
@@ -18,7 +19,7 @@ export interface Order extends Pick<RunRequest, "floors" | "unconfirmed" | "live
   fn: Declared;
   key: Key;
   causes: Cause[];
-  onWrite: (write: WriteRecord) => void;
+  onWrite: Supervision["onWrite"];
 }
 
 /** A host in the dispatcher's own process, with the whole cache at hand. */
@@ -36,6 +37,8 @@ export interface Run {
 
 /** Starts runs, records them, and can end them all. */
 export class Runner {
+  /** Kept here because a key at rest is forgotten. */
+  readonly rounds = new Rounds();
   /** How far each watch is known to have got, which is how new a list must be. */
   readonly #floors = new Map<string, number>();
   readonly #controllers = new Set<AbortController>();

@@ -70,9 +70,17 @@ const ORIGINS = {
   takeover: "a takeover from a replica that had died",
 };
 
-/** Why an object is as it is, or was at a time. Undefined if nothing is known of it. */
-export async function explain(log: HistoryLog, objectId: string, atMs?: number): Promise<CauseGraph | undefined> {
-  const { before } = await log.around(OBJECT_KEYS + objectId, atMs ?? Infinity);
+/** Why an object is as it is, or was at a time. `eventId` picks among changes of that very time. Undefined if unknown. */
+export async function explain(
+  log: HistoryLog,
+  objectId: string,
+  atMs?: number,
+  eventId?: string,
+): Promise<CauseGraph | undefined> {
+  const twins = eventId && atMs ? await log.within(OBJECT_KEYS + objectId, { sinceMs: atMs, untilMs: atMs }) : [];
+  const before =
+    twins.find((record) => record.event<ObjectEvent>().id === eventId) ??
+    (await log.around(OBJECT_KEYS + objectId, atMs ?? Infinity)).before;
   const root = before ? sightingOf(before) : await keptVersion(log, objectId);
   if (!root || Date.parse(root.event.time) > (atMs ?? Infinity)) return undefined;
 

@@ -44,6 +44,8 @@ export interface WriteRecord {
   to?: string;
   /** `unknown`: no answer came. `terminating`: it began or continued a deletion. */
   effect: "changed" | "deleted" | "terminating" | "none" | "refused" | "unknown";
+  /** Why the API server refused it. */
+  refusal?: { code: number; reason: string; message: string };
   /** What was sent. Left out if the run handled secret data. */
   body?: unknown;
 }

@@ -56,6 +56,11 @@ export class Reader {
     return (await (mustFetch ? this.#fetch(target) : this.#read(target))).object;
   }
 
+  /** The latest that this run has seen, without reading. */
+  peek({ id }: Target): KubeObject | undefined {
+    return this.#known.get(id)?.object;
+  }
+
   /** Notes the result of a write, or with `"unknown"` that only the API server can tell. */
   wrote({ id, key, served }: Target, object: KubeObject | undefined | "unknown"): void {
     this.#written.set(id, key);

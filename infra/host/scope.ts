@@ -6,6 +6,7 @@ import {
   type InformerFactory,
   type Key,
   type Kind,
+  type KubeObject,
 } from "../../shared/index.ts";
 import type { IndexReader } from "../indexes/reader.ts";
 import type { ApiClient, ApiRequest } from "../kube/client.ts";
@@ -37,7 +38,14 @@ export interface Supervision {
   /** Awaited before each write. */
   confirmLease(signal: AbortSignal): Promise<void>;
   /** Told of each write as soon as it is answered. */
-  onWrite(write: WriteRecord): void;
+  onWrite(write: WriteRecord, versions: Versions): void;
+}
+
+/** An object on either side of a write, as far as the run knows it. Secret fields are not hidden. */
+export interface Versions {
+  kind: Kind;
+  before?: KubeObject;
+  after?: KubeObject;
 }
 
 /** A declared kind, as it is served and cached now. Its secret paths include those that other services declared. */

@@ -24,6 +24,7 @@ export const WRITE_ATTEMPTS = 3;
 
 /** No object has this version, so an apply that names it either creates one or meets a conflict. */
 const MUST_BE_NEW = { resourceVersion: "1" };
+const LONGEST_REFUSAL = 2000;
 const MERGE_PATCH = "application/merge-patch+json";
 
 export interface Write {
@@ -119,6 +120,7 @@ export class Writer {
       effect: "unknown",
       body,
     };
+    const before = reader.peek(target);
     let sent = false;
     try {
       const reply = await this.call<KubeObject>(request, () => {
@@ -142,14 +144,16 @@ export class Writer {
       reader.wrote(target, mayBeGone ? "unknown" : reply);
       return reply;
     } catch (error) {
-      if (error instanceof ApiError && error.code < 500) record.effect = "refused";
-      else if (sent) reader.wrote(target, "unknown");
+      if (error instanceof ApiError && error.code < 500) {
+        const message = scope.mask.text(error.message).slice(0, LONGEST_REFUSAL);
+        Object.assign(record, { effect: "refused", refusal: { code: error.code, reason: error.reason, message } });
+      } else if (sent) reader.wrote(target, "unknown");
       if (!over || !isMissingObject(error)) throw error;
       if (verb !== "delete") throw conflict(target, "has been deleted");
       reader.wrote(target, undefined);
       return { apiVersion: "v1", kind: "Status" } as KubeObject;
     } finally {
-      if (sent) scope.supervision.onWrite(record);
+      if (sent) scope.supervision.onWrite(record, { kind: target.served.kind, before, after: reader.peek(target) });
     }
   }
 

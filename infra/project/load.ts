@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { stringify } from "yaml";
-import { bundleHandlers } from "./bundle.ts";
+import { bundleHandlers, type Bundle } from "./bundle.ts";
 import { importBundle, type Exported } from "./import-bundle.ts";
 import { expand } from "./expand.ts";
 import { throwIfAny, type Mistake } from "./mistakes.ts";
@@ -12,14 +12,14 @@ import { checkSettings, findUntakenSettings } from "./settings.ts";
  * Compiles and imports a project's functions, and checks their settings. Throws a ProjectError that lists the mistakes.
  * Node never unloads a module, so reload in a new process.
  */
-export async function loadService(project: Project): Promise<Service> {
+export async function loadService(project: Project, compiled?: Bundle[]): Promise<Service> {
   const unsupported = 'this version runs only "handler" functions';
   const mistakes: Mistake[] = project.functions
     .filter(({ url }) => url !== undefined)
     .map(({ name }) => project.source.mistakeAt(["functions", name, "url"], unsupported, "key"));
 
   const loaded = new Map<string, LoadedFunction<Exported>>();
-  for (const bundle of await bundleHandlers(project)) {
+  for (const bundle of compiled ?? (await bundleHandlers(project))) {
     const imported = await importBundle(bundle);
     if ("mistake" in imported) {
       mistakes.push(imported.mistake);
