@@ -1,7 +1,8 @@
 import type { Change, Hook, Key, Kind, KubeObject } from "../../shared/index.ts";
 import type { RecordedVerdict } from "../admission/recorded-verdict.ts";
 import type { Review, Verdict } from "../admission/review.ts";
-import type { RunRequest } from "../host/protocol.ts";
+import type { RunRequest, RunResult } from "../host/protocol.ts";
+import type { Versions } from "../host/scope.ts";
 import type { Outgoing } from "../sinks/events.ts";
 import type { Checkpoint } from "../state/checkpoint.ts";
 
@@ -38,6 +39,13 @@ export interface RunCall extends RunRequest {
   cache: CacheAccess;
   /** Objects that the run is likely to read, by id. Null: there is none. */
   objects: Record<string, KubeObject | null>;
+  /** The key has written lately, so the dispatcher wants to see whether someone keeps undoing that. */
+  wantsVersions: boolean;
+}
+
+export interface RunReply extends RunResult {
+  /** For each write, if they were wanted, and without secret data. */
+  versions: (Versions | null)[];
 }
 
 export interface EnqueueCall {

@@ -1,6 +1,7 @@
 import { formatKey, formatKind, type Kind } from "../../shared/index.ts";
 import { historyHead } from "../audit/audit.ts";
 import { wantedWatches } from "../bridge/wanted.ts";
+import type { Fight } from "../dispatcher/fights.ts";
 import type { KeyRecord } from "../dispatcher/ledger.ts";
 import { SHARDS } from "../dispatcher/work.ts";
 import { cursorKey, type CursorRecord } from "../enqueue/cursor.ts";
@@ -46,7 +47,7 @@ export interface ServiceStatus {
   enqueuer?: string;
   /** Events that have not become work yet. */
   lag: number;
-  functions: { name: string; queued: number; timers: number; failing: FailingKey[] }[];
+  functions: { name: string; queued: number; timers: number; failing: FailingKey[]; fights: FightStatus[] }[];
   sinks: SinkStatus[];
 }
 
@@ -56,6 +57,13 @@ export interface FailingKey {
   error?: string;
   nextRetry?: string;
   setAside: boolean;
+}
+
+/** A key and another writer keep undoing each other's changes to the object `kind` and `name`. */
+export interface FightStatus extends Pick<Fight, "kind" | "name" | "fields" | "rivals" | "rounds" | "pauseMs"> {
+  key: string;
+  objectId: string;
+  since: string;
 }
 
 /** What each live replica says is wrong with it, by id. */
@@ -185,7 +193,22 @@ async function serviceStatus(
               }
             : [],
         ),
+        fights: own.flatMap(fightsOf),
       };
     }),
   };
+}
+
+function fightsOf({ key, fights = [] }: KeyRecord): FightStatus[] {
+  return fights.map(({ object, kind, name, fields, rivals, rounds, pauseMs, since }) => ({
+    key: formatKey(key),
+    objectId: object,
+    kind,
+    name,
+    fields,
+    rivals,
+    rounds,
+    pauseMs,
+    since: new Date(since).toISOString(),
+  }));
 }
