@@ -17,7 +17,7 @@ import {
 import { JetStreamError } from "../nats/bus.ts";
 import type { Platform } from "../nats/layout.ts";
 import { expecting } from "../nats/stream.ts";
-import { watchId, withKey } from "../nats/subjects.ts";
+import { clusterId, watchId, withKey } from "../nats/subjects.ts";
 import { redact } from "../secrets/redact.ts";
 import { objectsOf, TOMBSTONE_HEADER } from "../state/checkpoint.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
@@ -50,6 +50,7 @@ export class Publisher {
   /** Goes into event ids. */
   listId = "";
   readonly #watchId: string;
+  readonly #cluster: string;
   readonly #label: string;
   /** Saves a read for objects that change again soon. */
   readonly #recent = new LRUCache<string, Entry>({
@@ -68,6 +69,7 @@ export class Publisher {
     private readonly confirmLease: () => Promise<void>,
   ) {
     this.#watchId = watchId(kind);
+    this.#cluster = clusterId(kind.cluster);
     this.#label = formatKind(kind);
   }
 
@@ -186,7 +188,8 @@ export class Publisher {
     }
     // Replaying a change repeats its id, while a restored etcd that reuses a resourceVersion has a new list.
     const eventId = `${this.listId}.${markOf(object, deleted)}`;
-    const encoded = encodeObjectEvent({ id: eventId, type, origin, object, current, previous }, state.bus.maxPayload);
+    const change = { id: eventId, type, origin, object, current, previous, cluster: this.#cluster };
+    const encoded = encodeObjectEvent(change, state.bus.maxPayload);
     const headers = {
       ...STRUCTURED,
       ...expecting(over?.sequence ?? 0),

@@ -3,11 +3,12 @@ import { isDeepStrictEqual } from "node:util";
 import { ApiError, formatKind, isApiError, KindUnavailableError, type Kind } from "../../shared/index.ts";
 import { cloudEvent, STRUCTURED } from "../events/cloud-event.ts";
 import { ConnectionError, type ApiClient } from "../kube/client.ts";
+import { apiFor } from "../kube/clusters.ts";
 import { asMetadata, discover, listPages, notServed, typed, type Resource } from "../kube/resources.ts";
 import { serverStart, watchEvents } from "../kube/watch.ts";
 import { pause, together } from "../loops/waiting.ts";
 import type { Platform } from "../nats/layout.ts";
-import { CLUSTER, watchId } from "../nats/subjects.ts";
+import { clusterId, watchId } from "../nats/subjects.ts";
 import { checkpointKey, type Checkpoint } from "../state/checkpoint.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { Backoff } from "./backoff.ts";
@@ -94,12 +95,13 @@ export class Reflector {
   async #follow(signal: AbortSignal): Promise<void> {
     const backoff = new Backoff();
     // If the API server will not say when it started, only unbroken contact rules out a restore of etcd.
-    let inContact = false;
+    let inContact: ApiClient | undefined;
     while (!signal.aborted) {
       try {
-        const server = await serverStart(this.context.api, signal);
-        if (!(server ? this.#resume?.servers.includes(server) : inContact)) this.#resume = undefined;
-        inContact = true;
+        const api = await apiFor(this.context.api, this.kind.cluster);
+        const server = await serverStart(api, signal);
+        if (!(server ? this.#resume?.servers.includes(server) : inContact === api)) this.#resume = undefined;
+        inContact = api;
         const { resource } = this.#checkpoint;
         if (resource && this.#resume) await this.#watch(resource, this.#resume, signal);
         else await this.#watch(...(await this.#list(server, signal)), signal);
@@ -116,7 +118,7 @@ export class Reflector {
         }
         // A missing CRD is trouble for the services that need it, not for the bridge.
         this.report(missing ? undefined : problem);
-        inContact &&= isApiError(error, 429);
+        if (!isApiError(error, 429)) inContact = undefined;
         if (!(error instanceof ConnectionError || isApiError(error, ...PASSING))) this.#resume = undefined;
         await this.#save({ problem, ...(missing && { served: false, resume: undefined }) });
         await pause(missing ? LOOK_FOR_KIND_EVERY_MS : backoff.next(), signal);
@@ -142,7 +144,7 @@ export class Reflector {
     for await (const page of listPages(api, resource, { accept, signal })) {
       if (!resourceVersion) {
         // Tells history that changes before this point may have been missed.
-        const notice = cloudEvent("dev.watchbill.watch.listed", `/clusters/${CLUSTER}`, listId, {
+        const notice = cloudEvent("dev.watchbill.watch.listed", `/clusters/${clusterId(this.kind.cluster)}`, listId, {
           ...resource,
           origin,
         });

@@ -1,4 +1,4 @@
-import { defineKind, metadataOf, type Kind } from "../../shared/index.ts";
+import { defineKind, inCluster, metadataOf, type Kind } from "../../shared/index.ts";
 import { watchId } from "../nats/subjects.ts";
 import type { Registration } from "../state/registry.ts";
 
@@ -15,7 +15,7 @@ export function parseRegistration(text: string, report: (error: unknown) => void
     const { kinds, secrets = [], expiresAt } = text ? (JSON.parse(text) as Registration) : usable;
     const checked = (kind: Kind): Kind[] => {
       try {
-        return [{ ...defineKind(kind), projection: kind.projection }];
+        return [{ ...inCluster(defineKind(kind), kind.cluster), projection: kind.projection }];
       } catch (error) {
         report(error);
         return [];
@@ -40,7 +40,8 @@ export function wantedWatches(registrations: Iterable<Registration>): Map<string
   const watches = new Map<string, Kind>();
   for (const asked of kinds) {
     // Defining it anew keeps a Secret to its metadata, whatever was asked for.
-    const defined = defineKind({ ...asked, secret: [...new Set(secrets.get(familyOf(asked)))].sort() });
+    const secret = [...new Set(secrets.get(familyOf(asked)))].sort();
+    const defined = inCluster(defineKind({ apiVersion: asked.apiVersion, kind: asked.kind, secret }), asked.cluster);
     const kind = asked.projection === "metadata" ? metadataOf(defined) : defined;
     watches.set(watchId(kind), kind);
   }

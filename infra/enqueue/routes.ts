@@ -49,18 +49,21 @@ export function routesOf(fn: Declared, primaryIsNamespaced: () => boolean, repor
   }
 
   function mapped(entry: Watch, change: Change): Key[] {
-    return [change.previous ?? [], change.object].flat().flatMap((object) => {
+    const versions = entry.mapChange ? [change.object] : [change.previous ?? [], change.object].flat();
+    return versions.flatMap((object) => {
       try {
-        return checked(entry.map?.(object)).flatMap(({ name, namespace }): Key[] => {
-          if (!definition.for) return [namespace ? { namespace, name } : { name }];
-          if (!primaryIsNamespaced()) return [{ name }];
-          const within = namespace || object.metadata.namespace;
-          if (!within) throw new TypeError(`the key "${name}" needs a namespace`);
-          return [{ namespace: within, name }];
-        });
+        return checked(entry.mapChange ? entry.mapChange(change) : entry.map?.(object)).flatMap(
+          ({ name, namespace }): Key[] => {
+            if (!definition.for) return [namespace ? { namespace, name } : { name }];
+            if (!primaryIsNamespaced()) return [{ name }];
+            const within = namespace || object.metadata.namespace;
+            if (!within) throw new TypeError(`the key "${name}" needs a namespace`);
+            return [{ namespace: within, name }];
+          },
+        );
       } catch (error) {
         // Only the metadata of an oversized object is here, and the sweep that follows it sees the rest.
-        if (!isAbridged(object)) report(error);
+        if (!isAbridged(object) && !(entry.mapChange && isAbridged(change.previous))) report(error);
         return [];
       }
     });

@@ -34,9 +34,10 @@ export function createContext({ scope, reader, writer, applier }: Parts, primary
     lookup: (index, value) => reader.lookup(index, value) as never,
     informer: (kind) => reader.informer(kind) as never,
     apply: (kind, desired, options = {}) => applier.apply(kind, desired, options, primary) as never,
+    create: (kind, desired, options) => writer.create(kind, desired, options) as never,
     patch: (kind, object, patch) => writer.patch(kind, object, patch) as never,
     delete: (kind, object) => writer.delete(kind, object),
-    patchStatus: (kind, object, status) => writer.patchStatus(kind, object, status) as never,
+    patchStatus: (kind, object, status, options) => writer.patchStatus(kind, object, status, options) as never,
   };
 }
 

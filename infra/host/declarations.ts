@@ -105,8 +105,8 @@ function usesOf(definition: Reconciler): Map<string, KindUse> {
   const add = ({ kind, optional = false, live = false }: Access, writable: boolean, owned?: Owned): void => {
     const earlier = uses.get(formatKind(kind));
     const merged: Kind = {
-      apiVersion: kind.apiVersion,
-      kind: kind.kind,
+      ...earlier?.kind,
+      ...kind,
       projection: earlier?.kind.projection === "whole" ? "whole" : kind.projection,
       secret: [...new Set([...(earlier?.kind.secret ?? []), ...kind.secret])],
     };

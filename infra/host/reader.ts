@@ -41,17 +41,18 @@ export class Reader {
 
   async get(kind: Kind, key: Key, live = false): Promise<KubeObject | undefined> {
     const { definition, uses } = this.scope.fn;
-    if (live && definition.readsAnyMetadata && !uses.has(formatKind(kind))) return this.#getUndeclared(kind, key);
+    const metadataOnly = definition.readsAnyMetadata && !definition.writesUndeclared;
+    if (live && metadataOnly && !uses.has(formatKind(kind))) return this.#getUndeclared(kind, key);
     const target = this.scope.locate(await this.scope.serve(kind), key);
     const { object } = await (live ? this.#fetch(target) : this.#read(target));
     // However it was obtained, an ordinary read shows what the cache would.
     return object && (live || !target.served.cached ? copy(object) : redact(copy(object), target.served.kind));
   }
 
-  /** The version for a write to compare itself with: complete, and with `fresh` straight from the API server. */
-  async base(target: Target, fresh: boolean): Promise<KubeObject | undefined> {
+  /** The version for a write to compare itself with: complete, or at least in `part`, and with `fresh` live. */
+  async base(target: Target, fresh: boolean, part?: "status"): Promise<KubeObject | undefined> {
     const { projection, secret } = target.served.kind;
-    const cacheIsPartial = projection === "metadata" || secret.length > 0;
+    const cacheIsPartial = projection === "metadata" || secret.some((path) => !part || path.split(".")[0] === part);
     const mustFetch = fresh || (cacheIsPartial && !this.#known.get(target.id)?.whole);
     return (await (mustFetch ? this.#fetch(target) : this.#read(target))).object;
   }

@@ -76,21 +76,27 @@ export class RunScope {
   }
 
   async serve(kind: Kind): Promise<Served> {
+    const { definition, uses } = this.fn;
+    if (definition.writesUndeclared && !uses.has(formatKind(kind))) return this.serveUndeclared(kind, true);
     const use = useOf(this.fn, kind);
     const { directory, inquirer } = this.host;
     if (!use.cached) return { ...use, resource: await inquirer.resource(kind, this.signal), lineage: "" };
-    const { resource, served, lineage = "", secret = [] } = directory.checkpoint(use.watchId) ?? {};
+    const { resource, served, lineage = "", secret = [], problem } = directory.checkpoint(use.watchId) ?? {};
     if (served === false) throw notServed(kind);
+    // Nobody can say how old the cache of a cluster that does not answer is, and a request to it might hang.
+    if (kind.cluster && problem) throw new KindUnavailableError(`cannot watch ${formatKind(kind)}: ${problem}`);
     if (!resource) throw new KindUnavailableError(`the cache of ${formatKind(kind)} has not synced`);
     const kindInFull = secret.length > 0 ? { ...use.kind, secret: [...use.kind.secret, ...secret] } : use.kind;
     return { ...use, kind: kindInFull, resource, lineage };
   }
 
-  /** For `readsAnyMetadata`. */
-  async serveUndeclared(kind: Kind): Promise<Served> {
-    const partial = metadataOf(kind);
+  /** For `readsAnyMetadata` and `writesUndeclared`. */
+  async serveUndeclared(kind: Kind, writable = false): Promise<Served> {
+    // Otherwise whoever can choose the kind could choose the Secret to be used as a kubeconfig.
+    if (kind.cluster) throw new DeclarationError(`${formatKind(kind)} is in another cluster, so it must be declared`);
+    const visible = writable ? kind : metadataOf(kind);
     const resource = await this.host.inquirer.resource(kind, this.signal);
-    const use = { kind: partial, watchId: watchId(partial), cached: false, optional: true, writable: false };
+    const use = { kind: visible, watchId: watchId(visible), cached: false, optional: true, writable };
     return { ...use, resource, lineage: "" };
   }
 

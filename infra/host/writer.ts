@@ -6,11 +6,13 @@ import {
   isApiError,
   TerminalError,
   type Condition,
+  type Desired,
   type Key,
   type Kind,
   type KubeObject,
 } from "../../shared/index.ts";
 import type { ApiRequest } from "../kube/client.ts";
+import { apiFor } from "../kube/clusters.ts";
 import { collectionPath, isMissingObject, objectPath, typed, type Resource } from "../kube/resources.ts";
 import { redact, REDACTED, secretValues } from "../secrets/redact.ts";
 import { mergeConditions } from "./conditions.ts";
@@ -31,6 +33,8 @@ export interface Write {
   body: JsonObject;
   /** The version that must still be current. Only a create has none. */
   over?: { uid: string; resourceVersion: string };
+  /** Makes a create a plain one, whatever the kind. */
+  fieldValidation?: "Strict" | "Ignore";
 }
 
 /**
@@ -55,6 +59,14 @@ export class Writer {
     return this.scope.locate(served, key);
   }
 
+  async create(kind: Kind, desired: Desired<KubeObject>, { strict = true } = {}): Promise<KubeObject> {
+    const target = await this.target(kind, desired.metadata ?? {});
+    const { labels, annotations, finalizers, ownerReferences } = desired.metadata;
+    const metadata = { ...target.key, labels, annotations, finalizers, ownerReferences };
+    const body = asJson({ ...desired, apiVersion: kind.apiVersion, kind: kind.kind, metadata });
+    return copy(await this.send(target, { verb: "create", body, fieldValidation: strict ? "Strict" : "Ignore" }));
+  }
+
   async patch(kind: Kind, object: KubeObject, patch: object): Promise<KubeObject> {
     const target = await this.target(kind, object.metadata);
     const body = asJson(patch) as JsonObject;
@@ -67,16 +79,21 @@ export class Writer {
     return copy(unchanged ? current : await this.send(target, { verb: "patch", body, over }));
   }
 
-  async patchStatus(kind: Kind, object: KubeObject, changes: object): Promise<KubeObject> {
+  async patchStatus(
+    kind: Kind,
+    object: KubeObject,
+    changes: object,
+    options: { mergeConditions?: boolean } = {},
+  ): Promise<KubeObject> {
     const target = await this.target(kind, object.metadata);
     for (let attempt = 1; ; attempt++) {
-      const current = await this.reader.base(target, attempt > 1);
+      const current = await this.reader.base(target, attempt > 1, "status");
       if (current?.metadata.uid !== object.metadata.uid) throw conflict(target, "has been deleted");
       const isOwn = this.#latest(target, object.metadata.resourceVersion) === current.metadata.resourceVersion;
       // Changes to the rest of the object do not matter, but the new status may have been worked out from the old.
       if (!isOwn && !this.#hasSeenStatus(target, object, current)) throw conflict(target, "has a newer status");
       const status = asJson(changes) as { conditions?: Condition[] };
-      if (Array.isArray(status.conditions)) {
+      if (Array.isArray(status.conditions) && options.mergeConditions !== false) {
         const existing = (statusOf(current) as typeof status | undefined)?.conditions;
         // A run has observed the generations that it made itself, and no others.
         const { generation } = (isOwn ? current : object).metadata;
@@ -120,11 +137,12 @@ export class Writer {
       body,
     };
     let sent = false;
+    const onSend = (): void => {
+      if (!sent) scope.writes.push(record);
+      sent = true;
+    };
     try {
-      const reply = await this.call<KubeObject>(request, () => {
-        if (!sent) scope.writes.push(record);
-        sent = true;
-      });
+      const reply = await this.call<KubeObject>(request, onSend, target.served.resource.cluster);
       if (verb === "delete" && isGone(reply)) {
         record.effect = "deleted";
         reader.wrote(target, undefined);
@@ -154,7 +172,7 @@ export class Writer {
   }
 
   /** The one way out for writes: each attempt starts only within the run's deadline and its replica's lease. */
-  call<Reply>(request: ApiRequest, onSend?: () => void): Promise<Reply> {
+  call<Reply>(request: ApiRequest, onSend?: () => void, cluster?: Resource["cluster"]): Promise<Reply> {
     const { scope } = this;
     const permit = async (): Promise<void> => {
       if (!this.#closed) await scope.supervision.confirmLease(scope.signal);
@@ -162,7 +180,8 @@ export class Writer {
       if (this.#closed || Date.now() >= scope.request.deadline) throw new Error("the run is over, and may not write");
       onSend?.();
     };
-    const reply = scope.host.api.json<Reply>({ ...request, ...scope.call(), permit });
+    const options = { ...request, ...scope.call(), permit };
+    const reply = apiFor(scope.host.api, cluster).then((api) => api.json<Reply>(options));
     const settled: Promise<unknown> = reply.catch(() => {}).then(() => this.#inFlight.delete(settled));
     this.#inFlight.add(settled);
     return reply;
@@ -214,7 +233,8 @@ function createsPlainly({ apiVersion, kind }: Resource): boolean {
   return isCustom || (apiVersion === "v1" && kind === "ConfigMap");
 }
 
-function requestFor({ served: { resource }, key }: Target, { verb, body, over }: Write, manager: string): ApiRequest {
+function requestFor({ served: { resource }, key }: Target, write: Write, manager: string): ApiRequest {
+  const { verb, body, over, fieldValidation } = write;
   // Checks the name, too.
   const path = objectPath(resource, key);
   const preconditions = over && { uid: over.uid, resourceVersion: over.resourceVersion };
@@ -224,11 +244,11 @@ function requestFor({ served: { resource }, key }: Target, { verb, body, over }:
     );
   }
   if (verb === "delete") return { method: "DELETE", path, body: JSON.stringify({ ...body, preconditions }) };
-  const isPlain = verb === "create" && createsPlainly(resource);
+  const isPlain = verb === "create" && (!!fieldValidation || createsPlainly(resource));
   const required = verb === "create" && !isPlain ? MUST_BE_NEW : preconditions;
   const text = JSON.stringify({ ...body, metadata: { ...(body.metadata as object), ...required } });
   if (isPlain) {
-    const query = { fieldManager: manager, fieldValidation: "Strict" };
+    const query = { fieldManager: manager, fieldValidation: fieldValidation ?? "Strict" };
     return { method: "POST", path: collectionPath(resource, key.namespace), query, body: text };
   }
   if (verb === "create" || verb === "apply") {

@@ -8,14 +8,16 @@ import {
   type User,
 } from "../../shared/index.ts";
 import { LRUCache } from "lru-cache";
+import { clusterId } from "../nats/subjects.ts";
 import type { ApiClient } from "./client.ts";
+import { apiFor } from "./clusters.ts";
 import { discover, type Resource } from "./resources.ts";
 
 const REMEMBER_KINDS_MS = 30_000;
 /** Kubernetes itself remembers an authorising webhook's yes for five minutes. A no is never remembered. */
 const REMEMBER_RIGHTS_MS = 5000;
 
-type Named = Pick<Kind, "apiVersion" | "kind">;
+type Named = Pick<Kind, "apiVersion" | "kind" | "cluster">;
 
 /** Discovery and access reviews, with recent positive answers remembered. */
 export class Inquirer {
@@ -26,7 +28,7 @@ export class Inquirer {
 
   /** Throws KindUnavailableError if the kind is not served. */
   async resource(kind: Named, signal?: AbortSignal): Promise<Resource> {
-    const id = `${kind.apiVersion} ${kind.kind}`;
+    const id = `${clusterId(kind.cluster)} ${kind.apiVersion} ${kind.kind}`;
     const known = this.#resources.get(id);
     if (known) return known;
     const resource = await discover(this.api, kind, signal);
@@ -42,7 +44,10 @@ export class Inquirer {
     key: Partial<Key>,
     signal: AbortSignal,
   ): Promise<boolean> {
-    const { plural, namespaced } = await this.resource(kind, signal);
+    const { plural, namespaced } = await this.resource(kind, signal).catch((error: unknown) => {
+      if (!(error instanceof KindUnavailableError) || !kind.plural) throw error;
+      return { plural: kind.plural, namespaced: true };
+    });
     const namespace = namespaced ? key.namespace : undefined;
     const resourceAttributes = {
       ...parseApiVersion(kind.apiVersion),
@@ -53,10 +58,12 @@ export class Inquirer {
     };
     const spec = { resourceAttributes, user: user?.username, uid: user?.uid, groups: user?.groups, extra: user?.extra };
     const body = JSON.stringify({ spec });
-    if (this.#granted.has(body)) return true;
+    const question = clusterId(kind.cluster) + body;
+    if (this.#granted.has(question)) return true;
     const path = `/apis/authorization.k8s.io/v1/${user ? "" : "self"}subjectaccessreviews`;
-    const { status } = await this.api.json<{ status: { allowed: boolean } }>({ method: "POST", path, body, signal });
-    if (status.allowed) this.#granted.set(body, true);
+    const api = await apiFor(this.api, kind.cluster);
+    const { status } = await api.json<{ status: { allowed: boolean } }>({ method: "POST", path, body, signal });
+    if (status.allowed) this.#granted.set(question, true);
     return status.allowed;
   }
 
@@ -64,12 +71,12 @@ export class Inquirer {
   inquiries(signal: AbortSignal): Inquiries {
     return {
       may: (verb, kind, key = {}) => this.may(undefined, verb, kind, key, signal),
-      discover: async ({ apiVersion, kind }, { anyVersion = false } = {}) => {
+      discover: async ({ apiVersion, kind, cluster }: Named, { anyVersion = false } = {}) => {
         const group = parseApiVersion(apiVersion)?.group;
         if (group === undefined) return undefined;
-        for (const version of anyVersion && group ? await this.#versionsOf(group, signal) : [apiVersion]) {
+        for (const version of anyVersion && group ? await this.#versionsOf(group, cluster, signal) : [apiVersion]) {
           try {
-            return { ...(await this.resource({ apiVersion: version, kind }, signal)) };
+            return { ...(await this.resource({ apiVersion: version, kind, cluster }, signal)) };
           } catch (error) {
             if (!(error instanceof KindUnavailableError)) throw error;
           }
@@ -79,9 +86,10 @@ export class Inquirer {
     };
   }
 
-  async #versionsOf(group: string, signal: AbortSignal): Promise<string[]> {
+  async #versionsOf(group: string, cluster: Named["cluster"], signal: AbortSignal): Promise<string[]> {
+    const api = await apiFor(this.api, cluster);
     try {
-      const { versions } = await this.api.json<{ versions: { groupVersion: string }[] }>({
+      const { versions } = await api.json<{ versions: { groupVersion: string }[] }>({
         path: `/apis/${group}`,
         signal,
       });

@@ -11,6 +11,16 @@ import { ExecAuth } from "@kubernetes/client-node/dist/exec_auth.js";
 import { parse } from "yaml";
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
+/** The fields of a kubeconfig that run a program or name a file. */
+const LOCAL_FIELDS = [
+  "exec",
+  "auth-provider",
+  "tokenFile",
+  "token-file",
+  "client-certificate",
+  "client-key",
+  "certificate-authority",
+];
 
 export interface Credentials {
   tls: ConnectionOptions;
@@ -28,7 +38,7 @@ export interface ClusterAccess {
 
 interface KubeconfigFile {
   "current-context"?: string;
-  clusters?: unknown;
+  clusters?: { cluster?: object }[];
   contexts?: unknown;
   users?: { user?: { tokenFile?: string } }[];
 }
@@ -44,12 +54,42 @@ export async function loadClusterAccess(paths: string | undefined): Promise<Clus
     const cluster = { name: "pod", server, caFile: `${SERVICE_ACCOUNT}/ca.crt`, skipTLSVerify: false };
     return accessTo(cluster, { name: "pod", tokenFile: `${SERVICE_ACCOUNT}/token` });
   }
+  const { cluster, user, namespace } = currentOf(files, wanted.join(", "));
+  return { ...(await accessTo(cluster, user)), namespace };
+}
+
+/** For a kubeconfig from a Secret, whose author must not get to run programs or read files on this machine. */
+export async function parseInlineAccess(text: string): Promise<ClusterAccess> {
+  let local: string | undefined;
+  try {
+    const file = parseYaml(text);
+    const sections = [
+      ...(file.users ?? []).map(({ user }) => user),
+      ...(file.clusters ?? []).map(({ cluster }) => cluster),
+    ];
+    // Before the client's own parser sees it, which opens a `token-file` at once.
+    local = LOCAL_FIELDS.find((field) =>
+      sections.some((section) => (section as Record<string, unknown> | undefined)?.[field]),
+    );
+    if (!local) {
+      const { cluster, user } = currentOf([toKubeconfig(file, "/")], "");
+      for (const url of [cluster.server, cluster.proxyUrl || cluster.server]) new URL(url);
+      return await accessTo(cluster, user);
+    }
+  } catch {
+    // Any part of the text may be a credential.
+    throw new Error("it holds no kubeconfig whose current context names a cluster with a URL");
+  }
+  throw new Error(`its kubeconfig has "${local}", but may only hold its credentials inline`);
+}
+
+function currentOf(files: Kubeconfig[], source: string): { cluster: Cluster; user: Identity; namespace?: string } {
   const current = files.find((file) => file.current)?.current;
   const context = files.flatMap((file) => file.contexts).find(({ name }) => name === current);
   const cluster = files.flatMap((file) => file.clusters).find(({ name }) => name === context?.cluster);
-  if (!cluster) throw new Error(`${wanted.join(", ")}: the current context (${current ?? "none"}) names no cluster`);
+  if (!cluster) throw new Error(`${source}: the current context (${current ?? "none"}) names no cluster`);
   const user = files.flatMap((file) => file.users).find(({ name }) => name === context?.user);
-  return { ...(await accessTo(cluster, user ?? { name: "anonymous" })), namespace: context?.namespace };
+  return { cluster, user: user ?? { name: "anonymous" }, namespace: context?.namespace };
 }
 
 interface Exec {
@@ -71,28 +111,40 @@ function prepareExec(exec: Exec, directory: string): Exec {
   };
 }
 
-async function readKubeconfig(
-  path: string,
-): Promise<{ current?: string; contexts: ReturnType<typeof newContexts>; clusters: Cluster[]; users: Identity[] }> {
-  const beside = (file: string | undefined): string | undefined => file && resolve(dirname(path), file);
+interface Kubeconfig {
+  current?: string;
+  contexts: ReturnType<typeof newContexts>;
+  clusters: Cluster[];
+  users: Identity[];
+}
+
+async function readKubeconfig(path: string): Promise<Kubeconfig> {
   try {
-    // Pretty errors quote the line, which may hold a token.
-    const file = (parse(await readFile(path, "utf8"), { prettyErrors: false }) ?? {}) as KubeconfigFile;
-    return {
-      current: file["current-context"],
-      contexts: newContexts(file.contexts),
-      clusters: newClusters(file.clusters).map((cluster) => ({ ...cluster, caFile: beside(cluster.caFile) })),
-      users: newUsers(file.users).map((user, position) => ({
-        ...user,
-        exec: user.exec ? prepareExec(user.exec as Exec, dirname(path)) : undefined,
-        certFile: beside(user.certFile),
-        keyFile: beside(user.keyFile),
-        tokenFile: beside(file.users?.[position]?.user?.tokenFile),
-      })),
-    };
+    return toKubeconfig(parseYaml(await readFile(path, "utf8")), dirname(path));
   } catch (cause) {
     throw new Error(`cannot read the kubeconfig ${path}: ${(cause as Error).message}`, { cause });
   }
+}
+
+function parseYaml(text: string): KubeconfigFile {
+  // Pretty errors and warnings quote the line, which may hold a token.
+  return (parse(text, { prettyErrors: false, logLevel: "error" }) ?? {}) as KubeconfigFile;
+}
+
+function toKubeconfig(file: KubeconfigFile, directory: string): Kubeconfig {
+  const beside = (file: string | undefined): string | undefined => file && resolve(directory, file);
+  return {
+    current: file["current-context"],
+    contexts: newContexts(file.contexts),
+    clusters: newClusters(file.clusters).map((cluster) => ({ ...cluster, caFile: beside(cluster.caFile) })),
+    users: newUsers(file.users).map((user, position) => ({
+      ...user,
+      exec: user.exec ? prepareExec(user.exec as Exec, directory) : undefined,
+      certFile: beside(user.certFile),
+      keyFile: beside(user.keyFile),
+      tokenFile: beside(file.users?.[position]?.user?.tokenFile),
+    })),
+  };
 }
 
 async function accessTo(cluster: Cluster, user: Identity): Promise<ClusterAccess> {

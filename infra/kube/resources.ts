@@ -3,15 +3,17 @@ import {
   isApiError,
   KindUnavailableError,
   TerminalError,
+  type Cluster,
   type Key,
   type Kind,
   type KubeObject,
 } from "../../shared/index.ts";
 import type { ApiClient, ApiRequest } from "./client.ts";
+import { apiFor } from "./clusters.ts";
 
 const PAGE_SIZE = "500";
 
-/** Where and how the API server serves a kind. */
+/** Where and how an API server serves a kind. What takes one also takes the client of our own cluster. */
 export interface Resource {
   apiVersion: string;
   kind: string;
@@ -19,6 +21,7 @@ export interface Resource {
   namespaced: boolean;
   hasStatus: boolean;
   unwatchable?: true;
+  cluster?: Cluster;
 }
 
 export interface Page {
@@ -31,10 +34,11 @@ function groupPath(apiVersion: string): string {
 }
 
 export async function discover(
-  api: ApiClient,
-  { apiVersion, kind }: Pick<Kind, "apiVersion" | "kind">,
+  home: ApiClient,
+  { apiVersion, kind, cluster }: Pick<Kind, "apiVersion" | "kind" | "cluster">,
   signal?: AbortSignal,
 ): Promise<Resource> {
+  const api = await apiFor(home, cluster);
   const { resources } = await api
     .json<{ resources: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[] }>({
       path: groupPath(apiVersion),
@@ -42,13 +46,20 @@ export async function discover(
     })
     .catch((error: unknown) => (isApiError(error, 404) ? { resources: [] } : Promise.reject(error as Error)));
   const found = resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
-  if (!found) throw notServed({ apiVersion, kind });
+  if (!found) throw notServed({ apiVersion, kind, cluster });
   const hasStatus = resources.some(({ name }) => name === `${found.name}/status`);
-  const resource = { apiVersion, kind, plural: found.name, namespaced: found.namespaced, hasStatus };
+  const resource = {
+    apiVersion,
+    kind,
+    plural: found.name,
+    namespaced: found.namespaced,
+    hasStatus,
+    ...(cluster && { cluster }),
+  };
   return found.verbs?.includes("watch") === false ? { ...resource, unwatchable: true } : resource;
 }
 
-export function notServed(kind: Pick<Kind, "apiVersion" | "kind">): KindUnavailableError {
+export function notServed(kind: Pick<Kind, "apiVersion" | "kind" | "cluster">): KindUnavailableError {
   return new KindUnavailableError(`the API server does not serve ${formatKind(kind)}; is its CRD installed?`);
 }
 
@@ -82,11 +93,12 @@ export function typed(resource: Resource, object: KubeObject): KubeObject {
 
 /** Undefined only if the API server says that this object is missing, not if the whole kind is. */
 export async function getObject(
-  api: ApiClient,
+  home: ApiClient,
   resource: Resource,
   key: Key,
   options: Partial<ApiRequest> = {},
 ): Promise<KubeObject | undefined> {
+  const api = await apiFor(home, resource.cluster);
   try {
     return typed(resource, await api.json({ ...options, path: objectPath(resource, key) }));
   } catch (error) {
@@ -103,10 +115,11 @@ export function isMissingObject(error: unknown): boolean {
 
 /** A consistent list, page by page. */
 export async function* listPages(
-  api: ApiClient,
+  home: ApiClient,
   resource: Resource,
   { namespace, ...options }: Partial<ApiRequest> & { namespace?: string },
 ): AsyncGenerator<Page> {
+  const api = await apiFor(home, resource.cluster);
   let next: string | undefined;
   do {
     const { items, metadata } = await api.json<{

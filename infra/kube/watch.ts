@@ -1,5 +1,6 @@
 import { ApiError, type KubeObject } from "../../shared/index.ts";
 import { ConnectionError, type ApiClient } from "./client.ts";
+import { apiFor } from "./clusters.ts";
 import { collectionPath, type Resource } from "./resources.ts";
 
 export interface WatchEvent {
@@ -43,12 +44,13 @@ function parseLine(text: string): WatchLine {
  * cheap. An ERROR event is thrown as an ApiError, after the events before it.
  */
 export async function* watchEvents(
-  api: ApiClient,
+  home: ApiClient,
   resource: Resource,
   options: { resourceVersion: string; accept?: string; silenceMs: number; signal: AbortSignal },
 ): AsyncGenerator<WatchEvent[]> {
   const { resourceVersion, ...request } = options;
   const timeoutSeconds = String(300 + Math.floor(Math.random() * 300));
+  const api = await apiFor(home, resource.cluster);
   const body = await api.open({
     ...request,
     path: collectionPath(resource),

@@ -1,11 +1,11 @@
 import { hash } from "node:crypto";
-import { parseApiVersion, type Key, type Kind } from "../../shared/index.ts";
+import { parseApiVersion, type Cluster, type Key, type Kind } from "../../shared/index.ts";
 
 const LONGEST_TOKEN = 96;
 /** Each read needs one several times. */
 const watchIds = new WeakMap<Kind, string>();
 
-/** The name of the cluster in subjects and events. A platform serves one; the token leaves room for more. */
+/** The name of the platform's own cluster in subjects and events. */
 export const CLUSTER = "local";
 
 /** A short, stable fingerprint that is safe in names. */
@@ -23,12 +23,19 @@ export function token(text = ""): string {
   return escaped || "_";
 }
 
+/** Services choose their names for clusters freely, so another cluster's id also says which Secret leads to it. */
+export function clusterId(cluster: Cluster | undefined): string {
+  return cluster ? `${cluster.name}-${digest(JSON.stringify(cluster.kubeconfig), 12)}` : CLUSTER;
+}
+
 /** `cluster.group.version.kind.projection`: everything that tells one watch from another. */
 export function watchId(watched: Kind): string {
   let id = watchIds.get(watched);
   if (!id) {
     const { group, version } = parseApiVersion(watched.apiVersion) ?? {};
-    id = [CLUSTER, group, version, watched.kind, watched.projection].map((part) => token(part)).join(".");
+    id = [clusterId(watched.cluster), group, version, watched.kind, watched.projection]
+      .map((part) => token(part))
+      .join(".");
     watchIds.set(watched, id);
   }
   return id;

@@ -32,8 +32,9 @@ export class Directory {
     return this.checkpoint(watchId)?.served === true;
   }
 
-  /** Whether a function with this need can run. */
+  /** Whether a function with this need can run. None waits for another cluster, which may never answer. */
   satisfies(watchId: string, optional: boolean | undefined): boolean {
+    if (this.uses.get(watchId)?.kind.cluster) return true;
     return this.available(watchId) || (!!optional && this.checkpoint(watchId)?.served === false);
   }
 

@@ -46,8 +46,8 @@ export interface ApplyOptions {
 export type Log = Record<"debug" | "info" | "warn" | "error", (message: string, fields?: object) => void>;
 
 /**
- * What a run may do. Every kind passed in must be declared by the function, except as `readsAnyMetadata` allows. A name
- * without a namespace means the namespace of the key. Reads show the key's own earlier writes, and writes are refused
+ * What a run may do. Every kind passed in must be declared by the function, except as `readsAnyMetadata` and
+ * `writesUndeclared` allow. A name without a namespace means the namespace of the key. Reads show the key's own earlier writes, and writes are refused
  * once the run is over.
  */
 export interface Context<Settings = unknown> extends Inquiries {
@@ -76,17 +76,27 @@ export interface Context<Settings = unknown> extends Inquiries {
   /** Server-side apply: fields that are no longer sent go, others' fields stay. Sends nothing if nothing would change. */
   apply<T extends KubeObject>(kind: Kind<T>, desired: NoInfer<Desired<T>>, options?: ApplyOptions): Promise<T>;
 
+  /**
+   * Creates an object just as it is given, for one that is never updated. If the name is taken, that is an ApiError
+   * with the reason `AlreadyExists`. With `strict: false`, fields that the server does not know are dropped, not refused.
+   */
+  create<T extends KubeObject>(kind: Kind<T>, desired: NoInfer<Desired<T>>, options?: { strict?: boolean }): Promise<T>;
+
   /** Merge-patches an object, provided that it is still the version given; a conflict reruns the key. */
   patch<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>, patch: NoInfer<MergePatch<T>>): Promise<T>;
 
   /** Deletes an object, provided that it is still the version given. True if it is gone, false if it is terminating. */
   delete<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>): Promise<boolean>;
 
-  /** Merges into the status of any object, as `setStatus` does for the one being reconciled. */
+  /**
+   * Merges into the status of any object, as `setStatus` does for the one being reconciled. With
+   * `mergeConditions: false`, `conditions` is a list like any other, for a kind whose conditions are not the usual ones.
+   */
   patchStatus<T extends KubeObject>(
     kind: Kind<T>,
     object: NoInfer<T>,
     status: NoInfer<MergePatch<StatusOf<T>>>,
+    options?: { mergeConditions?: boolean },
   ): Promise<T>;
 }
 

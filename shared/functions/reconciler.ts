@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { DeclarationError } from "../errors.ts";
+import type { Cluster } from "../kinds/cluster.ts";
 import { formatKind, isKind, type Kind } from "../kinds/kind.ts";
 import type { Key, KubeObject } from "../kinds/object.ts";
 import { compileSelector, type LabelSelector } from "../selectors/labels.ts";
@@ -24,6 +25,11 @@ interface Declarations<T extends KubeObject, Settings> {
   readsAnyMetadata?: boolean;
   /** Kinds that it reads and writes without owning them. */
   writes?: readonly (Kind | Access)[];
+  /**
+   * Allows reading and writing kinds that are only known at run time. They are read live, and wake nothing. No right
+   * follows from it: the function can use just those that `permissions`, or an administrator, grants it.
+   */
+  writesUndeclared?: boolean;
   /** Indexes for `ctx.lookup`. Their kinds count as read. */
   indexes?: readonly Index[];
   /** Rights that its ServiceAccount needs beyond those derived from the above, such as `bind` on a role. */
@@ -83,7 +89,15 @@ export function reconciler(declaration: ObjectReconciler | KeyReconciler): Recon
     indexes: spellOut("indexes", declaration.indexes) as Index[],
   };
   check(checked);
-  return checked;
+  const resourceNames = [...new Set(clustersOf(checked).map(({ kubeconfig }) => kubeconfig.name))];
+  if (resourceNames.length === 0) return checked;
+  const kubeconfigs = { apiGroups: [""], resources: ["secrets"], resourceNames, verbs: ["get"] };
+  return { ...checked, permissions: [...(checked.permissions ?? []), kubeconfigs] };
+}
+
+function clustersOf(fn: Reconciler): Cluster[] {
+  const uses = [...fn.owns, ...fn.watches, ...fn.reads, ...fn.writes, ...fn.indexes];
+  return [fn.for, ...uses.map(({ kind }) => kind)].flatMap((kind) => kind?.cluster ?? []);
 }
 
 function spellOut<Entry extends Use>(field: string, entries: readonly (Kind | Entry)[] = []): (Entry | Use)[] {
@@ -103,8 +117,21 @@ function check(fn: Reconciler): void {
   }
   for (const entry of fn.watches) {
     const label = `the watch on ${formatKind(entry.kind)}`;
-    if (!entry.map === !entry.references) throw new DeclarationError(`${label} needs one of "map" and "references"`);
+    if ([entry.map, entry.mapChange, entry.references].filter(Boolean).length !== 1) {
+      throw new DeclarationError(`${label} needs one of "map" and "references", or else "mapChange"`);
+    }
     if (entry.references && !fn.for) throw new DeclarationError(`${label} has "references", which needs "for"`);
+  }
+  const abroad = fn.owns.find(({ kind, by }) => !by && kind.cluster?.name !== fn.for?.cluster?.name);
+  if (abroad) {
+    // The garbage collector there would find no such owner, and delete the child.
+    throw new DeclarationError(`${formatKind(abroad.kind)} is in another cluster than its owner, so it needs "by"`);
+  }
+  const secrets = new Map<string, string>();
+  for (const { name, kubeconfig } of clustersOf(fn)) {
+    const secret = JSON.stringify(kubeconfig);
+    if ((secrets.get(name) ?? secret) !== secret) throw new DeclarationError(`two clusters are named "${name}"`);
+    secrets.set(name, secret);
   }
   const names = fn.indexes.map((index) => `"${index.name}" of ${formatKind(index.kind)}`);
   const repeated = names.find((name, position) => names.indexOf(name) !== position);

@@ -27,10 +27,15 @@ export interface Owned<T extends KubeObject = KubeObject> extends Trigger<T> {
   prune?: boolean;
 }
 
-/** Give one of `map` and `references`. Both are synchronous and depend on their argument alone. */
+/** Give one of `map`, `mapChange` and `references`. All are synchronous and depend on their argument alone. */
 export interface Watch<T extends KubeObject = KubeObject, Primary extends KubeObject = KubeObject> extends Trigger<T> {
   /** The keys that an object concerns. On an update it is called with the previous version too. */
   map?(this: void, object: T): readonly Key[];
+  /**
+   * The keys that a change concerns, for an object that names many of which few change at a time. Without a
+   * `previous` version it must give all of them.
+   */
+  mapChange?(this: void, change: Change<T>): readonly Key[];
   /** The objects of this kind that a reconciled object points at. A change to one of them wakes it. */
   references?(this: void, primary: Primary): readonly Key[];
 }

@@ -1,4 +1,5 @@
 import { DeclarationError } from "../errors.ts";
+import type { Cluster } from "./cluster.ts";
 import type { KubeObject } from "./object.ts";
 
 /** Names a Kubernetes kind and carries its type. Its plural and scope come from the API server's discovery. */
@@ -9,6 +10,10 @@ export interface Kind<T extends KubeObject = KubeObject> {
   readonly projection: "whole" | "metadata";
   /** Dotted paths that never reach NATS, a log or history. `*` stands for every key or list item. */
   readonly secret: readonly string[];
+  /** Set by `inCluster`. */
+  readonly cluster?: Cluster;
+  /** Names the kind in access reviews while the API server does not serve it. */
+  readonly plural?: string;
   /** Never set: it holds the type. */
   readonly object?: T;
 }
@@ -30,8 +35,9 @@ export function defineKind<Body extends object = object>(definition: {
   apiVersion: string;
   kind: string;
   secret?: readonly string[];
+  plural?: string;
 }): Kind<KubeObject & Body> {
-  const { apiVersion, kind, secret = [] } = definition;
+  const { apiVersion, kind, secret = [], plural } = definition;
   if (typeof apiVersion !== "string" || !parseApiVersion(apiVersion)) {
     throw new DeclarationError(`apiVersion must look like "v1" or "example.com/v1", not ${JSON.stringify(apiVersion)}`);
   }
@@ -49,7 +55,7 @@ export function defineKind<Body extends object = object>(definition: {
   // Whoever declares Secret gets the same protection as the built-in kind.
   return apiVersion === "v1" && kind === "Secret"
     ? { apiVersion, kind, projection: "metadata", secret: ["data.*", "stringData.*"] }
-    : { apiVersion, kind, projection: "whole", secret };
+    : { apiVersion, kind, projection: "whole", secret, ...(plural && { plural }) };
 }
 
 /** The same kind, cached as metadata only: far cheaper for Pods and other large, busy kinds. */
@@ -63,9 +69,9 @@ export function parseApiVersion(apiVersion: string): { group: string; version: s
   return match?.[2] ? { group: match[1] ?? "", version: match[2] } : undefined;
 }
 
-/** `Widget.example.com/v1`: for messages, and equal for equal kinds whatever their projection. */
-export function formatKind({ apiVersion, kind }: Pick<Kind, "apiVersion" | "kind">): string {
-  return `${kind}${apiVersion.includes("/") ? "." : "/"}${apiVersion}`;
+/** `Widget.example.com/v1`, with `@name` in another cluster: for messages, and equal for equal kinds whatever their projection. */
+export function formatKind({ apiVersion, kind, cluster }: Pick<Kind, "apiVersion" | "kind" | "cluster">): string {
+  return `${kind}${apiVersion.includes("/") ? "." : "/"}${apiVersion}${cluster ? `@${cluster.name}` : ""}`;
 }
 
 export function isKind(value: unknown): value is Kind {
