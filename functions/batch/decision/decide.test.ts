@@ -1,0 +1,356 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { oneJob } from "../../../test/batch/fixtures.ts";
+import { nodeObject, NOW, podObject, snapshotOf, subtreeObject, wrapperObject } from "../../../test/batch/snapshots.ts";
+import { decide, type Decision } from "./decide.ts";
+import { causeOf } from "./obstacle.ts";
+import type { Entry, Snapshot } from "./snapshot.ts";
+
+const GPU = "nvidia.com/gpu";
+const RUNS = { seed: 6, numRuns: 400 };
+/** root > (a, team > (b, c), default) */
+const PARENTS: Record<string, string> = { root: "", a: "root", team: "root", b: "team", c: "team", default: "root" };
+
+const upTo = (max: number, min = 0) => fc.integer({ min, max });
+const arrivals = fc.array(
+  fc.record({
+    pods: upTo(3, 1),
+    cpu: upTo(4, 1),
+    gpu: upTo(2),
+    priority: upTo(3),
+    age: upTo(600),
+    leaf: fc.constantFrom("a", "b", "c", "default"),
+  }),
+  { minLength: 2, maxLength: 8 },
+);
+const worlds = fc.record({
+  nodes: fc.array(fc.record({ cpu: upTo(10, 3), gpu: upTo(4), foreign: upTo(2) }), { minLength: 1, maxLength: 4 }),
+  tree: fc.option(fc.array(fc.record({ cpu: upTo(10), hard: fc.boolean() }), { minLength: 6, maxLength: 6 }), {
+    freq: 3,
+  }),
+  policy: fc.record({
+    preemption: fc.boolean(),
+    nodeFit: fc.boolean(),
+    headOfLineHoldingTime: fc.constantFrom(0, 0, 10),
+  }),
+  waves: fc.array(arrivals, { minLength: 2, maxLength: 3 }),
+});
+type World = typeof worlds extends fc.Arbitrary<infer T> ? T : never;
+
+const quotaOf = (world: World, name: string) => {
+  const { cpu, hard } = world.tree![Object.keys(PARENTS).indexOf(name)]!;
+  return name === "root" ? { cpu: cpu + 6, hard: true } : { cpu, hard };
+};
+
+/** Lets waves of wrappers arrive. Each pass starts from the ledger of the last; after it, the evicted leave. */
+async function play(world: World, check: (snapshot: Snapshot, decision: Decision) => void) {
+  const nodes = world.nodes.map(({ cpu, gpu }, at) => nodeObject(`n${at}`, { cpu, [GPU]: gpu }));
+  const pods = world.nodes.map(({ foreign }, at) => podObject(`p${at}`, `n${at}`, { cpu: foreign }));
+  const subtrees = Object.entries(world.tree ? PARENTS : {}).map(([name, parent]) => {
+    const { cpu, hard } = quotaOf(world, name);
+    return subtreeObject(name, parent, { cpu }, hard);
+  });
+  let wrappers: ReturnType<typeof wrapperObject>[] = [];
+  let entries: Entry[] = [];
+  for (const [round, wave] of [...world.waves, []].entries()) {
+    for (const [at, { pods, cpu, gpu, priority, age, leaf }] of wave.entries()) {
+      wrappers.push(
+        wrapperObject(`w${round}-${at}`, oneJob("j", pods, { cpu, [GPU]: gpu }, { priority }), {
+          age,
+          labels: { t: leaf },
+        }),
+      );
+    }
+    const snapshot = await snapshotOf({ nodes, pods, wrappers }, world.policy, {
+      entries,
+      subtrees,
+      now: NOW + round * 1000,
+    });
+    const decision = decide(snapshot);
+    check(snapshot, decision);
+    entries = decision.entries.filter(({ evicted }) => !evicted);
+    wrappers = wrappers.filter(
+      ({ metadata }) => !decision.entries.some(({ uid, evicted }) => evicted && uid === metadata.uid),
+    );
+  }
+}
+
+const sum = (amounts: (number | undefined)[]) => amounts.reduce<number>((total, amount) => total + (amount ?? 0), 0);
+const isBelow = (name: string, ancestor: string): boolean =>
+  name === ancestor || (!!name && isBelow(PARENTS[name]!, ancestor));
+
+/** Worked out from the world itself, with none of the decision's own arithmetic. */
+function excesses(world: World, entries: Entry[]) {
+  const found: string[] = [];
+  for (const [resource, roomOf] of [
+    ["cpu", ({ cpu, foreign }) => (cpu - foreign) * 1000],
+    [GPU, ({ gpu }) => gpu],
+  ] as [string, (node: World["nodes"][0]) => number][]) {
+    if (sum(entries.map(({ demand }) => demand[resource])) > sum(world.nodes.map(roomOf))) found.push(resource);
+    for (const [at, node] of world.nodes.entries()) {
+      const here = entries
+        .flatMap(({ slots }) => slots)
+        .flatMap(({ request, nodes }) =>
+          nodes.map(([name, count]) => (name === `n${at}` ? count * (request[resource] ?? 0) : 0)),
+        );
+      if (sum(here) > roomOf(node)) found.push(`${resource} on n${at}`);
+    }
+  }
+  for (const name of world.tree ? Object.keys(PARENTS) : []) {
+    const { cpu, hard } = quotaOf(world, name);
+    const used = sum(entries.map(({ leaves, demand }) => (isBelow(leaves.t!, name) ? demand.cpu : 0)));
+    if (hard && used > cpu * 1000) found.push(`quota ${name}`);
+  }
+  return found;
+}
+
+const outline = ({ entries, waits, head, reviewAt }: Decision) => ({
+  entries: entries.toSorted((a, b) => a.uid.localeCompare(b.uid)),
+  waits: waits.map(({ workload, obstacle, holdsLine }) => [workload.uid, causeOf(obstacle), holdsLine]),
+  head,
+  reviewAt,
+});
+
+describe("whatever the cluster and the queue", () => {
+  test("grants never pass capacity, a node's room or a hard quota, now or once victims have left", async () => {
+    let grants = 0;
+    await fc.assert(
+      fc.asyncProperty(worlds, (world) =>
+        play(world, (snapshot, { entries }) => {
+          expect(
+            excesses(
+              world,
+              entries.filter(({ awaits }) => !awaits),
+            ),
+          ).toEqual([]);
+          expect(
+            excesses(
+              world,
+              entries.filter(({ evicted }) => !evicted),
+            ),
+          ).toEqual([]);
+          for (const { uid, slots } of world.policy.nodeFit ? entries : []) {
+            expect(sum(slots.flatMap(({ nodes }) => nodes.map(([, count]) => count)))).toBe(
+              snapshot.workloads.get(uid)!.ask.shapes[0]!.count,
+            );
+          }
+          grants += entries.length;
+        }),
+      ),
+      RUNS,
+    );
+    expect(grants).toBeGreaterThan(1000);
+  });
+
+  test("nobody is evicted in vain: each victim is awaited, and whoever awaits it is granted next", async () => {
+    let evictions = 0;
+    await fc.assert(
+      fc.asyncProperty(worlds, (world) => {
+        let promised: string[] = [];
+        return play({ ...world, policy: { ...world.policy, preemption: true } }, (_, { entries }) => {
+          for (const uid of promised) expect(entries.find((entry) => entry.uid === uid && !entry.awaits)).toBeDefined();
+          const awaiting = entries.filter(({ awaits }) => awaits);
+          promised = awaiting.map(({ uid }) => uid);
+          for (const victim of entries.filter(({ evicted }) => evicted)) {
+            const evictors = awaiting.filter(({ awaits }) => awaits!.includes(victim.uid));
+            expect(evictors).not.toEqual([]);
+            if (!world.tree)
+              expect(Math.max(...evictors.map(({ priority }) => priority))).toBeGreaterThan(victim.priority);
+            // With sums alone, it is plain whether a victim could have been spared.
+            if (!world.tree && !world.policy.nodeFit && awaiting.length === 1) {
+              expect(excesses(world, [victim, ...entries.filter(({ evicted }) => !evicted)])).not.toEqual([]);
+            }
+            evictions++;
+          }
+        });
+      }),
+      RUNS,
+    );
+    expect(evictions).toBeGreaterThan(100);
+  });
+
+  test("the same input gives the same answer, in any order, and is left as it was", () =>
+    fc.assert(
+      fc.asyncProperty(worlds, (world) =>
+        play(world, (snapshot, decision) => {
+          const { workloads, entries, subtrees, clusters } = snapshot;
+          const before = JSON.stringify([snapshot, [...workloads]]);
+          const reversed = {
+            ...snapshot,
+            workloads: new Map([...workloads].reverse()),
+            entries: entries.toReversed(),
+            subtrees: subtrees.toReversed(),
+            clusters: clusters.map((view) => ({
+              ...view,
+              nodes: view.nodes.toReversed(),
+              pods: view.pods.toReversed(),
+            })),
+          };
+          expect(outline(decide(reversed))).toEqual(outline(decision));
+          expect(JSON.stringify([snapshot, [...workloads]])).toBe(before);
+        }),
+      ),
+      RUNS,
+    ));
+
+  test("without preemption, a second pass grants nothing more", () =>
+    fc.assert(
+      fc.asyncProperty(worlds, (world) =>
+        play({ ...world, policy: { ...world.policy, preemption: false } }, (snapshot, { entries, head }) => {
+          expect(decide({ ...snapshot, entries, head }).entries).toEqual(entries);
+        }),
+      ),
+      RUNS,
+    ));
+});
+
+describe("in particular", () => {
+  const two = ["n1", "n2"].map((name) => nodeObject(name, { cpu: 4, [GPU]: 4 }));
+  const granted = ({ entries }: Decision) =>
+    entries.filter(({ awaits, evicted }) => !awaits && !evicted).map(({ uid }) => uid);
+  const causes = ({ waits }: Decision) =>
+    Object.fromEntries(waits.map(({ workload, obstacle }) => [workload.uid, causeOf(obstacle)]));
+
+  async function after(
+    holders: object[],
+    newcomers: object[],
+    policy = {},
+    rest: Partial<Snapshot> = {},
+    pods: object[] = [],
+  ) {
+    const { entries } = decide(await snapshotOf({ nodes: two, wrappers: holders }, policy, rest));
+    return decide(
+      await snapshotOf({ nodes: two, pods, wrappers: [...holders, ...newcomers] }, policy, { ...rest, entries }),
+    );
+  }
+
+  test("by default, an endless stream of small jobs does not starve a large one", async () => {
+    const big = wrapperObject("big", oneJob("j", 2, 4));
+    let entries: Entry[] = [];
+    let wrappers = [wrapperObject("first", oneJob("j", 1, 1), { age: 1 }), big];
+    let second = 0;
+    for (; !entries.some(({ uid }) => uid === "big") && second < 1000; second += 10) {
+      wrappers.push(wrapperObject(`small-${second}`, oneJob("j", 1, 1), { age: -second }));
+      const now = NOW + second * 1000;
+      const ended = entries.filter(({ grantedAt }) => now - grantedAt > 30_000).map(({ uid }) => uid);
+      wrappers = wrappers.filter(({ metadata }) => !ended.includes(metadata.uid));
+      entries = decide(
+        await snapshotOf(
+          { nodes: two, wrappers },
+          {},
+          { now, entries: entries.filter(({ uid }) => !ended.includes(uid)) },
+        ),
+      ).entries;
+    }
+    expect(second).toSatisfy((waited: number) => waited > 300 && waited < 360);
+  });
+
+  test("a reservation closes only what is short, and not to a job whose limit ends in time", async () => {
+    const limited = (limit: number) => ({ schedulingSpec: { dispatchDuration: { limit } } });
+    const status = { controllerfirstdispatchtimestamp: new Date(NOW).toISOString() };
+    const decision = await after(
+      [wrapperObject("holder", oneJob("j", 1, { [GPU]: 4 }, limited(100)), { status })],
+      [
+        wrapperObject("head", oneJob("j", 2, { cpu: 1, [GPU]: 4 }), { age: 400 }),
+        wrapperObject("open-ended", oneJob("j", 1, { [GPU]: 1 })),
+        wrapperObject("long", oneJob("j", 1, { [GPU]: 1 }, limited(101))),
+        wrapperObject("short", oneJob("j", 1, { [GPU]: 1 }, limited(99))),
+        wrapperObject("cpu-only", oneJob("j", 1, 1)),
+      ],
+    );
+    expect(granted(decision)).toEqual(["holder", "cpu-only", "short"]);
+    expect(causes(decision)).toEqual({ head: `capacity/${GPU}`, "open-ended": "behind", long: "behind" });
+  });
+
+  test("one that only foreign pods keep out, or its own hard quota, holds nobody else up", async () => {
+    const subtrees = [
+      subtreeObject("root", "", { cpu: 20 }),
+      subtreeObject("a", "root", { cpu: 2 }, true),
+      subtreeObject("default", "root", {}),
+    ];
+    const inA = (name: string, cpu: number, age: number) =>
+      wrapperObject(name, oneJob("j", 1, cpu), { age, labels: { t: "a" } });
+    const newcomers = [
+      wrapperObject("big", oneJob("j", 2, 4), { age: 900 }),
+      inA("head", 2, 800),
+      inA("mate", 1, 0),
+      wrapperObject("other", oneJob("j", 1, 1)),
+    ];
+    const decision = await after([inA("holder", 1, 0)], newcomers, {}, { subtrees }, [
+      podObject("agent", "n1", { cpu: "100m" }),
+    ]);
+    expect(causes(decision)).toEqual({ big: "capacity/cpu", head: "quota/t/a/cpu", mate: "behind" });
+  });
+
+  test("a holder is charged for its pods if they ask for more, and a pod bound elsewhere frees its slot", async () => {
+    const holder = wrapperObject("holder", oneJob("j", 1, 3));
+    const pod = (cpu: number) => [podObject("p", "n2", { cpu }, { "batch.watchbill.dev/uid": "holder" })];
+    const next = [wrapperObject("next", oneJob("j", 1, 4)), wrapperObject("then", oneJob("j", 1, 1))];
+    expect(granted(await after([holder], next, {}, {}, pod(3)))).toEqual(["holder", "next", "then"]);
+    expect(causes(await after([holder], next, {}, {}, pod(4)))).toEqual({ then: "capacity/cpu" });
+  });
+
+  test("a broken tree blocks only those who need the broken part", async () => {
+    const node = (name: string, parent: string, cpu: unknown = 4) => subtreeObject(name, parent, { cpu });
+    const subtrees = [
+      node("root", ""),
+      node("good", "root"),
+      node("orphan", "gone"),
+      node("x", "y"),
+      node("y", "x"),
+      node("loop", "x"),
+      node("odd", "root", "many"),
+    ];
+    const wrappers = ["good", "orphan", "loop", "odd", "root"].map((t) =>
+      wrapperObject(t, oneJob("j", 1, 1), { labels: { t } }),
+    );
+    expect(causes(await after([], wrappers, {}, { subtrees }))).toEqual({
+      orphan: "quota/t: the node gone is missing",
+      loop: "quota/t: the node x is its own ancestor",
+      odd: expect.stringContaining("the node odd has a bad quota"),
+      root: "quota/t: it has no leaf root",
+    });
+    const twoRoots = await after([], wrappers.slice(0, 1), {}, { subtrees: [...subtrees, node("second", "")] });
+    expect(causes(twoRoots)).toEqual({ good: expect.stringContaining("more than one root") });
+  });
+
+  test("a borrower that was evicted cannot take the owner's quota back, whatever its priority", async () => {
+    const subtrees = [
+      subtreeObject("root", "", { cpu: 6 }),
+      subtreeObject("a", "root", { cpu: 2 }),
+      subtreeObject("b", "root", { cpu: 4 }),
+    ];
+    const owner = wrapperObject("owner", oneJob("j", 1, 1), { labels: { t: "a" } });
+    const borrower = wrapperObject("borrower", oneJob("j", 2, 3, { priority: 100 }), { labels: { t: "b" } });
+    expect(causes(await after([borrower], [owner], { preemption: true }, { subtrees }))).toEqual({ owner: "victims" });
+    expect(causes(await after([owner], [borrower], { preemption: true }, { subtrees }))).toEqual({
+      borrower: "quota/t/root/cpu",
+    });
+  });
+
+  test("a malformed wrapper harms no other", () =>
+    fc.assert(
+      fc.asyncProperty(
+        fc.constantFrom(
+          "containers",
+          "initContainers",
+          "tolerations",
+          "affinity",
+          "nodeSelector",
+          "overhead",
+          "resources",
+        ),
+        fc.jsonValue(),
+        async (field, value) => {
+          const spec: any = oneJob("j", 1, 1);
+          spec.resources.GenericItems[0].generictemplate.spec.template.spec[field] = value;
+          expect(
+            granted(
+              await after([], [wrapperObject("odd", spec), wrapperObject("good", oneJob("j", 1, 1), { age: 1 })]),
+            ),
+          ).toContain("good");
+        },
+      ),
+      RUNS,
+    ));
+});

@@ -1,0 +1,160 @@
+import { add, allLacking, lacking, raise, type Amounts, type Tally } from "../demand/amounts.ts";
+import type { Ask, Shape } from "../demand/ask.ts";
+import type { Eligibility, NodeView } from "../demand/eligibility.ts";
+import type { NoRoom } from "./obstacle.ts";
+
+type Where = "best" | "anywhere";
+
+/** So many pods of one size on the node at this position. */
+export interface Spot {
+  node: number;
+  request: Amounts;
+  count: number;
+}
+
+/** What one holder takes up. */
+export interface Footprint {
+  charge: Amounts;
+  spots: Spot[];
+}
+
+/** A cluster's nodes, and which of them each kind of pod may use. */
+export class Fleet {
+  readonly total: Tally = {};
+  readonly positions = new Map<string, number>();
+  readonly #eligible = new Map<string, number[]>();
+
+  constructor(readonly nodes: readonly NodeView[]) {
+    for (const [position, { name, allocatable }] of nodes.entries()) {
+      add(this.total, allocatable);
+      this.positions.set(name, position);
+    }
+  }
+
+  eligible({ id, admits }: Eligibility): number[] {
+    let positions = this.#eligible.get(id);
+    if (!positions) this.#eligible.set(id, (positions = this.nodes.flatMap((node, at) => (admits(node) ? at : []))));
+    return positions;
+  }
+}
+
+/** The room in a cluster, in total and on each node. Refusals are remembered until room is given back. */
+export class Space {
+  readonly #refused = new Map<string, NoRoom>();
+  /** The most of each resource that any one eligible node had left. */
+  readonly #bounds = new Map<string, Amounts>();
+
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly nodeFit: boolean,
+    readonly free: Tally = { ...fleet.total },
+    readonly rooms: Tally[] = fleet.nodes.map(({ allocatable }) => ({ ...allocatable })),
+  ) {}
+
+  copy(): Space {
+    const rooms = this.rooms.map((room) => ({ ...room }));
+    return new Space(this.fleet, this.nodeFit, { ...this.free }, rooms);
+  }
+
+  take({ charge, spots }: Footprint, times = 1): void {
+    add(this.free, charge, -times);
+    for (const { node, request, count } of spots) add(this.#room(node), request, -count * times);
+  }
+
+  giveBack(footprint: Footprint): void {
+    this.take(footprint, -1);
+    this.#refused.clear();
+    this.#bounds.clear();
+  }
+
+  /**
+   * A trial placement of every pod, which takes nothing: largest first, each where it leaves the least. `anywhere`
+   * gives the same yes or no sooner, and worse places.
+   */
+  place(ask: Ask, where: Where = "best"): Spot[] | NoRoom {
+    const resource = lacking(ask.demand, this.free);
+    if (resource)
+      return { type: "capacity", resource, needed: ask.demand[resource] ?? 0, free: this.free[resource] ?? 0 };
+    if (!this.nodeFit) return [];
+    const shape = ask.shapes.find((each) => lacking(each.request, this.#bound(each)));
+    if (shape) return { type: "nodes", shape };
+    return this.#refused.get(ask.id) ?? this.#try(ask, where);
+  }
+
+  /** The resources that would have to be freed for an ask that was refused. */
+  scarce({ demand }: Ask, refusal: NoRoom): string[] {
+    if (refusal.type === "capacity") return allLacking(demand, this.free);
+    const { request, count, nodes } = refusal.shape;
+    const alone = Object.entries(request).filter(([resource, size]) => {
+      const fitOn = (node: number): number => podsFitting({ [resource]: size }, this.#room(node));
+      return this.fleet.eligible(nodes).reduce((sum, node) => sum + fitOn(node), 0) < count;
+    });
+    return alone.length > 0 ? alone.map(([resource]) => resource) : Object.keys(request);
+  }
+
+  #try(ask: Ask, where: Where): Spot[] | NoRoom {
+    const spots: Spot[] = [];
+    const largestFirst = ask.shapes.toSorted((a, b) => this.#size(b) - this.#size(a));
+    const shape = largestFirst.find((each) => !this.#fill(each, spots, each === largestFirst.at(-1) ? where : "best"));
+    this.take({ charge: {}, spots }, -1);
+    if (!shape) return spots;
+    const refusal: NoRoom = { type: "nodes", shape };
+    this.#refused.set(ask.id, refusal);
+    // It was too high to spare this try, and may spare the next once it is worked out anew.
+    this.#bounds.delete(shape.nodes.id);
+    return refusal;
+  }
+
+  /** Takes room for as many of a shape's pods as fit, and says whether all did. */
+  #fill({ request, count, nodes }: Shape, spots: Spot[], where: Where): boolean {
+    let enough = 0;
+    const fitting: { node: number; left: number }[] = [];
+    for (const node of this.fleet.eligible(nodes)) {
+      const room = this.#room(node);
+      if (lacking(request, room)) continue;
+      let left = 0;
+      for (const resource in request) left += (room[resource] ?? 0) / (this.fleet.total[resource] ?? 1);
+      if (count > 1) fitting.push({ node, left });
+      else if (left < (fitting[0]?.left ?? Infinity)) fitting[0] = { node, left };
+      if (where === "anywhere" && (enough += podsFitting(request, room)) >= count) break;
+    }
+    let unplaced = count;
+    for (const { node } of fitting.sort((a, b) => a.left - b.left)) {
+      const here = Math.min(unplaced, podsFitting(request, this.#room(node)));
+      add(this.#room(node), request, -here);
+      spots.push({ node, request, count: here });
+      if ((unplaced -= here) === 0) break;
+    }
+    return unplaced === 0;
+  }
+
+  #size({ request }: Shape): number {
+    const shares = Object.entries(request).map(([name, n]) =>
+      name === "pods" ? 0 : n / (this.fleet.total[name] ?? 1),
+    );
+    return Math.max(...shares);
+  }
+
+  #bound({ nodes }: Shape): Amounts {
+    let bound = this.#bounds.get(nodes.id);
+    if (!bound) {
+      bound = this.fleet.eligible(nodes).reduce<Tally>((most, node) => raise(most, this.#room(node)), {});
+      this.#bounds.set(nodes.id, bound);
+    }
+    return bound;
+  }
+
+  #room(node: number): Tally {
+    return this.rooms[node] as Tally;
+  }
+}
+
+export function isPlaced(result: Spot[] | NoRoom): result is Spot[] {
+  return Array.isArray(result);
+}
+
+function podsFitting(request: Amounts, room: Amounts): number {
+  let most = Infinity;
+  for (const resource in request) most = Math.min(most, Math.floor((room[resource] ?? 0) / (request[resource] ?? 1)));
+  return Math.max(most, 0);
+}
