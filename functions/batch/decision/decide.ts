@@ -6,7 +6,7 @@ import { Preemptor } from "./preemption.ts";
 import { treesOf } from "./quota-tree.ts";
 import { pausedOn, Quotas, refusalOf, type Claim } from "./quotas.ts";
 import { Reservations } from "./reservations.ts";
-import { compareText, HOME, type Entry, type Head, type Snapshot, type Workload } from "./snapshot.ts";
+import { compareText, HOME, oldestFirst, type Entry, type Head, type Snapshot, type Workload } from "./snapshot.ts";
 import { isPlaced, type Spot } from "./space.ts";
 
 /** Ageing can carry a workload past the one that holds it up, with no event to say so. */
@@ -44,8 +44,6 @@ export function priorityAt({ now, policy }: Pick<Snapshot, "now" | "policy">, wo
 
 class Pass {
   readonly #entries = new Map<string, Entry>();
-  /** Their victims have gone, and the room is theirs before anyone else's. */
-  readonly #promoted = new Set<string>();
   readonly #pools: Map<string, Pool>;
   readonly #home: Pool[];
   readonly #members: Pool[];
@@ -59,9 +57,8 @@ class Pass {
   #reviewAt: number | undefined;
 
   constructor(private readonly snapshot: Snapshot) {
-    const present = new Set(snapshot.entries.map(({ uid }) => uid));
-    for (const entry of snapshot.entries) this.#carryOver(entry, present);
-    const entries = [...this.#entries.values()];
+    const entries = snapshot.entries.filter(({ awaits }) => !awaits);
+    for (const entry of entries) this.#entries.set(entry.uid, entry);
     const pools = snapshot.clusters.map((view) => new Pool(view, entries, snapshot.policy.nodeFit));
     this.#pools = new Map(pools.map((pool) => [pool.name, pool]));
     this.#home = pools.filter(({ name }) => name === HOME);
@@ -72,15 +69,16 @@ class Pass {
     for (const entry of entries) {
       const isDrained = snapshot.workloads.get(entry.uid)?.pause === "drain";
       const node = pausedOn(this.#quotas.seats.get(entry.uid) ?? [], "drain");
-      if (!entry.awaits && (isDrained || node)) this.#evict(entry, node ? `quota ${node} is being drained` : "drained");
+      if (isDrained || node) this.#evict(entry, node ? `quota ${node} is being drained` : "drained");
     }
   }
 
   walk(): Decision {
+    this.#resumePreemptors();
     const waits: Wait[] = [];
     let cutShort = false;
     for (const workload of this.#queue()) {
-      if ((cutShort = this.#grants >= this.snapshot.mostGrants && !this.#promoted.has(workload.uid))) break;
+      if ((cutShort = this.#grants >= this.snapshot.mostGrants)) break;
       const wait = this.#consider(workload);
       if (wait) waits.push(wait);
     }
@@ -95,30 +93,39 @@ class Pass {
     };
   }
 
-  #carryOver(entry: Entry, present: ReadonlySet<string>): void {
-    const { uid, awaits } = entry;
-    if (!awaits) return void this.#entries.set(uid, entry);
-    const workload = this.snapshot.workloads.get(uid);
-    if (!workload || workload.leaving || workload.pause || workload.generation !== entry.generation) return;
-    const left = awaits.filter((victim) => present.has(victim));
-    if (left.length === 0) this.#promoted.add(uid);
-    else this.#entries.set(uid, left.length < awaits.length ? { ...entry, awaits: left } : entry);
+  /** Those whose victims have gone get their room before anyone else. For the others it stays kept. */
+  #resumePreemptors(): void {
+    const { entries, workloads } = this.snapshot;
+    const holders = new Set(this.#entries.keys());
+    const kept: Entry[] = [];
+    for (const entry of entries.filter(({ awaits }) => awaits).sort(oldestFirst)) {
+      const workload = workloads.get(entry.uid);
+      const pool = this.#pools.get(entry.cluster);
+      if (!workload || !pool || workload.leaving || workload.generation !== entry.generation) continue;
+      const claims = this.#quotas.claimsOf(workload.labels, entry.demand);
+      if (workload.pause || pausedOn(claims)) continue;
+      const awaits = entry.awaits?.filter((victim) => holders.has(victim)) ?? [];
+      if (awaits.length > 0) kept.push(awaits.length === entry.awaits?.length ? entry : { ...entry, awaits });
+      else if (!refusalOf(claims)) {
+        // A new placement might take what was planned for the next of them.
+        const spots = pool.spotsOf(entry);
+        const result =
+          spots && pool.space.holds({ charge: entry.demand, spots }) ? spots : pool.space.place(workload.ask);
+        if (isPlaced(result)) this.#grant(workload, pool, result);
+      }
+    }
+    for (const entry of kept) this.#charge(entry);
   }
 
   #queue(): Workload[] {
-    const ranked: { workload: Workload; first: number; priority: number }[] = [];
+    const ranked: { workload: Workload; priority: number }[] = [];
     for (const workload of this.snapshot.workloads.values()) {
       const entry = this.#entries.get(workload.uid);
       if (workload.leaving || workload.attempt > workload.released || (entry && !entry.awaits)) continue;
-      ranked.push({
-        workload,
-        first: Number(this.#promoted.has(workload.uid)),
-        priority: priorityAt(this.snapshot, workload),
-      });
+      ranked.push({ workload, priority: priorityAt(this.snapshot, workload) });
     }
     ranked.sort(
       (a, b) =>
-        b.first - a.first ||
         b.priority - a.priority ||
         a.workload.createdAt - b.workload.createdAt ||
         a.workload.seenMicros - b.workload.seenMicros ||
@@ -159,10 +166,9 @@ class Pass {
       return wait(obstacle);
     }
 
-    const hopeful = pools.filter((pool) => pool.couldFit(ask));
-    const because = hopeful.length === 0 && pools.every((pool) => pool.neverFits(ask)) && roomiest.neverFits(ask);
-    if (because) return wait({ type: "never", because });
-    const open = hopeful.filter((pool) => !headIn(pool));
+    const because = roomiest.empty.plainRefusal(ask);
+    if (because && pools.every(({ empty }) => empty.plainRefusal(ask))) return wait({ type: "never", because });
+    const open = pools.filter((pool) => !headIn(pool) && !pool.idle.plainRefusal(ask));
     for (const pool of policy.preemption ? open : []) {
       const { victims, spots } = this.#preemptor.plan(workload, claims, pool) ?? {};
       if (!victims || !spots) continue;
@@ -190,18 +196,21 @@ class Pass {
     return { type: "backoff", until: notBefore };
   }
 
-  /** For one that would fit if holders left. True if it keeps others behind it. */
+  /** True if it keeps others behind it, which only one may that would fit once holders had left. */
   #holdLine(workload: Workload, pool: Pool, claims: readonly Claim[], noQuota: NoQuota | undefined): boolean {
     const { now, policy, head } = this.snapshot;
     const holdMs = policy.headOfLineHoldingTime * 1000;
-    if (holdMs > 0 && !this.#head) {
+    const isFirst = holdMs > 0 && !this.#head;
+    const isDue = this.#reservations.isDue(workload);
+    if (!(isFirst || isDue) || !isPlaced(pool.idle.place(workload.ask, "anywhere"))) return false;
+    if (isFirst) {
       this.#head = head?.uid === workload.uid ? head : { uid: workload.uid, since: now };
       const turnMs = holdMs + policy.backoffTime * 1000;
       const intoTurn = Math.max(0, now - this.#head.since) % turnMs;
       if (intoTurn < holdMs) this.#barrier = workload;
       this.#review(now - intoTurn + (this.#barrier ? holdMs : turnMs));
     }
-    if (!this.#reservations.isDue(workload)) return this.#barrier === workload;
+    if (!isDue) return this.#barrier === workload;
     if (noQuota) this.#reservations.keepQuota(workload, claims, noQuota);
     else this.#reservations.keepRoom(workload, pool, pool.space.place(workload.ask) as NoRoom);
     return true;
@@ -216,8 +225,12 @@ class Pass {
       slots: pool.slotsOf(spots),
       ...(awaits && { awaits }),
     };
+    this.#charge(entry);
+  }
+
+  #charge(entry: Entry): void {
     this.#entries.set(entry.uid, entry);
-    pool.charge(entry);
+    this.#pools.get(entry.cluster)?.charge(entry);
     this.#quotas.charge(entry);
   }
 

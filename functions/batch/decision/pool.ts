@@ -1,8 +1,7 @@
 import { add, fingerprint, raise, type Amounts, type Tally } from "../demand/amounts.ts";
 import type { Ask } from "../demand/ask.ts";
-import type { NoRoom } from "./obstacle.ts";
 import { compareText, HOME, type ClusterView, type Entry, type PodView, type Slots } from "./snapshot.ts";
-import { Fleet, isPlaced, Space, type Footprint, type Spot } from "./space.ts";
+import { Fleet, Space, type Footprint, type Spot } from "./space.ts";
 
 /** One cluster's capacity, less foreign pods and each holder's charge. */
 export class Pool {
@@ -11,10 +10,10 @@ export class Pool {
   readonly space: Space;
   /** By UID. */
   readonly footprints = new Map<string, Footprint>();
-  readonly #fleet: Fleet;
   /** The room if every holder left, and if every pod did. */
-  readonly #idle: Hypothesis;
-  readonly #empty: Hypothesis;
+  readonly idle: Space;
+  readonly empty: Space;
+  readonly #fleet: Fleet;
 
   constructor({ name, labels, nodes, pods }: ClusterView, entries: readonly Entry[], nodeFit: boolean) {
     this.name = name;
@@ -24,11 +23,11 @@ export class Pool {
       .filter(({ cluster }) => cluster === name)
       .map((entry) => ({ entry, pods: [] as PodView[] }));
     const byUid = new Map(holders.map((holder) => [holder.entry.uid, holder]));
-    const wrappers = holders.filter(({ entry }) => entry.source.endsWith("appwrapper") && !entry.awaits);
+    const wrappers = holders.filter(({ entry }) => entry.source.endsWith("appwrapper"));
     const byName = new Map(wrappers.map((holder) => [`${holder.entry.namespace}/${holder.entry.name}`, holder]));
 
-    const empty = new Space(this.#fleet, nodeFit);
-    const idle = empty.copy();
+    this.empty = new Space(this.#fleet, nodeFit);
+    const idle = (this.idle = this.empty.copy());
     for (const pod of pods) {
       // In a member, the UID on a pod is that of the wrapper's copy.
       const named = pod.wrapper && (name !== HOME || !pod.labelled) ? byName.get(pod.wrapper) : undefined;
@@ -42,8 +41,6 @@ export class Pool {
     add(idle.free, this.#fleet.total, -1);
     for (const room of idle.rooms) add(idle.free, room);
 
-    this.#empty = new Hypothesis(empty);
-    this.#idle = new Hypothesis(idle);
     this.space = idle.copy();
     for (const holder of holders) this.charge(holder.entry, holder.pods);
   }
@@ -81,14 +78,12 @@ export class Pool {
     this.space.take(footprint);
   }
 
-  /** Whether it would fit once enough holders had left. */
-  couldFit(ask: Ask): boolean {
-    return !this.#idle.refusal(ask);
-  }
-
-  /** Why it would not fit even if the cluster were empty. */
-  neverFits(ask: Ask): NoRoom | undefined {
-    return this.#empty.refusal(ask);
+  /** The placement that an entry had, if all its nodes are still there. */
+  spotsOf({ slots }: Entry): Spot[] | undefined {
+    const spots = slots.flatMap(({ request, nodes }) =>
+      nodes.map(([name, count]) => ({ node: this.#fleet.positions.get(name) ?? -1, request, count })),
+    );
+    return spots.some(({ node }) => node < 0) ? undefined : spots;
   }
 
   /** How many times over the scarcest resource is free. */
@@ -106,21 +101,5 @@ export class Pool {
       bySize.set(request, slots);
     }
     return [...bySize.values()];
-  }
-}
-
-/** A space that never changes, so that each ask is worked out once. */
-class Hypothesis {
-  readonly #answers = new Map<string, NoRoom | false>();
-
-  constructor(private readonly space: Space) {}
-
-  refusal(ask: Ask): NoRoom | undefined {
-    let answer = this.#answers.get(ask.id);
-    if (answer === undefined) {
-      const result = this.space.place(ask, "anywhere");
-      this.#answers.set(ask.id, (answer = !isPlaced(result) && result));
-    }
-    return answer || undefined;
   }
 }

@@ -15,6 +15,8 @@ export class Preemptor {
   readonly #hopeless = new Set<string>();
   /** By pool: the most that could be freed at a priority, which is also the most at any lower one. */
   readonly #reach = new Map<Pool, { priority: number; free: Amounts }>();
+  /** The lowest priority among holders; less than any if one is leaving. */
+  #lowest: number | undefined;
   /** By UID. */
   readonly #away = new Map<string, Entry>();
 
@@ -31,6 +33,12 @@ export class Preemptor {
     const reach = this.#reach.get(pool);
     const needsQuota = !!refusalOf(claims);
     if (!needsQuota && reach && priority <= reach.priority && lacking(ask.demand, reach.free)) return undefined;
+    // Whatever is granted during a pass comes earlier in the queue, and so is not of lower priority.
+    this.#lowest ??= [...this.entries.values()].reduce(
+      (least, entry) => Math.min(least, this.#isLeaving(entry) ? -Infinity : this.#priorityOf(entry)),
+      Infinity,
+    );
+    if (!needsQuota && priority <= this.#lowest) return undefined;
     const id = JSON.stringify([pool.name, priority, claims.map(({ path }) => path.nodes[0]?.name)]) + ask.id;
     if (this.#hopeless.has(id)) return undefined;
 
@@ -54,6 +62,7 @@ export class Preemptor {
         this.#move(entry, "back");
         if (!fits()) this.#move(entry, "away");
       }
+      this.#lowest = undefined;
       eviction = { victims: [...this.#away.values()], spots: pool.space.place(ask) as Spot[] };
     } else {
       this.#hopeless.add(id);

@@ -3,7 +3,21 @@ import type { Ask, Shape } from "../demand/ask.ts";
 import type { Eligibility, NodeView } from "../demand/eligibility.ts";
 import type { NoRoom } from "./obstacle.ts";
 
+const MOST_LIMITS = 16;
+
 type Where = "best" | "anywhere";
+
+/** No more than so many pods fit that ask for this much or more. */
+interface Limit {
+  request: Amounts;
+  most: number;
+}
+
+interface Bounds {
+  /** The most of each resource that any one node had left. */
+  largest: Amounts;
+  limits: Limit[];
+}
 
 /** So many pods of one size on the node at this position. */
 export interface Spot {
@@ -41,8 +55,8 @@ export class Fleet {
 /** The room in a cluster, in total and on each node. Refusals are remembered until room is given back. */
 export class Space {
   readonly #refused = new Map<string, NoRoom>();
-  /** The most of each resource that any one eligible node had left. */
-  readonly #bounds = new Map<string, Amounts>();
+  /** By eligibility. They spare a long queue a look at every node for each of its workloads. */
+  readonly #bounds = new Map<string, Bounds>();
 
   constructor(
     private readonly fleet: Fleet,
@@ -67,29 +81,44 @@ export class Space {
     this.#bounds.clear();
   }
 
+  /** A refusal that takes no look at the nodes. Without one, the ask may still not fit. */
+  plainRefusal({ demand, shapes }: Ask): NoRoom | undefined {
+    const resource = lacking(demand, this.free);
+    if (resource) return { type: "capacity", resource, needed: demand[resource] ?? 0, free: this.free[resource] ?? 0 };
+    if (!this.nodeFit) return undefined;
+    for (const shape of shapes) {
+      const { largest, limits } = this.#known(shape);
+      const isOver = ({ request, most }: Limit): boolean => shape.count > most && !lacking(request, shape.request);
+      if (lacking(shape.request, largest) || limits.some(isOver)) return { type: "nodes", shape };
+    }
+    return undefined;
+  }
+
   /**
    * A trial placement of every pod, which takes nothing: largest first, each where it leaves the least. `anywhere`
    * gives the same yes or no sooner, and worse places.
    */
   place(ask: Ask, where: Where = "best"): Spot[] | NoRoom {
-    const resource = lacking(ask.demand, this.free);
-    if (resource)
-      return { type: "capacity", resource, needed: ask.demand[resource] ?? 0, free: this.free[resource] ?? 0 };
-    if (!this.nodeFit) return [];
-    const shape = ask.shapes.find((each) => lacking(each.request, this.#bound(each)));
-    if (shape) return { type: "nodes", shape };
-    return this.#refused.get(ask.id) ?? this.#try(ask, where);
+    return this.plainRefusal(ask) ?? (this.nodeFit ? (this.#refused.get(ask.id) ?? this.#try(ask, where)) : []);
+  }
+
+  /** Whether there is room for a placement that was made earlier. */
+  holds(footprint: Footprint): boolean {
+    this.take(footprint);
+    const isShort = (asked: Amounts, left: Amounts): boolean =>
+      Object.keys(asked).some((name) => (left[name] ?? 0) < 0);
+    const fits =
+      !isShort(footprint.charge, this.free) &&
+      !footprint.spots.some(({ node, request }) => isShort(request, this.#room(node)));
+    this.take(footprint, -1);
+    return fits;
   }
 
   /** The resources that would have to be freed for an ask that was refused. */
   scarce({ demand }: Ask, refusal: NoRoom): string[] {
     if (refusal.type === "capacity") return allLacking(demand, this.free);
-    const { request, count, nodes } = refusal.shape;
-    const alone = Object.entries(request).filter(([resource, size]) => {
-      const fitOn = (node: number): number => podsFitting({ [resource]: size }, this.#room(node));
-      return this.fleet.eligible(nodes).reduce((sum, node) => sum + fitOn(node), 0) < count;
-    });
-    return alone.length > 0 ? alone.map(([resource]) => resource) : Object.keys(request);
+    const limits = this.#limitsOn(refusal.shape);
+    return (limits.length > 0 ? limits : [refusal.shape]).flatMap(({ request }) => Object.keys(request));
   }
 
   #try(ask: Ask, where: Where): Spot[] | NoRoom {
@@ -100,9 +129,20 @@ export class Space {
     if (!shape) return spots;
     const refusal: NoRoom = { type: "nodes", shape };
     this.#refused.set(ask.id, refusal);
-    // It was too high to spare this try, and may spare the next once it is worked out anew.
-    this.#bounds.delete(shape.nodes.id);
+    const { limits } = this.#known(shape);
+    limits.unshift(...this.#limitsOn(shape));
+    limits.splice(MOST_LIMITS);
     return refusal;
+  }
+
+  /** What keeps a shape out even when it is alone: single resources if any will do, since those rule out the most. */
+  #limitsOn({ request: whole, count, nodes }: Shape): Limit[] {
+    const limit = (request: Amounts): Limit[] => {
+      const most = this.fleet.eligible(nodes).reduce((sum, node) => sum + podsFitting(request, this.#room(node)), 0);
+      return most < count ? [{ request, most }] : [];
+    };
+    const singles = Object.entries(whole).flatMap(([resource, size]) => limit({ [resource]: size }));
+    return singles.length > 0 ? singles : limit(whole);
   }
 
   /** Takes room for as many of a shape's pods as fit, and says whether all did. */
@@ -135,13 +175,13 @@ export class Space {
     return Math.max(...shares);
   }
 
-  #bound({ nodes }: Shape): Amounts {
-    let bound = this.#bounds.get(nodes.id);
-    if (!bound) {
-      bound = this.fleet.eligible(nodes).reduce<Tally>((most, node) => raise(most, this.#room(node)), {});
-      this.#bounds.set(nodes.id, bound);
+  #known({ nodes }: Shape): Bounds {
+    let bounds = this.#bounds.get(nodes.id);
+    if (!bounds) {
+      const largest = this.fleet.eligible(nodes).reduce<Tally>((most, node) => raise(most, this.#room(node)), {});
+      this.#bounds.set(nodes.id, (bounds = { largest, limits: [] }));
     }
-    return bound;
+    return bounds;
   }
 
   #room(node: number): Tally {
