@@ -3,9 +3,9 @@ import { isAbridged } from "../events/object-event.ts";
 import { inScope, useOf, type Declared } from "../host/declarations.ts";
 import { readTree, rootOf } from "../indexes/postings.ts";
 import { IndexWriter } from "../indexes/writer.ts";
-import { messageOf } from "../loops/supervise.ts";
 import type { ServiceSession } from "../session.ts";
-import { distinct, routesOf, type Route } from "./routes.ts";
+import { RemoteRoutes } from "./remote-routes.ts";
+import { distinct, reporterFor, routesOf, type Route } from "./routes.ts";
 
 /** A function's routes, with their failures logged and counted. */
 export function reportingRoutes(
@@ -14,10 +14,7 @@ export function reportingRoutes(
 ): { routes: Route[]; report: (error: unknown) => void } {
   const { directory, telemetry } = session;
   const primary = fn.definition.for && useOf(fn, fn.definition.for).watchId;
-  const report = (error: unknown): void => {
-    telemetry.metrics.enqueueErrors.inc({ function: fn.name });
-    telemetry.log.error({ function: fn.name, error: messageOf(error) }, "a predicate, mapper or index failed");
-  };
+  const report = reporterFor(fn, telemetry);
   return { routes: routesOf(fn, () => !!directory.checkpoint(primary ?? "")?.resource?.namespaced, report), report };
 }
 
@@ -28,7 +25,7 @@ export class Intake {
   readonly watchIds: ReadonlySet<string>;
   /** Counts changes that could not be followed, because an object was too large for its event. */
   blindSpots = 0;
-  readonly #routes: Route[];
+  readonly routes: RemoteRoutes;
   readonly #primary: string | undefined;
   readonly #needBodies: ReadonlySet<string>;
 
@@ -39,7 +36,7 @@ export class Intake {
   ) {
     const { routes, report } = reportingRoutes(fn, session);
     const indexed = fn.indexes.map(({ kind }) => useOf(fn, kind).watchId);
-    this.#routes = routes;
+    this.routes = new RemoteRoutes(fn, routes, session, report);
     this.#primary = routes.find(({ role }) => role === "for")?.watchId;
     this.indexes = new IndexWriter(session.records, fn, confirmLease, report);
     this.watchIds = new Set([...routes.map(({ watchId }) => watchId), ...indexed]);
@@ -64,9 +61,14 @@ export class Intake {
     return isOwn && (metadata.generation === undefined || metadata.generation !== previous?.metadata.generation);
   }
 
-  async keysFor(watchId: string, change: Change): Promise<Key[]> {
-    let keys: Key[] = [];
-    for (const route of this.#routes) {
+  /** Names its place in a kind's events. One that has to be asked for keys keeps its own, and so holds up no other. */
+  cursorOf(watchId: string): string {
+    return this.routes.watchIds.has(watchId) ? `${watchId}.${this.fn.name}` : watchId;
+  }
+
+  /** `keys` are those that the function has named itself. */
+  async keysFor(watchId: string, change: Change, keys: Key[] = []): Promise<Key[]> {
+    for (const route of this.routes.local) {
       if (route.watchId !== watchId) continue;
       const found = route.keys(change);
       keys = keys.concat(route.index && found[0] ? await this.#referrers(route.index, found[0]) : found);

@@ -3,9 +3,13 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, type Server } from "node:https";
 import type { TLSSocket } from "node:tls";
 import { judge, type Admitter, type Court } from "../admission/judge.ts";
+import { forRecord } from "../admission/recorded-verdict.ts";
 import { RequestMask } from "../admission/request-mask.ts";
 import { formatResponse, MalformedReview, parseReview } from "../admission/review.ts";
 import type { VerdictLog } from "../admission/verdict-log.ts";
+import type { RemoteAdmitter } from "../calls/remote-admission.ts";
+import { readBody } from "../http/body.ts";
+import { Refusal } from "../http/refusal.ts";
 import { pause } from "../loops/waiting.ts";
 import { LONGEST_TIMEOUT_SECONDS, timeoutSecondsOf } from "./entries.ts";
 import { VERSION_HEADER } from "./probe.ts";
@@ -22,6 +26,8 @@ const LINGER_MS = 2000;
 
 export interface Door {
   court: Court;
+  /** The functions that run in other processes. */
+  remotes: ReadonlyMap<Admitter, RemoteAdmitter>;
   verdicts: VerdictLog;
   version: string;
   leaving: AbortSignal;
@@ -33,15 +39,6 @@ export interface Door {
   isCovered(token: string): boolean;
   /** The API server has given up on a call. */
   onAbandoned(): void;
-}
-
-class Refusal extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
-  }
 }
 
 /** Serves `POST /<token>/<function>/<failure policy>`. Without the token, a caller learns nothing and leaves no trace. */
@@ -102,18 +99,20 @@ export class WebhookServer {
     });
     if (request.method !== "POST") throw new Refusal(405, "expected POST");
 
-    const review = parseReview(await readBody(request));
+    const review = parseReview(String(await readBody(request, request.headers["content-length"], LARGEST_REVIEW)));
     const fn = this.#functions.get(name);
     if (!fn) return this.#answerForOtherVersion(response, review.uid, token);
 
     const mask = new RequestMask();
     const timeoutMs = Math.round(budgetMs(fn, query) - (performance.now() - arrived));
-    const verdict = await judge(door.court, fn, review, { failOpen: policy === "Ignore", timeoutMs, mask });
+    const failOpen = policy === "Ignore";
+    const reply = await door.remotes.get(fn)?.judge(review, failOpen, timeoutMs);
+    const verdict = reply?.verdict ?? (await judge(door.court, fn, review, { failOpen, timeoutMs, mask }));
     this.#send(response, 200, formatResponse(review.uid, verdict));
     const { metrics } = door.court.telemetry;
     metrics.verdicts.inc({ function: name, outcome: verdict.outcome });
     metrics.verdictSeconds.observe({ function: name }, (performance.now() - arrived) / 1000);
-    door.verdicts.add(fn, review, verdict, mask);
+    door.verdicts.add(fn, review, reply?.record ?? forRecord(verdict, mask));
   }
 
   /** A function that another version adds need not guard yet. One that replaces a function of ours must. */
@@ -145,16 +144,4 @@ function budgetMs(fn: Admitter, query = ""): number {
   const granted = Number(/^timeout=(\d+)s$/.exec(query)?.[1] ?? Infinity);
   const timeoutMs = 1000 * Math.min(timeoutSecondsOf(fn), granted);
   return timeoutMs - Math.min(1000, timeoutMs / 4);
-}
-
-function readBody(request: IncomingMessage): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const refuse = (): void => reject(new Refusal(413, `a review may have at most ${LARGEST_REVIEW} bytes`));
-    if (Number(request.headers["content-length"]) > LARGEST_REVIEW) return refuse();
-    const chunks: Buffer[] = [];
-    let size = 0;
-    request.on("data", (chunk: Buffer) => ((size += chunk.length) > LARGEST_REVIEW ? refuse() : chunks.push(chunk)));
-    request.on("end", () => resolve(Buffer.concat(chunks).toString()));
-    request.on("error", reject);
-  });
 }
