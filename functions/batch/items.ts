@@ -32,7 +32,7 @@ const API_VERSIONS = new Map([
 const QUEUED = /^(AppWrapper|QueueJob)\.(workload\.codeflare\.dev|mcad\.ibm\.com)\//;
 
 export function schedulingOf({ spec }: AppWrapperObject): Scheduling {
-  return spec.schedulingSpec ?? spec.schedSpec ?? {};
+  return spec?.schedulingSpec ?? spec?.schedSpec ?? {};
 }
 
 /** Names the place of whatever goes wrong while a user's template is read. */
@@ -46,10 +46,15 @@ export function reading<T>(title: string, read: () => T): T {
 
 /** A wrapper's objects in the order of their creation. Throws BadWorkloadError. */
 export function itemsOf(wrapper: AppWrapperObject): Item[] {
-  const { name, namespace } = wrapper.metadata;
-  const { Items = [], GenericItems = [] } = wrapper.spec.resources;
+  // At admission, a name that is to be generated is still missing.
+  const { name = "generated", namespace } = wrapper.metadata;
+  const { Items = [], GenericItems = [] } = wrapper.spec?.resources ?? {};
   if (name.length > LONGEST_LABEL) {
     throw new BadWorkloadError(`the name is put in a label, so it may have at most ${LONGEST_LABEL} characters`);
+  }
+  // Admission sees it before the API server has checked its shape.
+  if (![Items, GenericItems].every((list) => Array.isArray(list) && list.every(Boolean))) {
+    throw new BadWorkloadError("Items and GenericItems must be lists of objects");
   }
   const items = new Map<string, Item>();
 

@@ -44,7 +44,7 @@ function wrapperSource(id: SourceId, kind: Kind<AppWrapperObject>): Source<AppWr
     isQueued: isStillOurs,
     statusOf: ({ status }) => status ?? {},
     schedulingOf,
-    rankOf: ({ spec }) => ({ priority: spec.priority ?? 0, slope: spec.priorityslope ?? 0 }),
+    rankOf: ({ spec }) => ({ priority: spec?.priority ?? 0, slope: spec?.priorityslope ?? 0 }),
     partsOf: (wrapper) => itemsOf(wrapper).map(({ part }) => part),
   };
 }

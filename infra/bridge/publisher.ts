@@ -183,7 +183,7 @@ export class Publisher {
     // What was stored earlier may hold fields that have since been declared secret.
     const current = versionOf(redact(object, this.kind));
     let previous: Version | undefined = type === CREATED ? undefined : over;
-    if (previous && this.kind.secret.length > 0) {
+    if (previous && over?.exposes) {
       previous = versionOf(redact(JSON.parse(previous.json) as KubeObject, this.kind));
     }
     // Replaying a change repeats its id, while a restored etcd that reuses a resourceVersion has a new list.

@@ -93,7 +93,8 @@ export class RunScope {
     // Nobody can say how old the cache of a cluster that does not answer is, and a request to it might hang.
     if (kind.cluster && problem) throw new KindUnavailableError(`cannot watch ${formatKind(kind)}: ${problem}`);
     if (!resource) throw new KindUnavailableError(`the cache of ${formatKind(kind)} has not synced`);
-    const kindInFull = secret.length > 0 ? { ...use.kind, secret: [...use.kind.secret, ...secret] } : use.kind;
+    const kindInFull =
+      secret.length > 0 ? { ...use.kind, secret: [...new Set([...use.kind.secret, ...secret])] } : use.kind;
     return { ...use, kind: kindInFull, resource, lineage };
   }
 

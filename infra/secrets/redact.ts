@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Kind, KubeObject } from "../../shared/index.ts";
 
 /** Stands where something was left out. A write that contains it is refused, however it got there. */
@@ -13,23 +14,32 @@ const COPYING_ANNOTATIONS = [
   "openshift.io/token-secret.value",
 ];
 
+/** Paths are few, and are walked for every version of every object of their kind. */
+const stepsOf = new LRUCache<string, string[]>({ max: 1000, memoMethod: (path) => path.split(".") });
+
 /** Replaces each value that one of the dotted paths reaches. */
 export function mapSecrets(
   root: object,
   paths: readonly string[],
-  replace: (value: unknown, place: string[]) => unknown,
+  replace: (value: unknown, place: readonly string[]) => unknown,
 ): void {
-  const walk = (node: unknown, steps: string[], place: string[]): void => {
+  const place: string[] = [];
+  const walk = (node: unknown, steps: string[], at: number): void => {
     if (typeof node !== "object" || node === null) return;
-    // Forgetting the `*` for a list must not leak its items.
-    const [step = "", ...rest] = Array.isArray(node) && steps[0] !== "*" ? ["*", ...steps] : steps;
     const fields = node as Record<string, unknown>;
-    for (const name of step === "*" ? Object.keys(fields) : Object.hasOwn(fields, step) ? [step] : []) {
-      if (rest.length > 0) walk(fields[name], rest, [...place, name]);
-      else fields[name] = replace(fields[name], [...place, name]);
-    }
+    const step = steps[at] ?? "";
+    // Forgetting the `*` for a list must not leak its items.
+    if (step === "*" || Array.isArray(node)) {
+      for (const name of Object.keys(fields)) enter(fields, name, steps, step === "*" ? at + 1 : at);
+    } else if (Object.hasOwn(fields, step)) enter(fields, step, steps, at + 1);
   };
-  for (const path of paths) walk(root, path.split("."), []);
+  const enter = (fields: Record<string, unknown>, name: string, steps: string[], next: number): void => {
+    place.push(name);
+    if (next < steps.length) walk(fields[name], steps, next);
+    else fields[name] = replace(fields[name], place);
+    place.pop();
+  };
+  for (const path of paths) walk(root, stepsOf.memo(path), 0);
 }
 
 export function secretValues(object: object, paths: readonly string[]): unknown[] {

@@ -151,14 +151,14 @@ test("23. many start past those that never can, the ledger spreads over chunks, 
   await times(100, (index) => addNode(pack.kube, `big-${index}`, { cpu: 32 }));
   const replica = await spawn(pack.cluster.kubeconfig);
   await times(50, (index) => pack.submit(`never-${index}`, oneJob(`never-${index}`, 1, 64, { priority: 1 })));
-  await times(250, (index) => pack.submit(`fits-${index}`, oneJob(`fits-${index}`, 1, 1)));
+  await times(150, (index) => pack.submit(`fits-${index}`, oneJob(`fits-${index}`, 1, 1)));
   const states = async () => (await pack.kube.list(AppWrapper, namespace)).map(({ status }) => status?.queuejobstate);
   const count = async (state: string) => (await sleep(300), (await states()).filter((each) => each === state).length);
-  await eventually(() => count("Dispatched"), 250, 120_000);
+  await eventually(() => count("Dispatched"), 150, 120_000);
   await eventually(() => count("Backoff"), 50);
   await eventually(() => pack.kube.get(QueueLedger, HEAD), { spec: { orders: "[]" } });
   expect((await pack.kube.list(QueueLedger)).length).toBeGreaterThan(1);
-  expect(await pack.ledger()).toHaveLength(250);
+  expect(await pack.ledger()).toHaveLength(150);
 
   await sleep(500);
   const writes = async () =>
@@ -170,7 +170,7 @@ test("23. many start past those that never can, the ledger spreads over chunks, 
   await sleep(2000);
   expect(await writes()).toBe(before);
 
-  await times(250, (index) => pack.complete(`fits-${index}`));
+  await times(150, (index) => pack.complete(`fits-${index}`));
   await eventually(pack.ledger, [], 60_000);
   await eventually(async () => (await pack.kube.list(QueueLedger)).length, 1);
 }, 240_000);

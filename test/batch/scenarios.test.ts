@@ -302,6 +302,12 @@ describe("with default settings", () => {
     }
     expect(await pack.kube.list(Job)).toEqual([]);
     expect(await pack.kube.get(ConfigMap, "c")).toEqual(foreign);
+
+    // A create that was still on its way.
+    const { apiVersion, kind, metadata } = (await pack.kube.get(AppWrapper, "taken"))!;
+    const ownerReferences = [{ apiVersion, kind, name: "taken", uid: metadata.uid, controller: true }];
+    await pack.kube.create(Job, "taken", { ...job("taken", 1, {}), metadata: { ownerReferences } });
+    await eventually(() => exists(Job, "taken"), false);
     await eventually(pack.ledger, []);
   });
 
@@ -351,6 +357,15 @@ describe("with default settings", () => {
     expect(await ada.create(QueueJob, "q", { spec: { taskSpecs: [] } })).toMatchObject({
       message: expect.stringContaining("may not create pods"),
     });
+
+    const generated = await ada.tryCreate(AppWrapper, "", {
+      metadata: { generateName: "w-" },
+      spec: oneJob("j", 1, 1),
+    });
+    expect(generated).toMatchObject({ allowed: true, object: { metadata: { finalizers: { length: 1 } } } });
+    for (const spec of [undefined, { resources: { GenericItems: "none" } }, { resources: { Items: [null] } }]) {
+      expect((await ada.tryCreate(AppWrapper, "shapeless", { spec })).code).toBeOneOf([403, 422]);
+    }
 
     await ada.patch(AppWrapper, "waiting", { spec: oneJob("j", 1, 1) });
     await pack.runs({ namespace: "team", name: "waiting" });

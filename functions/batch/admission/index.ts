@@ -6,13 +6,23 @@ import {
   type AdmissionContext,
   type AdmissionRequest,
   type KubeObject,
+  type Operation,
 } from "watchbill";
 import type { AppWrapperObject } from "../kinds.ts";
 import { DEFAULT_LEAF, FINALIZER, labelIn, TREE } from "../labels.ts";
 import { listSubtrees, SUBTREE_KINDS } from "../queue/survey.ts";
 import { problemOf } from "../refusals.ts";
 import { settings, type Settings } from "../settings.ts";
-import { holdsGrant, JOBS, QUEUE_JOBS, QUEUED_JOBS, sourceOf, WRAPPERS, type Source } from "../sources.ts";
+import {
+  holdsGrant,
+  JOBS,
+  QUEUE_JOBS,
+  QUEUED_JOBS,
+  sourceOf,
+  WRAPPERS,
+  type JobObject,
+  type Source,
+} from "../sources.ts";
 import { checkItems, checkTasks } from "./rights.ts";
 
 const KINDS = [...WRAPPERS, QUEUE_JOBS].map(({ kind }) => kind as Source["kind"]);
@@ -21,36 +31,48 @@ const KINDS = [...WRAPPERS, QUEUE_JOBS].map(({ kind }) => kind as Source["kind"]
 const edits = (field: string): { name: string; expression: string }[] => {
   const part = (object: string): string =>
     `[has(${object}.${field}) ? dyn(${object}.${field}) : dyn(0), has(${object}.metadata.labels) ? dyn(${object}.metadata.labels) : dyn(0)]`;
-  return [{ name: "edits", expression: `request.operation == 'CREATE' || ${part("object")} != ${part("oldObject")}` }];
+  return [{ name: "edits", expression: `${part("object")} != ${part("oldObject")}` }];
 };
 
 export default configured(settings, ({ quotaEnabled }) => {
   const reads = quotaEnabled ? SUBTREE_KINDS : [];
+  const creates: Operation[] = ["CREATE"];
+  const updates: Operation[] = ["UPDATE"];
+  const jobs = { for: JOBS.kind as Source["kind"], selector: QUEUED_JOBS, reads };
   return {
-    "": validator<KubeObject, Settings>({ for: KINDS, matchConditions: edits("spec"), reads, validate }),
-    job: validator<KubeObject, Settings>({
-      for: JOBS.kind,
-      selector: QUEUED_JOBS,
-      matchConditions: edits("spec.parallelism"),
+    // One call both checks a new workload and spares it the write of its finalizer. It is made again if a later
+    // mutator changes the object.
+    create: mutator<KubeObject, Settings>({
+      for: KINDS,
+      operations: creates,
+      reads,
+      mutate(request, ctx) {
+        const { metadata } = request.object;
+        metadata.finalizers = [...new Set([...(metadata.finalizers ?? []), FINALIZER])];
+        return validate(request, ctx);
+      },
+    }),
+    edit: validator<KubeObject, Settings>({
+      for: KINDS,
+      operations: updates,
+      matchConditions: edits("spec"),
       reads,
       validate,
     }),
-    // It spares each workload one write, which the workload's function makes if this is not called.
-    finalizer: mutator({
-      for: KINDS,
-      operations: ["CREATE"],
-      failurePolicy: "Ignore",
-      mutate({ object: { metadata } }) {
-        metadata.finalizers = [...new Set([...(metadata.finalizers ?? []), FINALIZER])];
+    "job-create": mutator<KubeObject, Settings>({
+      ...jobs,
+      operations: creates,
+      mutate(request, ctx) {
+        const { spec } = request.object as JobObject;
+        if (spec) spec.suspend = true;
+        return validate(request, ctx);
       },
     }),
-    suspend: mutator({
-      for: JOBS.kind,
-      selector: QUEUED_JOBS,
-      operations: ["CREATE"],
-      mutate({ object }) {
-        if (object.spec) object.spec.suspend = true;
-      },
+    "job-edit": validator<KubeObject, Settings>({
+      ...jobs,
+      operations: updates,
+      matchConditions: edits("spec.parallelism"),
+      validate,
     }),
   };
 });

@@ -126,6 +126,8 @@ spec:
                 selector: { type: object, x-kubernetes-preserve-unknown-fields: true }
             status:
               type: object
+              # It has one writer, and tracking each field would slow every write.
+              x-kubernetes-map-type: atomic
               properties:
                 state: { type: string }
                 queuejobstate: { type: string }
