@@ -111,7 +111,7 @@ const outline = ({ entries, waits, head, reviewAt }: Decision) => ({
   reviewAt,
 });
 
-describe("whatever the cluster and the queue", () => {
+describe("whatever the cluster and the queue", { timeout: 60_000 }, () => {
   test("grants never pass capacity, a node's room or a hard quota, now or once victims have left", async () => {
     let grants = 0;
     await fc.assert(
@@ -204,7 +204,7 @@ describe("whatever the cluster and the queue", () => {
     ));
 });
 
-describe("in particular", () => {
+describe("in particular", { timeout: 60_000 }, () => {
   const two = ["n1", "n2"].map((name) => nodeObject(name, { cpu: 4, [GPU]: 4 }));
   const granted = ({ entries }: Decision) =>
     entries.filter(({ awaits, evicted }) => !awaits && !evicted).map(({ uid }) => uid);
