@@ -11,6 +11,7 @@ export * from "./functions/reconciler.ts";
 export * from "./functions/triggers.ts";
 export * from "./informers/index.ts";
 export * from "./kinds/built-in.ts";
+export * from "./kinds/cluster.ts";
 export * from "./kinds/kind.ts";
 export * from "./kinds/object.ts";
 export * from "./ownership/index.ts";

@@ -46,21 +46,26 @@ export function versionOf(object: KubeObject): Version {
 
 /** Serialises an event. If it would not fit, the previous version and then the object shrink to their metadata. */
 export function encodeObjectEvent(
-  change: Pick<ObjectEvent, "id" | "type" | "origin"> & { object: KubeObject; current: Version; previous?: Version },
+  change: Pick<ObjectEvent, "id" | "type" | "origin"> & {
+    object: KubeObject;
+    current: Version;
+    previous?: Version;
+    cluster?: string;
+  },
   maxPayload: number,
 ): string {
-  const { id, type, origin, object, current, previous } = change;
+  const { id, type, origin, object, current, previous, cluster = CLUSTER } = change;
   const { namespace, uid, resourceVersion } = object.metadata;
   // RBAC names have no limit, but attributes must fit the envelope and hold no control characters.
   const name = object.metadata.name.slice(0, LONGEST_NAME).replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD");
   const attributes: Omit<ObjectEvent, "data"> = {
     specversion: "1.0",
     id,
-    source: `/clusters/${CLUSTER}/${object.apiVersion}/${object.kind}`,
+    source: `/clusters/${cluster}/${object.apiVersion}/${object.kind}`,
     type,
     time: new Date().toISOString(),
     subject: namespace ? `${namespace}/${name}` : name,
-    cluster: CLUSTER,
+    cluster,
     apiversion: object.apiVersion,
     kind: object.kind,
     namespace,

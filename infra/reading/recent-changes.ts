@@ -1,5 +1,6 @@
 import type { Kind } from "../../shared/index.ts";
 import type { ApiClient } from "../kube/client.ts";
+import { apiFor } from "../kube/clusters.ts";
 import { asMetadata, collectionPath, typed, type Resource } from "../kube/resources.ts";
 import { watchEvents, type WatchEvent } from "../kube/watch.ts";
 import { onAbort } from "../loops/waiting.ts";
@@ -31,7 +32,11 @@ export async function changesSince(
     // A list of one name, from the API server's own cache, says where that cache stands.
     const query = { resourceVersion: "0", fieldSelector: "metadata.name=-" };
     const path = collectionPath(resource, "default");
-    const latest = (await api.json<{ metadata: { resourceVersion: string } }>({ path, query, signal })).metadata;
+    const latest = (
+      await (
+        await apiFor(api, resource.cluster)
+      ).json<{ metadata: { resourceVersion: string } }>({ path, query, signal })
+    ).metadata;
     // A list from etcd is ahead of that cache until the kind next changes. Versions that are no numbers must be equal.
     const isCurrent = (version?: string): boolean =>
       version === latest.resourceVersion || Number(version) > Number(latest.resourceVersion);

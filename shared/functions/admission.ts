@@ -117,6 +117,8 @@ const NEVER_INTERCEPTED =
 /** Throws a DeclarationError if a hook is malformed, or could lock the cluster. */
 export function checkHook({ kind, operations = ["CREATE"], failurePolicy = "Fail", ...selectors }: Hook): void {
   if (!isKind(kind)) throw new DeclarationError('"for" must be a kind from defineKind, or a list of them');
+  if (kind.cluster)
+    throw new DeclarationError(`${formatKind(kind)} is in another cluster, so it cannot be intercepted`);
   if (NEVER_INTERCEPTED.test(kind.apiVersion)) {
     throw new DeclarationError(`${formatKind(kind)} cannot be intercepted, since that could lock the cluster`);
   }

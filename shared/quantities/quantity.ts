@@ -56,6 +56,12 @@ export class Quantity {
     return this.amount.nanos === 0n ? 0 : this.amount.nanos > 0n ? 1 : -1;
   }
 
+  /** The amount in units of which `inOne` make one, rounded up: 1000 gives millicores. Exact up to 2^53. */
+  toUnits(inOne = 1): number {
+    const nanos = this.amount.nanos * BigInt(inOne);
+    return Number(nanos / NANOS_IN_ONE + (nanos % NANOS_IN_ONE > 0n ? 1n : 0n));
+  }
+
   /** The API server's canonical form: `1.5Gi` gives `1536Mi`. */
   toString(): string {
     return writeAmount(this.amount);

@@ -1,5 +1,7 @@
 import { admission } from "./admission.ts";
 import { apiCalls } from "./api-calls.ts";
+import { batchPass } from "./batch-pass.ts";
+import { batchBacklog, batchThroughput } from "./batch.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
 import { coldStart, overHttp } from "./serve.ts";
@@ -15,6 +17,9 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   admission,
   "cold-start": coldStart,
   "over-http": overHttp,
+  "batch-throughput": batchThroughput,
+  "batch-pass": batchPass,
+  "batch-backlog": batchBacklog,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);
