@@ -103,18 +103,14 @@ function ofReconciler(definition: Reconciler, around: Surroundings): Derived {
   };
 }
 
-function ofAdmitter({ reads, indexes, hooks }: AdmissionFunction, around: Surroundings): Derived {
+function ofAdmitter({ reads, indexes }: AdmissionFunction, around: Surroundings): Derived {
   const indexed = indexes.map(({ kind }) => kind);
-  // The planner has these watched, so that the bridge hears of their secret fields.
-  const withSecrets = hooks.flatMap(({ kind }): Kind[] =>
-    kind.projection === "whole" && kind.secret.length > 0 ? [{ ...kind, projection: "metadata" }] : [],
-  );
   const own = [
     ...reads.flatMap((kind) => on(kind, READ, around)),
     ...indexed.flatMap((kind) => on(kind, [...READ, "watch"], around)),
     { group: "authorization.k8s.io", resource: "subjectaccessreviews", verb: "create" },
   ];
-  return { own, cached: [...reads, ...indexed, ...withSecrets] };
+  return { own, cached: [...reads, ...indexed] };
 }
 
 function writing(entry: Access, verbs: string[], around: Surroundings): Grant[] {
@@ -126,7 +122,7 @@ function writing(entry: Access, verbs: string[], around: Surroundings): Grant[] 
 }
 
 /** For a kind in another cluster, all that counts here is the Secret that leads there. */
-export function kubeconfigOf(kind: Kind & { cluster?: { kubeconfig: Key } }): Key | undefined {
+export function kubeconfigOf(kind: Kind): Key | undefined {
   return kind.cluster?.kubeconfig;
 }
 
