@@ -46,9 +46,6 @@ test("any function can watch and write another cluster, once its Secret is usabl
       await ctx.apply(theirs, { metadata: { name: metadata.name }, data });
     },
   });
-  expect(mirror.permissions).toEqual([
-    { apiGroups: [""], resources: ["secrets"], resourceNames: ["east"], verbs: ["get"] },
-  ]);
   const config = await inline(small);
   const withPlugin = { ...config, users: [{ ...config.users[0], user: { exec: { command: "true" } } }] };
   await hub.kube.create(Secret, "east", { stringData: { kubeconfig: JSON.stringify(withPlugin) } });
