@@ -4,6 +4,9 @@ import type { Message, Stream } from "../nats/stream.ts";
 import { bodyDigest, CHAIN_HEADER, nextLink, SALT_HEADER, SOURCE_HEADER } from "./chain.ts";
 import { TRAIL_HEADER, Trails } from "./trail.ts";
 
+/** This much of a link is its message's id. Each attempt has a new salt, so NATS takes no retry for a duplicate. */
+const ID_LENGTH = 20;
+
 export interface Head {
   sequence: number;
   link: string;
@@ -39,29 +42,33 @@ export class Appender {
     private readonly head: Head,
     private readonly eventsEpoch: string,
   ) {
-    this.#trails = new Trails(history);
+    this.#trails = new Trails(history, head.sequence === 0);
   }
 
   async append(records: NewRecord[]): Promise<void> {
     const { history, head } = this;
     const trailOf = await this.#trails.prepare(records.map(({ key }) => key));
-    await Promise.all(
-      records.map(({ key, body, position }) => {
-        const salt = randomUUID();
-        const source = `${this.eventsEpoch}:${position}`;
-        const trail = trailOf(key, head.sequence + 1);
-        head.position = position;
-        head.link = nextLink(head.link, history.prefix + key, { source, trail, digest: bodyDigest(salt, body) });
-        return history.publish(key, body, {
-          ...STRUCTURED,
-          [SOURCE_HEADER]: source,
-          [TRAIL_HEADER]: trail,
-          [SALT_HEADER]: salt,
-          [CHAIN_HEADER]: head.link,
-          // After a failed write, or one by a former holder, all that follow fail too.
-          "Nats-Expected-Last-Sequence": head.sequence++,
-        });
-      }),
-    );
+    const store = ({ key, body, position }: NewRecord, isPipelined: boolean): Promise<number> => {
+      const salt = randomUUID();
+      const source = `${this.eventsEpoch}:${position}`;
+      const trail = trailOf(key, head.sequence + 1);
+      const previous = head.link;
+      head.position = position;
+      head.link = nextLink(previous, history.prefix + key, { source, trail, digest: bodyDigest(salt, body) });
+      return history.publish(key, body, {
+        ...STRUCTURED,
+        [SOURCE_HEADER]: source,
+        [TRAIL_HEADER]: trail,
+        [SALT_HEADER]: salt,
+        [CHAIN_HEADER]: head.link,
+        "Nats-Msg-Id": head.link.slice(0, ID_LENGTH),
+        "Nats-Expected-Last-Sequence": head.sequence++,
+        // The record before is not acknowledged yet, and another holder's may have taken its sequence.
+        ...(isPipelined && { "Nats-Expected-Last-Msg-Id": previous.slice(0, ID_LENGTH) }),
+      });
+    };
+    // Each replica checks the last id for itself, and one that has just caught up does not know it.
+    if (history.replicas > 1) for (const record of records) await store(record, false);
+    else await Promise.all(records.map((record, index) => store(record, index > 0)));
   }
 }

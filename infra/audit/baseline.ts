@@ -1,7 +1,7 @@
 import { ENVELOPE_BYTES, STRUCTURED } from "../events/cloud-event.ts";
 import { DELETED, type ObjectEvent } from "../events/object-event.ts";
 import { OBJECT_KEYS, SYNCED } from "../events/records.ts";
-import { HistoryLog } from "../history/log.ts";
+import { DISORDER_MS, HistoryLog } from "../history/log.ts";
 import { isFromFirstList, type LogRecord } from "../history/record.ts";
 import { inChunks } from "../loops/waiting.ts";
 import type { Retention } from "../nats/layout.ts";
@@ -18,6 +18,9 @@ const SIZE_MARGIN = 0.2;
 /** NATS also counts a record's subject and headers. */
 const OVERHEAD_BYTES = 400;
 const LONGEST_REST_MS = 60_000;
+/** A log that drops records for its size is short of the limit by one record, or by what a redaction has erased. */
+const FULL_MARGIN = 0.02;
+const LARGE_RECORD_BYTES = 1024 * 1024;
 
 /** What a new cache lists has no `previous`, so the baseline that it replaces is kept with it. */
 export type Baseline = ObjectEvent & { earlier?: ObjectEvent };
@@ -38,8 +41,9 @@ export function removedEarly({ config, state }: StreamInfo, progress: Progress |
   if (!progress) return undefined;
   const { position, nextAtMs = 0, removed } = progress;
   const to = state.first_seq - 1;
-  const isYoung = config.max_age <= 0 || Date.now() - nextAtMs < (config.max_age / NANOS_PER_MS) * (1 - AGE_MARGIN);
-  const hasRoom = config.max_bytes <= 0 || state.bytes < config.max_bytes / 2;
+  const isYoung = config.max_age <= 0 || Date.now() - nextAtMs < config.max_age / NANOS_PER_MS - DISORDER_MS;
+  const slack = config.max_bytes * FULL_MARGIN + Math.min(LARGE_RECORD_BYTES, config.max_bytes / 2);
+  const hasRoom = config.max_bytes <= 0 || state.bytes < config.max_bytes - slack;
   if (to > position && isYoung && hasRoom) return { from: position + 1, to };
   return removed?.to === to ? removed : undefined;
 }

@@ -11,7 +11,7 @@ export interface Catalogue {
   /** The epoch of HISTORY that this, and all else in BASELINE, belongs to. */
   epoch: string;
   /** By watch id. `since` is the time of the kind's first list. */
-  watches: Record<string, Resource & { since?: string }>;
+  watches: Record<string, Resource & { since?: string; secret?: readonly string[] }>;
   /** Each `<service>.<function>` that has run. */
   functions: string[];
 }
@@ -44,7 +44,7 @@ export class Cataloguer {
     if (stored) await baseline.purge(">");
     const rebuilt = new Cataloguer(baseline, { epoch: history.epoch, watches: {}, functions: [] });
     for (const [key, { value }] of await state.entries<Checkpoint>(checkpointKey("*.*.*.*.*"), signal)) {
-      if (value.resource) rebuilt.catalogue.watches[watchOf(key)] = value.resource;
+      if (value.resource) rebuilt.catalogue.watches[watchOf(key)] = { ...value.resource, secret: value.secret };
     }
     const end = (await history.info()).state.last_seq;
     if (end === 0) rebuilt.#seededAt = new Date().toISOString();

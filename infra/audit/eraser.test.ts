@@ -30,6 +30,17 @@ test("a value is erased as text, as a key, within JSON, a URL or base64, and not
   );
 });
 
+test.for([
+  "pa%20ss%21%28w%2A%C3%B6%2F~",
+  "pa+ss%21%28w%2A%C3%B6%2F~",
+  "pa+ss%21%28w*%C3%B6%2F%7E",
+  "pa%20ss%21%28w%2a%c3%b6%2f~",
+  "pa%20ss%21%28w%2A%C3%B6/~",
+])("a value is erased from a URL that has it as %s", (form) => {
+  const scrubbed = new Eraser("pa ss!(w*ö/~").scrub(eventWith({ url: `db://host?p=${form}&a=b` }));
+  expect(scrubbed).toEqual(eventWith({ url: "db://host?p=<redacted by watchbill>&a=b" }));
+});
+
 test("digits that happen to be in a resourceVersion are no find, but a number in the data is", () => {
   const eraser = new Eraser("123456");
   expect(eraser.isInRecord(JSON.stringify(eventWith({}, "91234567")))).toBe(false);

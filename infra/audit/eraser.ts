@@ -14,6 +14,8 @@ const GENERATED =
 const IDENTITY = ["name", "namespace", "uid", "resourceVersion"];
 /** The annotation in which `ctx.apply` keeps a hash of what it applied, against which a guess could be tested. */
 const APPLIED_HASH = /^[^/]+\.watchbill\.dev\//;
+/** What URL encoders leave as it is, beside letters, digits and `-._`: RFC 3986, JavaScript, forms, PHP, Python and Go. */
+const UNESCAPED = ["~", "~!'()*", "~!'()*#$&+,/:;=?@", "*", "", "~/", "~$&+,;=", "~$&+:=@"];
 
 /** Finds one value in records, and takes it out. Nothing that it gives or throws holds the value. */
 export class Eraser {
@@ -33,7 +35,7 @@ export class Eraser {
       /[<>&\u2028\u2029]/g,
       (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`,
     );
-    const forms = [value, quoted(value), asGo, quoted(quoted(value)), quoted(asGo), encodeURIComponent(value)];
+    const forms = [value, quoted(value), asGo, quoted(quoted(value)), quoted(asGo), ...urlForms(value)];
     // An editor may have changed the line ends of the file that the value came from.
     const unix = value.replaceAll("\r\n", "\n");
     this.#plain = [...new Set([...forms, unix, quoted(unix)])].sort((a, b) => b.length - a.length);
@@ -108,6 +110,15 @@ export class Eraser {
     if (!isObject(value)) return value;
     return Object.fromEntries(Object.entries(value).map(([name, item]) => [this.text(name), this.#without(item)]));
   }
+}
+
+function urlForms(value: string): string[] {
+  return UNESCAPED.flatMap((kept) => {
+    const escape = (one: string): string => Buffer.from(one).toString("hex").replace(/../g, "%$&");
+    const lower = value.replace(/[^\w.-]/gu, (one) => (kept.includes(one) ? one : escape(one)));
+    const upper = lower.replace(/%../g, (code) => code.toUpperCase());
+    return [lower, upper].flatMap((form) => [form, form.replaceAll("%20", "+")]);
+  });
 }
 
 function mapContent(node: unknown, change: (content: unknown) => unknown, dropped?: RegExp): unknown {

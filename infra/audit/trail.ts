@@ -29,13 +29,18 @@ export class Trails {
   // Asking NATS makes it load a whole block of the stream, so many are remembered, each in few bytes.
   readonly #next = new LRUCache<number, string>({ maxSize: SUBJECTS_REMEMBERED, sizeCalculation: () => 1 });
 
-  constructor(private readonly history: Stream) {}
+  constructor(
+    private readonly history: Stream,
+    /** Then every subject is known without asking, until one has to be forgotten. */
+    private readonly beganEmpty: boolean,
+  ) {}
 
   /** Call it while no write is in flight. The result takes each of the keys and its sequence, in order. */
   async prepare(keys: string[]): Promise<(key: string, sequence: number) => string> {
     const ids = new Map(keys.map((key) => [key, parseInt(hash("sha256", key).slice(0, 13), 16)]));
     const unknown = [...ids].filter(([, id]) => this.#next.get(id) === undefined);
-    await inChunks(unknown, async ([key, id]) => {
+    const knowsAll = this.beganEmpty && this.#next.size < SUBJECTS_REMEMBERED;
+    await inChunks(knowsAll ? [] : unknown, async ([key, id]) => {
       const last = await this.history.lastHeader(key, TRAIL_HEADER);
       this.#next.set(id, last ? nextTrail(last.value ?? "0", last.sequence) : "0");
     });

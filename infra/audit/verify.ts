@@ -50,9 +50,9 @@ export async function verify(
     if (problems.length < MOST_PROBLEMS) problems.push({ type, from, to, message: `${subject}: ${what}` });
   }
 
-  const erased = new Map<number, Erased & { key: string }>();
-  for await (const { key, event } of log.amendments()) {
-    for (const one of event.data.erased) erased.set(one.sequence, { ...one, key });
+  const erased = new Map<number, Erased & { key: string; standIn: number }>();
+  for await (const { key, sequence, event } of log.amendments()) {
+    for (const one of event.data.erased) erased.set(one.sequence, { ...one, key, standIn: sequence });
   }
   const early = removedEarly(log.info, await latestOf<Progress>(baseline, PROGRESS_KEY));
   if (early && !erased.has(early.to)) report("removed", early.from, early.to, "removed before retention was due");
@@ -118,10 +118,22 @@ export async function verify(
     const why = anchor.sequence < log.first ? "has expired, so the anchor proves nothing" : "is not the anchored one";
     report("anchor", anchor.sequence, anchor.sequence, anchored || anchor.sequence < log.first ? why : "is gone");
   }
+  const replaced = [...erased.values()]
+    .filter(
+      ({ sequence, standIn }) =>
+        anchor && sequence >= log.first && sequence <= anchor.sequence && standIn > anchor.sequence,
+    )
+    .map(({ sequence }) => sequence)
+    .sort((a, b) => a - b);
   const limits = [
     anchor
       ? `The chain has no key: whoever can write to NATS could have rewritten all that follows record ${anchor.sequence}.`
       : "The chain has no key: whoever can write to NATS could have rebuilt the whole log, or put back an older copy. Only an anchor that you keep elsewhere shows that.",
+    ...(replaced.length > 0
+      ? [
+          `The anchor does not cover what stands in for records redacted since, which could be anything: ${replaced.join(", ")}.`,
+        ]
+      : []),
     "It shows that records are as they were stored, not that they are true or that every change was recorded.",
     ...(log.trimmed
       ? [`Records before ${log.first} are gone. That one is taken on trust, as are older objects' baselines.`]

@@ -5,7 +5,16 @@ import { HistoryError } from "../history/errors.ts";
 import { checkReach } from "../history/past.ts";
 import { isoTime } from "../history/time.ts";
 import { timeline } from "../history/timeline.ts";
-import { pastTime, scopeOf, targetOf, unknownObject, withLog, type ScopeFlags, type Words } from "./audit-session.ts";
+import {
+  pastTime,
+  scopeOf,
+  targetOf,
+  unknownObject,
+  warn,
+  withLog,
+  type ScopeFlags,
+  type Words,
+} from "./audit-session.ts";
 import { fieldLines, headline } from "./change-text.ts";
 import { asJson, print, printable, styled } from "./terminal.ts";
 
@@ -28,6 +37,7 @@ export async function why(words: Words, flags: WhyFlags): Promise<void> {
       throw new HistoryError("not-found", `the audit log has no change to ${target.label} by ${isoTime(atMs)}`);
     }
     if (!graph) throw await unknownObject(log, target);
+    if (graph.behind) warn(`Warning: ${graph.behind.message}.`);
     await print(flags.output ? asJson(graph) : [chainText(graph), ...graph.keys.map(standingText)].join("\n"));
   });
 }

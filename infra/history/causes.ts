@@ -6,9 +6,11 @@ import { identityOf, OBJECT_KEYS, runKey } from "../events/records.ts";
 import { JetStreamError } from "../nats/bus.ts";
 import { openRecords } from "../nats/layout.ts";
 import { withKey } from "../nats/subjects.ts";
-import { sightingOf, versionEntry, type Sighting, type VersionEntry } from "./entries.ts";
+import { sightingOf, versionEntry, type GapEntry, type Sighting, type VersionEntry } from "./entries.ts";
+import { lagOf } from "./lag.ts";
 import { DISORDER_MS, latestOf, type HistoryLog } from "./log.ts";
 import { authorOf, knownFunctions, runOf, type Run } from "./runs.ts";
+import { idAt, predecessorOf } from "./succession.ts";
 import { isoTime } from "./time.ts";
 import { keptVersion } from "./timeline.ts";
 
@@ -61,6 +63,8 @@ export interface CauseGraph {
   edges: CauseEdge[];
   /** The functions that reconcile the object. Empty when a past time is explained. */
   keys: KeyStanding[];
+  /** The object has changed since, and that has not reached the log. */
+  behind?: GapEntry;
 }
 
 const ORIGINS = {
@@ -71,9 +75,12 @@ const ORIGINS = {
 };
 
 /** Why an object is as it is, or was at a time. Undefined if nothing is known of it. */
-export async function explain(log: HistoryLog, objectId: string, atMs?: number): Promise<CauseGraph | undefined> {
+export async function explain(log: HistoryLog, askedId: string, atMs?: number): Promise<CauseGraph | undefined> {
+  const objectId = await idAt(log, askedId, atMs ?? Infinity);
   const { before } = await log.around(OBJECT_KEYS + objectId, atMs ?? Infinity);
   const root = before ? sightingOf(before) : await keptVersion(log, objectId);
+  const predecessor = root ? undefined : await predecessorOf(log, objectId);
+  if (predecessor) return explain(log, predecessor.id, atMs);
   if (!root || Date.parse(root.event.time) > (atMs ?? Infinity)) return undefined;
 
   const nodes = new Map<string, CauseNode>();
@@ -126,7 +133,8 @@ export async function explain(log: HistoryLog, objectId: string, atMs?: number):
     }
   }
   const keys = atMs === undefined ? await standings(log, objectId, keyOf(root.event.data.object)) : [];
-  return { root: root.event.id, nodes: [...nodes.values()], edges, keys };
+  const behind = before && (await lagOf(log, objectId, atMs));
+  return { root: root.event.id, nodes: [...nodes.values()], edges, keys, ...(behind && { behind }) };
 }
 
 function summaryOf({ reads, ...run }: Run): RunSummary {

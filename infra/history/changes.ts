@@ -2,21 +2,15 @@ import { LRUCache } from "lru-cache";
 import { formatKind, type KubeObject } from "../../shared/index.ts";
 import type { Baseline } from "../audit/baseline.ts";
 import { DELETED, type ObjectEvent } from "../events/object-event.ts";
-import {
-  GAP_KEY,
-  identityOf,
-  LIST_KEYS,
-  LISTED,
-  OBJECT_KEYS,
-  REDACTION_KEY,
-  type ListEvent,
-} from "../events/records.ts";
+import { GAP_KEY, LIST_KEYS, LISTED, OBJECT_KEYS, REDACTION_KEY, type ListEvent } from "../events/records.ts";
 import { inChunks, pause } from "../loops/waiting.ts";
-import { token } from "../nats/subjects.ts";
+import { token, watchOf } from "../nats/subjects.ts";
 import { noticeEntry, retentionGap, sightingOf, versionEntry, type Entry } from "./entries.ts";
-import { knownKinds, type KnownKind } from "./kinds.ts";
+import type { KnownKind } from "./kinds.ts";
+import { lagUnder } from "./lag.ts";
 import { DISORDER_MS, HistoryLog, latestOf, matcherOf, type Period } from "./log.ts";
 import { isFromFirstList, type LogRecord } from "./record.ts";
+import { predecessorOf, watchesFor } from "./succession.ts";
 
 /** A change's verdict and run reach the log a little after the change does. */
 const SETTLE_MS = 300;
@@ -37,12 +31,16 @@ export async function* changes(
   { limit, ...period }: Period & { limit?: number },
   signal: AbortSignal,
 ): AsyncGenerator<Entry[]> {
-  const filter = filterOf(scope);
-  const newest = limit ? await newestOf(log, filter, period, limit, signal) : [];
+  const { watches, isShown } = await viewOf(log, scope);
+  const { kind } = scope;
+  const anyWatch =
+    kind && watches.length > 1 ? { ...kind, watch: kind.watch.split(".").with(2, "*").with(4, "*").join(".") } : kind;
+  const filter = filterOf({ ...scope, kind: anyWatch });
+  const newest = limit ? await newestOf(log, filter, isShown, period, limit, signal) : [];
   if (newest.length === limit) period.sinceMs = newest[0]?.timeMs;
   if (log.trimmed && (period.sinceMs ?? 0) < Date.parse(log.since)) yield [retentionGap(log)];
-  const describe = await describer(log, scope);
-  const keys = [GAP_KEY, REDACTION_KEY, ...(await watchesOf(log, scope)).map(({ watch }) => LIST_KEYS + watch)];
+  const describe = describer(isShown);
+  const keys = [GAP_KEY, REDACTION_KEY, ...watches.map((watch) => LIST_KEYS + watch)];
   const notices = (await Promise.all(keys.map((key) => log.within(key, period)))).flat();
   notices.sort((a, b) => a.sequence - b.sequence);
   for await (const batch of limit ? [newest] : log.scan(filter, signal, period)) {
@@ -54,11 +52,13 @@ export async function* changes(
     );
   }
   yield await describe(log, notices);
+  const lag = await lagUnder(log, filterOf(scope).slice(OBJECT_KEYS.length), period.untilMs, signal);
+  if (lag) yield [lag];
 }
 
 /** The changes that come after the log was opened, until the signal aborts. */
 export async function* followChanges(log: HistoryLog, scope: Scope, signal: AbortSignal): AsyncGenerator<Entry[]> {
-  const describe = await describer(log, scope);
+  const describe = describer((await viewOf(log, scope)).isShown);
   const isChange = matcherOf(filterOf(scope));
   const isList = matcherOf(`${LIST_KEYS}${scope.kind?.watch ?? ">"}`);
   // One filter cannot cover both changes and gaps before NATS 2.10.
@@ -80,6 +80,7 @@ export function filterOf({ kind, namespace, name }: Scope): string {
 async function newestOf(
   log: HistoryLog,
   filter: string,
+  isShown: View["isShown"],
   period: Period,
   limit: number,
   signal: AbortSignal,
@@ -89,7 +90,7 @@ async function newestOf(
     let newest: LogRecord[] = [];
     for await (const batch of log.scan(filter, signal, { ...period, after })) {
       const repeats = await inChunks(batch, async (record) => isRepeat(record, await earlierOf(log, record)));
-      newest = [...newest, ...batch.filter((_, index) => !repeats[index])].slice(-limit);
+      newest = [...newest, ...batch.filter((record, index) => !repeats[index] && isShown(record))].slice(-limit);
     }
     const isPastStart = async (): Promise<boolean> =>
       period.sinceMs !== undefined && ((await log.at(after))?.timeMs ?? Infinity) < period.sinceMs - DISORDER_MS;
@@ -116,28 +117,35 @@ function isRepeat(record: LogRecord, earlier: KubeObject | undefined): boolean {
   return !!earlier && earlier.metadata.resourceVersion === record.event<ObjectEvent>().resourceversion;
 }
 
-async function watchesOf(log: HistoryLog, { kind, namespace }: Scope): Promise<KnownKind[]> {
-  return kind ? [kind] : (await knownKinds(log)).filter(({ namespaced }) => namespaced || !namespace);
+interface View {
+  watches: string[];
+  /** A kind that is watched in two ways has each change twice, and the watch that says more is the one to show. */
+  isShown: (record: LogRecord) => boolean;
 }
 
-async function describer(
-  opened: HistoryLog,
-  scope: Scope,
-): Promise<(log: HistoryLog, records: LogRecord[]) => Promise<Entry[]>> {
-  const kinds = await watchesOf(opened, scope);
-  // A kind that is watched in two ways has each change twice, and the watch that says more is the one to show.
-  const lesser = kinds.filter((one, index) =>
-    kinds.slice(0, index).some((other) => one.watched && identityOf(other.watch) === identityOf(one.watch)),
-  );
+async function viewOf(log: HistoryLog, { kind, namespace }: Scope): Promise<View> {
+  const ends = await watchesFor(log, kind);
+  const known = (await log.catalogue()).watches;
+  return {
+    watches: [...ends.keys()].filter((watch) => !!kind || !namespace || known[watch]?.namespaced),
+    isShown(record) {
+      const prefix = [OBJECT_KEYS, LIST_KEYS].find((one) => record.key.startsWith(one));
+      const endMs = prefix ? ends.get(watchOf(record.key.slice(prefix.length))) : Infinity;
+      return endMs === undefined ? !kind : record.timeMs < endMs;
+    },
+  };
+}
+
+function describer(isShown: View["isShown"]): (log: HistoryLog, records: LogRecord[]) => Promise<Entry[]> {
   const seen = new LRUCache<string, true>({ max: EVENTS_REMEMBERED });
 
   async function describe(log: HistoryLog, record: LogRecord): Promise<Entry | undefined> {
-    if (lesser.some(({ watch }) => record.key.includes(watch))) return undefined;
+    if (!isShown(record)) return undefined;
     if (record.key.startsWith(LIST_KEYS)) {
       const event = record.event<ListEvent>();
       if (event.type !== LISTED) return undefined;
-      const { since } = (await log.catalogue()).watches[record.key.slice(LIST_KEYS.length)] ?? {};
-      if (since === event.time) return undefined;
+      const watch = record.key.slice(LIST_KEYS.length);
+      if ((await log.catalogue()).watches[watch]?.since === event.time) return (await predecessorOf(log, watch))?.gap;
       const message = `${formatKind(event.data)} was listed again; changes before this may be missing or joined`;
       return { type: "gap", time: event.time, reason: "relist", message };
     }

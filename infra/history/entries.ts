@@ -6,7 +6,8 @@ import type { HistoryLog } from "./log.ts";
 import { managersOf } from "./managers.ts";
 import type { LogRecord } from "./record.ts";
 import { authorOf } from "./runs.ts";
-import { operationOf, userOf } from "./users.ts";
+import { secretsOf } from "./secrets.ts";
+import { operationOf, userOf, wasJudged } from "./users.ts";
 
 /** Only what the records prove. All of it may be missing. */
 export interface Writer {
@@ -46,7 +47,8 @@ export interface VersionEntry {
 export interface GapEntry {
   type: "gap";
   time: string;
-  reason: "retention" | "relist" | "missing" | "unwatched";
+  /** `behind`: the cache has changes that have not reached the log yet. */
+  reason: "retention" | "relist" | "missing" | "unwatched" | "behind";
   message: string;
 }
 
@@ -79,11 +81,15 @@ export async function versionEntry(log: HistoryLog, sighting: Sighting, earlier?
   // Without the version before, an update can only be shown as what it left.
   const isListed = previous ? false : event.type === CREATED ? event.origin === "list" : !isDeleted;
   const isCut = isAbridged(object) || isAbridged(previous);
-  const shown = (version: KubeObject | undefined): unknown =>
-    contentOf(isCut && version ? { apiVersion: "", kind: "", metadata: version.metadata } : version);
+  const secrets = await secretsOf(log);
+  const shown = (stored: KubeObject | undefined): unknown => {
+    const version = stored && secrets.object(objectId, stored);
+    return contentOf(isCut && version ? { apiVersion: "", kind: "", metadata: version.metadata } : version);
+  };
+  const changes = isDeleted ? [] : differences(shown(previous), shown(object));
 
   const managers = isDeleted || isListed || isCut ? [] : managersOf(object, previous);
-  const isJudged = sequence !== undefined && !managers.some(({ subresource }) => subresource);
+  const isJudged = sequence !== undefined && wasJudged(event, managers, isCut ? [] : changes);
   const [user, run] = await Promise.all([
     isJudged ? userOf(log, objectId, event) : undefined,
     operationOf(event) === "DELETE" ? authorOf(log, objectId, event) : undefined,
@@ -100,7 +106,7 @@ export async function versionEntry(log: HistoryLog, sighting: Sighting, earlier?
     uid: event.uid,
     resourceVersion: event.resourceversion,
     origin: event.origin,
-    changes: isDeleted ? [] : differences(shown(previous), shown(object)),
+    changes,
     writer: {
       managers: [...new Set(managers.flatMap(({ manager }) => manager ?? []))],
       user,

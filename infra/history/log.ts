@@ -174,7 +174,7 @@ export class HistoryLog {
   }
 
   /** The stand-ins of each finished redaction, oldest first. */
-  async *amendments(): AsyncGenerator<{ key: string; event: AmendedEvent }> {
+  async *amendments(): AsyncGenerator<{ key: string; sequence: number; event: AmendedEvent }> {
     const { history } = this.streams;
     const redactions: LogRecord[] = [];
     for (let record = await this.#head(REDACTION_KEY); record;) {
@@ -189,7 +189,7 @@ export class HistoryLog {
       for await (const batch of history.range(">", redaction.sequence, signal, { after: data.after })) {
         for (const record of batch.map((delivery) => LogRecord.delivered(history, delivery))) {
           const event = record.type === AMENDED ? record.event<AmendedEvent>() : undefined;
-          if (event?.data.redaction === id) yield { key: record.key, event };
+          if (event?.data.redaction === id) yield { key: record.key, sequence: record.sequence, event };
         }
       }
     }

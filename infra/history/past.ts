@@ -1,17 +1,19 @@
 import type { KubeObject } from "../../shared/index.ts";
 import { PROGRESS_KEY, type Baseline, type Progress } from "../audit/baseline.ts";
 import { CREATED, DELETED, isAbridged, type ObjectEvent } from "../events/object-event.ts";
-import { OBJECT_KEYS } from "../events/records.ts";
+import { GAP_KEY, OBJECT_KEYS } from "../events/records.ts";
 import { inChunks } from "../loops/waiting.ts";
 import { token, watchOf } from "../nats/subjects.ts";
 import { REDACTED } from "../secrets/redact.ts";
 import { HistoryError } from "./errors.ts";
 import { isWatched, kindLabel } from "./kinds.ts";
+import { follows } from "./lag.ts";
 import { Lists } from "./lists.ts";
 import { DISORDER_MS, latestOf, type HistoryLog } from "./log.ts";
 import { LogRecord } from "./record.ts";
+import { secretsOf } from "./secrets.ts";
+import { idAt } from "./succession.ts";
 import { isoTime } from "./time.ts";
-import { follows } from "./timeline.ts";
 
 /** An object as it was. */
 export interface Snapshot {
@@ -31,7 +33,8 @@ interface Evidence {
 }
 
 /** An object at a time, or undefined if it did not exist. Throws if the log does not reach back that far. */
-export async function objectAt(log: HistoryLog, objectId: string, timeMs: number): Promise<Snapshot | undefined> {
+export async function objectAt(log: HistoryLog, askedId: string, timeMs: number): Promise<Snapshot | undefined> {
+  const objectId = await idAt(log, askedId, timeMs);
   const judge = await judgeFor(log, watchOf(objectId), timeMs);
   const [{ before, after }, cached] = await Promise.all([
     log.around(OBJECT_KEYS + objectId, timeMs),
@@ -44,10 +47,11 @@ export async function objectAt(log: HistoryLog, objectId: string, timeMs: number
 /** All objects of a watch at a time, by namespace and name. It reads all of the kind's records. */
 export async function kindAt(
   log: HistoryLog,
-  { watch, namespace }: { watch: string; namespace?: string },
+  { watch: asked, namespace }: { watch: string; namespace?: string },
   timeMs: number,
   signal: AbortSignal,
 ): Promise<Snapshot[]> {
+  const watch = await idAt(log, asked, timeMs);
   const judge = await judgeFor(log, watch, timeMs);
   const { state, baseline } = log.streams;
   const filter = `${watch}.${namespace ? token(namespace) : "*"}.*`;
@@ -94,11 +98,12 @@ export async function findVersion(
   { uid, resourceVersion, nearMs }: { uid: string; resourceVersion: string; nearMs?: number },
 ): Promise<Snapshot | undefined> {
   const key = OBJECT_KEYS + objectId;
+  const secrets = await secretsOf(log);
   const pick = (event: ObjectEvent | undefined): Snapshot | undefined => {
     const object = [event?.data.object, event?.data.previous].find(
       (version) => version?.metadata.uid === uid && version.metadata.resourceVersion === resourceVersion,
     );
-    return object && snapshotOf(object, watchOf(objectId));
+    return object && snapshotOf(secrets.object(objectId, object), watchOf(objectId));
   };
   let found: Snapshot | undefined;
   async function* candidates(): AsyncGenerator<ObjectEvent | undefined> {
@@ -119,7 +124,8 @@ export async function findVersion(
 }
 
 /** Throws unless the log reaches back to a time. */
-export async function checkReach(log: HistoryLog, timeMs: number, watch?: string): Promise<void> {
+export async function checkReach(log: HistoryLog, timeMs: number, asked?: string): Promise<void> {
+  const watch = asked && (await idAt(log, asked, timeMs));
   const refuse = (why: string): HistoryError =>
     new HistoryError("before-retention", `${isoTime(timeMs)} is before ${why}`);
   if (log.trimmed && timeMs < Date.parse(log.since)) {
@@ -139,14 +145,18 @@ async function judgeFor(
 ): Promise<(evidence: Evidence) => Promise<Snapshot | undefined>> {
   await checkReach(log, timeMs, watch);
   const lists = new Lists(log, watch);
-  const [watched, progress] = await Promise.all([
+  const [watched, progress, secrets] = await Promise.all([
     isWatched(log, watch),
     latestOf<Progress>(log.streams.baseline, PROGRESS_KEY),
+    secretsOf(log),
   ]);
+  let gaps: Promise<LogRecord[]> | undefined;
+  const isLossless = async (): Promise<boolean> =>
+    (await (gaps ??= log.within(GAP_KEY, { sinceMs: timeMs }))).length === 0;
   const timeOf = (event: ObjectEvent): number => Date.parse(event.time);
   // The stamp is rounded down to a second.
   const existed = ({ metadata }: KubeObject): boolean => Date.parse(metadata.creationTimestamp ?? "") + 1000 <= timeMs;
-  const as = (object: KubeObject, doubt?: string): Snapshot => snapshotOf(object, watch, doubt);
+  const as = (object: KubeObject, doubt?: string): Snapshot => snapshotOf(secrets.object(watch, object), watch, doubt);
   /** A list in between that found nothing new shows that the interruption came later. */
   const ifUnseen = async (foundMs: number, what: string, ownLists: number): Promise<string | undefined> =>
     (await lists.between(timeMs, foundMs)) > ownLists
@@ -160,9 +170,9 @@ async function judgeFor(
       after = cached;
     }
     const kept = before ? undefined : [baseline, baseline?.earlier].find((one) => one && timeOf(one) <= timeMs);
-    const isKept = !!kept;
     before ??= kept;
     const last = before?.type === DELETED ? undefined : before;
+    const isStale = !!kept && kept.time < (progress?.lapsedAt ?? "");
 
     if (after && last && follows(after, last)) {
       const isCertain = after.origin === "watch" || after.type === CREATED;
@@ -172,9 +182,13 @@ async function judgeFor(
     if (after && after.type !== CREATED) {
       const prior = after.data.previous ?? after.data.object;
       const doubt = `versions before ${after.time} are missing from the log`;
-      // Retention explains a missing record only where no later one is left.
-      if (!before || isKept) return log.trimmed ? as(prior) : existed(prior) ? as(prior, doubt) : undefined;
-      return last ? as(last.data.object, doubt) : existed(prior) ? as(prior, doubt) : undefined;
+      const isLater = Date.parse(prior.metadata.creationTimestamp ?? "") > timeMs;
+      if (last && (!isStale || isLater)) return as(last.data.object, doubt);
+      if (isLater) return undefined;
+      // Retention explains the missing record only if the log has all that came after the time.
+      const hasExpired = log.trimmed && (!before || isStale) && after !== cached && existed(prior);
+      if (!hasExpired || !(await isLossless())) return as(prior, doubt);
+      return as(prior, after.origin === "watch" ? undefined : await ifUnseen(timeOf(after), "changed", 1));
     }
     if (after && after.uid === last?.uid) return as(last.data.object, await ifUnseen(timeOf(after), "changed", 1));
     if (after && after.origin !== "watch" && existed(after.data.object)) {
@@ -187,7 +201,6 @@ async function judgeFor(
       return goneMs <= timeMs ? undefined : as(last.data.object, await ifUnseen(goneMs, "deleted", 0));
     }
     if (!watched) return as(last.data.object, "its kind is not watched now, and this is the last version seen");
-    const isStale = isKept && last.time < (progress?.lapsedAt ?? "");
     return as(last.data.object, after || isStale ? "later versions are missing from the log" : undefined);
   };
 }

@@ -6,6 +6,7 @@ import type { WriteRecord } from "../host/protocol.ts";
 import { token } from "../nats/subjects.ts";
 import { DISORDER_MS, type HistoryLog, type Period } from "./log.ts";
 import type { LogRecord } from "./record.ts";
+import { secretsOf } from "./secrets.ts";
 
 export interface Run extends RunRecord {
   id: string;
@@ -41,7 +42,8 @@ export async function* runsOf(
   signal: AbortSignal,
 ): AsyncGenerator<Run[]> {
   const filter = `run.${of.service ?? "*"}.${of.function ?? "*"}.${of.namespace ? token(of.namespace) : "*"}.*`;
-  for await (const batch of log.scan(filter, signal, period)) yield batch.map(runOf);
+  const secrets = await secretsOf(log);
+  for await (const batch of log.scan(filter, signal, period)) yield batch.map((record) => secrets.run(runOf(record)));
 }
 
 /** The run whose write an event is. UID and resourceVersions must match, so it is never a guess. */

@@ -12,8 +12,10 @@ import {
   type Sighting,
 } from "./entries.ts";
 import { isWatched } from "./kinds.ts";
+import { follows, lagOf } from "./lag.ts";
 import { Lists } from "./lists.ts";
 import { latestOf, type HistoryLog, type Period } from "./log.ts";
+import { predecessorOf } from "./succession.ts";
 import { isoTime } from "./time.ts";
 
 export interface Timeline {
@@ -27,7 +29,29 @@ export interface Timeline {
 export async function timeline(
   log: HistoryLog,
   objectId: string,
-  { sinceMs = -Infinity, untilMs = Infinity, limit = Infinity }: Period & { limit?: number } = {},
+  options: Period & { limit?: number } = {},
+): Promise<Timeline | undefined> {
+  const { sinceMs = -Infinity, untilMs = Infinity, limit = Infinity } = options;
+  const predecessor = await predecessorOf(log, objectId);
+  const startMs = Date.parse(predecessor?.gap.time ?? "");
+  if (!predecessor || startMs <= sinceMs) return watchTimeline(log, objectId, options);
+  const earlier = (most: number): Promise<Timeline | undefined> =>
+    timeline(log, predecessor.id, { sinceMs, untilMs: Math.min(untilMs, startMs - 1), limit: most });
+  const own = await watchTimeline(log, objectId, untilMs < startMs ? options : { ...options, sinceMs: startMs });
+  if (own?.more) return own;
+  const left = limit - (own?.entries.filter((entry) => "id" in entry).length ?? 0);
+  const older = await earlier(left);
+  if (own && left === 0) return { ...own, more: !!older?.more };
+  if (!older?.entries.length) return (await watchTimeline(log, objectId, options)) ?? older;
+  if (untilMs < startMs) return older;
+  const known = older.entries.filter((entry) => entry.type !== "gap" || entry.reason !== "unwatched");
+  return { entries: [...known, predecessor.gap, ...(own?.entries ?? [])], more: older.more };
+}
+
+async function watchTimeline(
+  log: HistoryLog,
+  objectId: string,
+  { sinceMs = -Infinity, untilMs = Infinity, limit = Infinity }: Period & { limit?: number },
 ): Promise<Timeline | undefined> {
   const key = OBJECT_KEYS + objectId;
   const sightings: Sighting[] = [];
@@ -74,7 +98,9 @@ export async function timeline(
   entries.push(...described.flat());
 
   const latest = (sightings.at(-1) ?? prior)?.event;
-  const ending = latest && (await endingOf(log, objectId, latest, lists, untilMs));
+  // A version from the cache is the newest there is.
+  const lag = first && first.sequence === undefined ? undefined : await lagOf(log, objectId, untilMs);
+  const ending = lag ?? (latest && (await endingOf(log, objectId, latest, lists, untilMs)));
   if (ending && Date.parse(ending.time) >= sinceMs) entries.push(ending);
   const period = { sinceMs: more || isWhole ? Date.parse(first?.event.time ?? "") : sinceMs, untilMs };
   const isRedacted = sightings.some(({ redacted }) => redacted);
@@ -92,13 +118,6 @@ export async function keptVersion(log: HistoryLog, objectId: string): Promise<Si
   const event =
     (await latestOf<ObjectEvent>(state, objectId)) ?? (await latestOf<ObjectEvent>(baseline, OBJECT_KEYS + objectId));
   return event && { objectId, event };
-}
-
-/** Whether an event is the step right after another. */
-export function follows(event: ObjectEvent, before: ObjectEvent): boolean {
-  if (before.type === DELETED) return event.type === CREATED;
-  const replaced = event.type === CREATED ? event.resourceversion : event.previousversion;
-  return before.uid === event.uid && before.resourceversion === replaced;
 }
 
 function gapBefore(event: ObjectEvent, before: ObjectEvent | undefined): GapEntry | undefined {

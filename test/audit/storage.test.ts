@@ -1,14 +1,18 @@
 import { createHash } from "node:crypto";
-import { readdir, readFile } from "node:fs/promises";
+import { mkdtemp, readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { Appender, historyHead } from "../../infra/audit/appender.ts";
 import { verify } from "../../infra/audit/verify.ts";
+import { encodeObjectEvent, UPDATED, versionOf } from "../../infra/events/object-event.ts";
+import { gapEvent } from "../../infra/events/records.ts";
 import * as queries from "../../infra/history/index.ts";
-import { textOf } from "../../infra/nats/bus.ts";
-import { openHistory, openState } from "../../infra/nats/layout.ts";
+import { startLocalNatsCluster } from "../../infra/local/nats.ts";
+import { Bus, textOf } from "../../infra/nats/bus.ts";
+import { openBaseline, openHistory, openState } from "../../infra/nats/layout.ts";
 import { watchId, withKey } from "../../infra/nats/subjects.ts";
 import { DeadLetters } from "../../infra/sinks/dead-letters.ts";
-import { ConfigMap, reconciler } from "../../shared/index.ts";
+import { ConfigMap, defineKind, reconciler } from "../../shared/index.ts";
 import { shareCluster, startRoles, type Rig } from "../bridge/rig.ts";
 import { readAll } from "../support/streams.ts";
 import { brief, command, copied } from "./world.ts";
@@ -112,6 +116,95 @@ test("objects older than retention are right, also after the cache is wiped and 
   await overfill(rig);
   expect(await stateAt(rig, Date.now(), names)).toBe("changed=2 edited=2 same=1");
   expect(await check(rig)).toMatchObject({ intact: true });
+});
+
+test("in a log that has expired records, lost ones still cause doubt, and no object exists before it was made", async () => {
+  const rig = await setUp();
+  await startRoles(rig.servers, { roles: ["audit"], history: { maxBytes: 100_000 } });
+  const { events } = rig.platform;
+  await events.put("note", "first");
+  await expect.poll(() => copied(rig.bus).then(() => true)).toBe(true);
+  await overfill(rig);
+  const asked = Date.now() - 1;
+  async function update(name: string, createdMs: number) {
+    const metadata = { name, uid: name, creationTimestamp: new Date(createdMs).toISOString() };
+    const [old, object] = [1, 2].map((n): any => ({ metadata: { ...metadata, resourceVersion: `${n}` }, spec: { n } }));
+    const change = { id: name, type: UPDATED, origin: "watch", object } as const;
+    const body = encodeObjectEvent({ ...change, current: versionOf(object), previous: versionOf(old) }, 1e6);
+    await events.publish(`object.${idOf(rig, name)}`, body);
+    await copied(rig.bus);
+  }
+  await update("old", asked - 60_000);
+  await update("young", asked + 1);
+  expect(await stateAt(rig, asked, ["old", "young"])).toBe("old=1");
+  await events.put("gap", gapEvent("1", "lost"));
+  await copied(rig.bus);
+  expect(await stateAt(rig, asked, ["old", "young"])).toBe("old=1?");
+});
+
+test("history goes on across a change of watch, hides what is secret now, and says when it is behind", async () => {
+  const rig = await setUp();
+  const audit = await startRoles(rig.servers, { roles: ["audit"] });
+  const slim = defineKind({ ...rig.kind, projection: "metadata" });
+  await rig.want([slim], "slim");
+  await startRoles(rig.servers);
+  await rig.watching();
+  await rig.create("a", { n: 1, pin: "hunter2" });
+  await expect.poll(() => rig.summaries(slim)).toEqual(["created a"]);
+  const early = Date.now();
+  await rig.want();
+  await settled(rig);
+  await rig.update("a", { n: 2 });
+  const late = await settled(rig);
+  async function wide(named: boolean) {
+    const log = await queries.openLog(rig.bus);
+    const scope = named ? { kind: await queries.resolveKind(log, "thing") } : {};
+    const all: string[] = [];
+    for await (const some of queries.changes(log, scope, {}, signal)) all.push(...some.map(brief));
+    return all;
+  }
+  const told = ["created", "gap relist", "listed spec.n=1 spec.pin=hunter2", "updated spec.n=2"];
+  expect([await story(rig, "a"), await wide(true), await wide(false)]).toEqual([told, told, told]);
+  const at = async (timeMs: number) => queries.objectAt(await queries.openLog(rig.bus), idOf(rig, "a"), timeMs);
+  expect(await at(early)).toMatchObject({ incomplete: "metadata-only" });
+
+  await rig.want([defineKind({ ...rig.kind, secret: ["spec.pin"] })]);
+  await expect.poll(async () => JSON.stringify(await rig.stored())).not.toContain("hunter2");
+  await copied(rig.bus);
+  const shown = async () => JSON.stringify([await at(late), await story(rig, "a"), await wide(false)]);
+  expect(await at(late)).toMatchObject({ incomplete: "redacted", object: { spec: { n: 2 } } });
+  expect(await shown()).not.toContain("hunter2");
+  const { stdout } = await command(rig.natsUrl, ["export"]);
+  expect([stdout.includes('"n":1'), stdout.includes("hunter2")]).toEqual([true, false]);
+
+  await audit.stop();
+  await rig.update("a", { n: 3 });
+  await expect.poll(async () => (await story(rig, "a"))?.at(-1)).toBe("gap behind");
+  expect((await wide(true)).at(-1)).toBe("gap behind");
+  expect(await queries.explain(await queries.openLog(rig.bus), idOf(rig, "a"))).toHaveProperty("behind");
+  await rig.bus.api("STREAM.DELETE.WATCHBILL_STATE");
+  expect(JSON.stringify(await at(late))).not.toContain("hunter2");
+});
+
+test.for(["one server", "a cluster"])("a former holder's late write leaves the chain whole on %s", async (where) => {
+  const rig = await setUp();
+  let { bus } = rig;
+  if (where === "a cluster") {
+    const cluster = await startLocalNatsCluster({ directory: await mkdtemp(join(rig.directory, "cluster-")) });
+    onTestFinished(cluster.stop);
+    bus = await Bus.connect(cluster.natsUrl);
+    onTestFinished(() => bus.close());
+  }
+  const [history] = await Promise.all([openHistory(bus, "create"), openBaseline(bus, "create")]);
+  const holder = async () => new Appender(history, await historyHead(history), "epoch");
+  const notes = (...positions: number[]) => positions.map((position) => ({ key: "note", body: "{}", position }));
+  const former = await holder();
+  await former.append(notes(1));
+  const next = await holder();
+  await former.append(notes(2));
+  await expect(next.append(notes(2, 3, 4))).rejects.toThrow("wrong last");
+  await (await holder()).append(notes(3, 4));
+  expect(await verify(await queries.openLog(bus), {}, signal)).toMatchObject({ intact: true, records: 4 });
 });
 
 test("a shorter age limit removes nothing before it is in the baseline", async () => {
@@ -226,6 +319,7 @@ test("redact erases a value from every file of NATS, leaves a record, and keeps 
     code: 0,
     stdout: expect.stringMatching(/erased a value from \d+ records: ticket 12/),
   });
+  expect(verified.stdout).toMatch(new RegExp(`could be anything: .*\\b${original.sequence}\\b`));
   const mark = "<redacted by watchbill>";
   await apply("later");
   expect(await story(rig, "db")).toEqual([
