@@ -63,7 +63,7 @@ export interface CauseGraph {
   edges: CauseEdge[];
   /** The functions that reconcile the object. Empty when a past time is explained. */
   keys: KeyStanding[];
-  /** The object has changed since, and that has not reached the log. */
+  /** Changes to the object have not reached the log. */
   behind?: GapEntry;
 }
 
@@ -133,7 +133,7 @@ export async function explain(log: HistoryLog, askedId: string, atMs?: number): 
     }
   }
   const keys = atMs === undefined ? await standings(log, objectId, keyOf(root.event.data.object)) : [];
-  const behind = before && (await lagOf(log, objectId, atMs));
+  const behind = await lagOf(log, objectId, atMs);
   return { root: root.event.id, nodes: [...nodes.values()], edges, keys, ...(behind && { behind }) };
 }
 

@@ -98,8 +98,7 @@ async function watchTimeline(
   entries.push(...described.flat());
 
   const latest = (sightings.at(-1) ?? prior)?.event;
-  // A version from the cache is the newest there is.
-  const lag = first && first.sequence === undefined ? undefined : await lagOf(log, objectId, untilMs);
+  const lag = await lagOf(log, objectId, untilMs);
   const ending = lag ?? (latest && (await endingOf(log, objectId, latest, lists, untilMs)));
   if (ending && Date.parse(ending.time) >= sinceMs) entries.push(ending);
   const period = { sinceMs: more || isWhole ? Date.parse(first?.event.time ?? "") : sinceMs, untilMs };

@@ -12,7 +12,7 @@ import { Bus, textOf } from "../../infra/nats/bus.ts";
 import { openBaseline, openHistory, openState } from "../../infra/nats/layout.ts";
 import { watchId, withKey } from "../../infra/nats/subjects.ts";
 import { DeadLetters } from "../../infra/sinks/dead-letters.ts";
-import { ConfigMap, defineKind, reconciler } from "../../shared/index.ts";
+import { ConfigMap, defineKind, metadataOf, reconciler } from "../../shared/index.ts";
 import { shareCluster, startRoles, type Rig } from "../bridge/rig.ts";
 import { readAll } from "../support/streams.ts";
 import { brief, command, copied } from "./world.ts";
@@ -145,7 +145,7 @@ test("in a log that has expired records, lost ones still cause doubt, and no obj
 test("history goes on across a change of watch, hides what is secret now, and says when it is behind", async () => {
   const rig = await setUp();
   const audit = await startRoles(rig.servers, { roles: ["audit"] });
-  const slim = defineKind({ ...rig.kind, projection: "metadata" });
+  const slim = metadataOf(rig.kind);
   await rig.want([slim], "slim");
   await startRoles(rig.servers);
   await rig.watching();
@@ -296,7 +296,7 @@ test("redact erases a value from every file of NATS, leaves a record, and keeps 
   ]);
 
   const done = await redact(password, "--reason", "ticket 12");
-  expect(done).toMatchObject({ code: 0, stderr: "" });
+  expect(done).toMatchObject({ code: 0, stderr: expect.stringMatching(/^(Searched \d+%\n)*$/) });
   expect(done.stdout + runtime.lines.filter((line) => !line.includes("run failed")).join()).not.toContain("hunter2");
   const plainHash = createHash("sha256").update(original.data).digest("hex");
   for (const trace of [
