@@ -152,6 +152,7 @@ export class Reflector {
         const notice = cloudEvent(LISTED, `/clusters/${CLUSTER}`, listId, {
           ...resource,
           origin,
+          secret: this.kind.secret,
         });
         await platform.events.publish(`list.${watchId(this.kind)}`, JSON.stringify(notice), STRUCTURED);
       }

@@ -26,7 +26,8 @@ export type WroteEvent = CloudEvent<
 
 /** `synced` ends the first list into a cache that was begun at `since`. */
 export type ListEvent =
-  CloudEvent<typeof LISTED, Resource & { origin: "list" | "relist" }> | CloudEvent<typeof SYNCED, { since: string }>;
+  | CloudEvent<typeof LISTED, Resource & { origin: "list" | "relist"; secret: readonly string[] }>
+  | CloudEvent<typeof SYNCED, { since: string }>;
 
 export type GapEvent = CloudEvent<typeof GAP, { reason: string; missed?: number }>;
 
