@@ -154,6 +154,7 @@ export class Reflector {
         const notice = cloudEvent(LISTED, `/clusters/${clusterId(this.kind.cluster)}`, listId, {
           ...resource,
           origin,
+          secret: this.kind.secret,
         });
         await platform.events.publish(`list.${watchId(this.kind)}`, JSON.stringify(notice), STRUCTURED);
       }

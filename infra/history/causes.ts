@@ -6,9 +6,11 @@ import { identityOf, OBJECT_KEYS, runKey } from "../events/records.ts";
 import { JetStreamError } from "../nats/bus.ts";
 import { openRecords } from "../nats/layout.ts";
 import { withKey } from "../nats/subjects.ts";
-import { sightingOf, versionEntry, type Sighting, type VersionEntry } from "./entries.ts";
+import { sightingOf, versionEntry, type GapEntry, type Sighting, type VersionEntry } from "./entries.ts";
+import { lagOf } from "./lag.ts";
 import { DISORDER_MS, latestOf, type HistoryLog } from "./log.ts";
 import { authorOf, knownFunctions, runOf, type Run } from "./runs.ts";
+import { idAt, predecessorOf } from "./succession.ts";
 import { isoTime } from "./time.ts";
 import { keptVersion } from "./timeline.ts";
 
@@ -61,6 +63,8 @@ export interface CauseGraph {
   edges: CauseEdge[];
   /** The functions that reconcile the object. Empty when a past time is explained. */
   keys: KeyStanding[];
+  /** Changes to the object have not reached the log. */
+  behind?: GapEntry;
 }
 
 const ORIGINS = {
@@ -73,15 +77,18 @@ const ORIGINS = {
 /** Why an object is as it is, or was at a time. `eventId` picks among changes of that very time. Undefined if unknown. */
 export async function explain(
   log: HistoryLog,
-  objectId: string,
+  askedId: string,
   atMs?: number,
   eventId?: string,
 ): Promise<CauseGraph | undefined> {
+  const objectId = await idAt(log, askedId, atMs ?? Infinity);
   const twins = eventId && atMs ? await log.within(OBJECT_KEYS + objectId, { sinceMs: atMs, untilMs: atMs }) : [];
   const before =
     twins.find((record) => record.event<ObjectEvent>().id === eventId) ??
     (await log.around(OBJECT_KEYS + objectId, atMs ?? Infinity)).before;
   const root = before ? sightingOf(before) : await keptVersion(log, objectId);
+  const predecessor = root ? undefined : await predecessorOf(log, objectId);
+  if (predecessor) return explain(log, predecessor.id, atMs);
   if (!root || Date.parse(root.event.time) > (atMs ?? Infinity)) return undefined;
 
   const nodes = new Map<string, CauseNode>();
@@ -134,7 +141,8 @@ export async function explain(
     }
   }
   const keys = atMs === undefined ? await standings(log, objectId, keyOf(root.event.data.object)) : [];
-  return { root: root.event.id, nodes: [...nodes.values()], edges, keys };
+  const behind = await lagOf(log, objectId, atMs);
+  return { root: root.event.id, nodes: [...nodes.values()], edges, keys, ...(behind && { behind }) };
 }
 
 function summaryOf({ reads, ...run }: Run): RunSummary {
