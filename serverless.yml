@@ -32,6 +32,7 @@ provider:
     - { apiVersion: kubeflow.org/v1, kind: PyTorchJob, plural: pytorchjobs, scope: Namespaced }
     - { apiVersion: ray.io/v1, kind: RayCluster, plural: rayclusters, scope: Namespaced }
     - { apiVersion: ray.io/v1, kind: RayJob, plural: rayjobs, scope: Namespaced }
+    - { apiVersion: externaldns.k8s.io/v1alpha1, kind: DNSEndpoint, plural: dnsendpoints, scope: Namespaced }
 
 functions:
   batch:

@@ -57,8 +57,8 @@ export async function buildImageContext(project: Project, folder: string): Promi
     minifyWhitespace: true,
     sourcemap: "linked",
     sourcesContent: false,
-    // Only the commands that work on sources need it.
-    external: ["esbuild"],
+    // Only the commands that work on sources need esbuild. An addon cannot be bundled, and ssh2's are optional.
+    external: ["esbuild", "*.node"],
     // A function may use the package's zod, as it may when it runs from its sources.
     nodePaths: [join(packageRoot, "node_modules"), dirname(packageRoot)],
     banner: { js: REQUIRE_BANNER },

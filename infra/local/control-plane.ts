@@ -14,6 +14,8 @@ export interface ControlPlaneOptions {
   apiServerProgram: string;
   /** Without it, no controllers run. */
   controllerManagerProgram: string | undefined;
+  /** Where the API server listens. Default: loopback. */
+  address?: string;
   apiServerArgs: string[];
   controllerManagerArgs: string[];
 }
@@ -33,9 +35,10 @@ export interface ControlPlane {
 }
 
 export async function startControlPlane(group: StartingGroup, options: ControlPlaneOptions): Promise<ControlPlane> {
+  const { address = LOOPBACK } = options;
   const port = await choosePort(group.directory, "kube-apiserver");
   const credentials = await prepareCredentials(group.directory);
-  const apiServerUrl = `https://${LOOPBACK}:${port}`;
+  const apiServerUrl = `https://${address}:${port}`;
   const etcd = await startEtcd(group, options.etcdProgram);
 
   const apiServer = await group.start({
@@ -43,9 +46,9 @@ export async function startControlPlane(group: StartingGroup, options: ControlPl
     program: options.apiServerProgram,
     args: [
       `--etcd-servers=${etcd.url}`,
-      `--bind-address=${LOOPBACK}`,
+      `--bind-address=${address}`,
       `--secure-port=${port}`,
-      `--advertise-address=${LOOPBACK}`,
+      `--advertise-address=${address}`,
       // The Endpoints of the `kubernetes` Service may not hold a loopback address.
       "--endpoint-reconciler-type=none",
       "--service-cluster-ip-range=10.96.0.0/16",

@@ -128,8 +128,12 @@ export async function readStatus(bus: Bus, only: string | undefined, signal: Abo
 
 /** A dead replica's last heartbeat stays until another evicts it, so only a new one counts. */
 async function listenForReplicas(control: Stream, signal: AbortSignal): Promise<Alive> {
-  const read = (): Promise<Map<string, { value: Heartbeat; sequence: number }>> =>
-    control.entries(heartbeatKey("*"), signal);
+  // Not a scan: over a slow link, that would chase the heartbeats for ever.
+  async function read(): Promise<Map<string, { value: Heartbeat; sequence: number }>> {
+    const keys = (await control.counts()).flatMap(([key]) => (key.startsWith(heartbeatKey("")) ? key : []));
+    const stored = await Promise.all(keys.map((key) => control.get<Heartbeat>(key)));
+    return new Map(stored.flatMap((heartbeat, position) => (heartbeat ? [[keys[position]!, heartbeat] as const] : [])));
+  }
   const before = await read();
   await pause(LISTEN_MS, signal);
   const alive = new Map<string, string[]>();
