@@ -92,7 +92,7 @@ export async function launchWebhook(functions: Record<string, AdmissionFunction>
   const admission = Object.entries(all).map(([fn, definition]) => {
     return { name: fn, definition, version, timeoutMs, settings: {}, concurrency: 1 };
   });
-  const service = { name, namespaces, functions: [], admission };
+  const service = { name, namespaces, functions: [], admission, sinks: [] };
   const over = createController();
   const served = OVER_HTTP ? await serveFunctions({ ...cluster, service, api, telemetry }, over.signal) : undefined;
   const done = runWebhook({ ...rest, remotes: served?.remotes, api, bus, telemetry, service, url }, over.signal);
