@@ -15,8 +15,13 @@ export async function forAll<T>(items: readonly T[], work: (item: T) => Promise<
 
 /**
  * A run that reads all of a large family is woken by each member. Resting before it ends lets their events gather,
- * so that the work of a burst grows with its size and not with its square.
+ * so that the work of a burst grows with its size and not with its square. A burst brings conflicts, so it rests after
+ * an error too.
  */
-export async function restAfter(ctx: Context, members: number): Promise<void> {
-  if (members >= LARGE) await sleep(Math.min(2 * members, 2000), undefined, { signal: ctx.signal });
+export async function thenRest<T>(ctx: Pick<Context, "signal">, members: number, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } finally {
+    if (members >= LARGE) await sleep(Math.min(2 * members, 2000), undefined, { signal: ctx.signal });
+  }
 }

@@ -1,4 +1,4 @@
-import type { ClusterRoleBinding, Context, Desired, KubeObject, ObjectOf, RoleBinding } from "watchbill";
+import type { ClusterRoleBinding, Context, Desired, Kind, KubeObject, RoleBinding } from "watchbill";
 import type { Subject } from "./kinds.ts";
 import { RBAC } from "./permissions.ts";
 import { reclaim } from "./reclaim.ts";
@@ -18,15 +18,18 @@ export async function bind(
   // A roleRef cannot be changed, so a binding that was made anew with another one has to go first.
   const existing = await ctx.get(kind, metadata);
   if (existing && (existing.roleRef.kind !== "ClusterRole" || existing.roleRef.name !== role)) {
-    await unbind(ctx, kind, existing);
+    await revoke(ctx, kind, existing);
   }
   const roleRef = { apiGroup: RBAC, kind: "ClusterRole", name: role };
   const subjects = to.map((subject) => (subject.kind === "ServiceAccount" ? subject : { apiGroup: RBAC, ...subject }));
   await reclaim(ctx, tenant, kind, { metadata, roleRef, subjects });
 }
 
-/** Deletes a binding. One that a finalizer holds back would go on granting its role, so it loses its subjects. */
-export async function unbind(ctx: Context, kind: BindingKind, binding: ObjectOf<BindingKind>): Promise<void> {
-  if (binding.metadata.finalizers?.length) await ctx.patch(kind, binding, { subjects: null });
-  await ctx.delete(kind, binding);
+/**
+ * Deletes a binding or a role, which would go on granting while a finalizer held it back. RBAC checks every other edit
+ * for escalation, so only this one works whatever the role allows.
+ */
+export async function revoke(ctx: Context, kind: Kind, object: KubeObject): Promise<void> {
+  if (object.metadata.finalizers?.length) await ctx.patch(kind, object, { metadata: { finalizers: null } });
+  await ctx.delete(kind, object);
 }

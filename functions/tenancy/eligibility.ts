@@ -9,12 +9,18 @@ export type Eligibility =
 
 /** Whether a namespace belongs to an enabled Tenant of this cluster. The caller watches both, to look again. */
 export async function eligibilityOf(ctx: Context, name: string): Promise<Eligibility> {
+  // A no can cost a claim its slice. And below the core namespace, nothing would wake the caller once the cache agrees.
+  const cached = await judge(ctx, name, false);
+  return cached.eligible ? cached : judge(ctx, name, true);
+}
+
+async function judge(ctx: Context, name: string, live: boolean): Promise<Eligibility> {
   const no = (reason: string, message: string): Eligibility => ({
     eligible: false,
     outcome: { state: "Pending", ready: false, reason, message },
   });
 
-  const namespace = await ctx.get(Namespace, name);
+  const namespace = await ctx.get(Namespace, name, { live });
   if (!namespace) return no("NamespaceMissing", `Namespace ${name} does not exist`);
   if (namespace.metadata.deletionTimestamp) return no("NamespaceTerminating", `Namespace ${name} is being deleted`);
 
@@ -23,8 +29,7 @@ export async function eligibilityOf(ctx: Context, name: string): Promise<Eligibi
   if (!tenantName || labels[LABELS.clusterUid] !== (await clusterUid(ctx))) {
     return no("NotATenantNamespace", `Namespace ${name} does not belong to a tenant of this cluster`);
   }
-  // Below the core namespace, nothing would wake the caller once the cache has caught up.
-  const tenant = (await ctx.get(Tenant, tenantName)) ?? (await ctx.get(Tenant, tenantName, { live: true }));
+  const tenant = await ctx.get(Tenant, tenantName, { live });
   if (!tenant || tenant.metadata.uid !== labels[LABELS.tenantUid] || tenant.metadata.deletionTimestamp) {
     return no("TenantMissing", `The Tenant ${tenantName} that namespace ${name} was made for is gone`);
   }

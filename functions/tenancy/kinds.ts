@@ -40,6 +40,8 @@ export interface Usage {
   granted?: Amounts;
   /** What is neither granted nor used by the namespace itself. */
   free?: Amounts;
+  /** How far its own use and what its SubNamespaces hold lie above the budget. */
+  excess?: Amounts;
   /** By the namespace and all below it. */
   used?: Amounts;
   /** The namespace and all below it. */
@@ -48,7 +50,7 @@ export interface Usage {
 
 export interface BudgetStatus extends Status {
   usage?: Usage;
-  /** The serial of the last grant that the whole subtree keeps within. */
+  /** The serial of the last grant that the whole subtree's limits keep within. */
   acknowledged?: number;
 }
 
@@ -119,6 +121,8 @@ export const SubNamespace = defineKind<{
     capacity?: Amounts;
     /** The UID of the namespace that has had its copies. */
     inheritedBy?: string;
+    /** For each inherited Secret, a digest of the versions in which source and copy agreed. */
+    secretVersions?: string[];
   };
 }>({ apiVersion, kind: "SubNamespace" });
 
@@ -147,7 +151,7 @@ export const Slice = defineKind<{
     expiry?: string | null;
     /** The nodes that it holds, which are none if too few are free. */
     reservation?: { nodes: string[]; capacity?: Amounts };
-    /** The nodes that have been cleared of other pods. */
+    /** The nodes that have been cleared of other pods. It is set, if only to none, while its user may have pods. */
     cleared?: string[];
   };
 }>({ apiVersion, kind: "Slice" });
@@ -155,7 +159,15 @@ export const Slice = defineKind<{
 export type SliceClaim = ObjectOf<typeof SliceClaim>;
 export const SliceClaim = defineKind<{
   spec: SliceShape & { slicename: string; expiry?: string | null };
-  status?: Status & { sliceUID?: string; capacity?: Amounts };
+  status?: Status & {
+    sliceUID?: string;
+    /** That of its nodes, while it is bound. */
+    capacity?: Amounts;
+    /** That of the nodes that it could not afford. It asks again once that would fit. */
+    needs?: Amounts;
+    /** The binding that it has given up, as the Slice's UID and generation. */
+    released?: string;
+  };
 }>({ apiVersion, kind: "SliceClaim" });
 
 /** One try at joining a machine. */

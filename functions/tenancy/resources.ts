@@ -81,6 +81,29 @@ export function largest(lists: readonly Resources[]): Resources {
   return combine(lists, (a, b) => (a.compare(b) > 0 ? a : b));
 }
 
+/** What `available` has of each resource, up to the amount that is wanted. */
+export function capped(available: Resources, wanted: Resources): Resources {
+  return remainder(available, remainder(available, wanted));
+}
+
+export function withoutZeros(resources: Resources): Resources {
+  return new Map([...resources].filter(([, amount]) => amount.sign > 0));
+}
+
+/** By how much each resource that the budget names is overdrawn, if it is. */
+export function excessOver(budget: Resources, taken: Resources): Resources {
+  return withoutZeros(remainder(new Map([...taken].filter(([name]) => budget.has(name))), budget));
+}
+
+/** What nodes cost under a budget, which may limit their `cpu` as `requests.cpu` or `limits.cpu`, and so on. */
+export function priceOf(capacity: Resources, budget: Resources): Resources {
+  const aliases = [...budget.keys()].flatMap((name) => {
+    const amount = capacity.get(name.replace(/^(requests|limits)\./, ""));
+    return amount ? [[name, amount] as const] : [];
+  });
+  return largest([capacity, new Map(aliases)]);
+}
+
 export function zeroed(resources: Resources): Resources {
   return new Map([...resources.keys()].map((name) => [name, Quantity.ZERO]));
 }

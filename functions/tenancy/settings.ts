@@ -13,6 +13,7 @@ export const settings = z.object({
     .default(["kube-*", "default", "edgenet", "cert-manager", "watchbill", "watchbill-system"]),
   inheritedLabels: z.array(keyPattern).default([]),
   inheritedAnnotations: z.array(keyPattern).default([]),
+  podSecurity: z.enum(["privileged", "baseline", "restricted"]).default("baseline"),
   maxDepth: z.int().min(0).max(64).default(8),
   evictOnShortage: z.boolean().default(false),
   sliceProvisioning: z.enum(["Dynamic", "Manual"]).default("Dynamic"),

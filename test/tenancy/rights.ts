@@ -26,6 +26,7 @@ export async function declaredRights(cluster: TestCluster, kube: Kube, config: s
     ]),
     ...admission.flatMap(({ definition }) => definition.reads.map((kind) => rule(kind, READ))),
     ...[...functions, ...admission].flatMap(({ definition }) => definition.permissions ?? []),
+    { apiGroups: ["authorization.k8s.io"], resources: ["subjectaccessreviews"], verbs: ["create"] },
     { apiGroups: [""], resources: ["events"], verbs: ["get", "create"] },
     { apiGroups: ["admissionregistration.k8s.io"], resources: ["*"], verbs: WRITE },
     { nonResourceURLs: ["/metrics/slis"], verbs: ["get"] },

@@ -5,6 +5,7 @@ import { checkExpiry } from "../expiry.ts";
 import { NodeContribution, Slice, SliceClaim, Tenant, TenantResourceQuota } from "../kinds.ts";
 import { pinnedKeyOf } from "../node-contribution/host-key.ts";
 import { settings } from "../settings.ts";
+import { hasReleased } from "../slices/binding.ts";
 import { checkSliceName, differenceBetween, parseDemand } from "../slices/shape.ts";
 import { amountsOf, entriesOf } from "../tenant-resource-quota/budget.ts";
 import { checkSubjects, checkTenant } from "../tenant/spec.ts";
@@ -49,8 +50,9 @@ export const slice = validator({
 
     const { namespace, name, uid } = previous.spec.claimref ?? {};
     if (!uid || !name || isDeepStrictEqual(previous.spec.claimref, object.spec.claimref)) return;
-    const claim = (await ctx.get(SliceClaim, { namespace, name }, { live: true }))?.metadata;
-    if (object.spec.claimref || (claim?.uid === uid && !claim.deletionTimestamp)) {
+    const claim = await ctx.get(SliceClaim, { namespace, name }, { live: true });
+    const isHeld = claim?.metadata.uid === uid && !claim.metadata.deletionTimestamp && !hasReleased(claim, previous);
+    if (object.spec.claimref || isHeld) {
       ctx.deny("spec.claimref: cannot change while the slice is bound; delete the claim to release it");
     }
   },

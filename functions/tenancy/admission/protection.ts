@@ -26,7 +26,7 @@ export const protectedSubNamespace = validator({
   for: SubNamespace,
   operations: ["DELETE"],
   matchConditions: [isSet("preventdeletion")],
-  reads: [Namespace],
+  reads: [Namespace, SubNamespace],
   async validate({ object: { metadata, status } }, ctx) {
     if (!status?.child) return;
     const parent = await ctx.get(Namespace, { name: metadata.namespace as string }, { live: true });

@@ -15,8 +15,7 @@ import { denyUnless, NEW_SPEC, NOT_AN_ADMINISTRATOR } from "./conditions.ts";
 export const subNamespace = mutator({
   for: SubNamespace,
   matchConditions: [NEW_SPEC],
-  reads: [Namespace, Secret],
-  permissions: [{ apiGroups: ["authorization.k8s.io"], resources: ["subjectaccessreviews"], verbs: ["create"] }],
+  reads: [Namespace],
   settings,
   async mutate({ object: sub, previous }, ctx) {
     // Mutators come before the schema's checks, which will say this better.

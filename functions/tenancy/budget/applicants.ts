@@ -5,7 +5,7 @@ import { clusterUid } from "../cluster-uid.ts";
 import { isPast } from "../expiry.ts";
 import { SubNamespace } from "../kinds.ts";
 import { LABELS } from "../labels.ts";
-import { fromAmounts, largest, NOTHING, type Resources } from "../resources.ts";
+import { fromAmounts, largest, NOTHING, priceOf, sum, type Resources } from "../resources.ts";
 import { orRefusal, Refusal } from "../status.ts";
 import { childNameOf, claimNameOf, isFederated, parseSpec } from "../subnamespace/spec.ts";
 import type { Applicant, Share } from "./divide.ts";
@@ -25,6 +25,7 @@ export async function childrenOf(
   namespace: string,
   known: SubNamespace[],
   ledger: Ledger,
+  budget: Resources,
 ): Promise<Child[]> {
   const subs = new Map(known.filter((sub) => !isCleanedUp(sub)).map((sub) => [sub.metadata.uid, sub]));
   const abandoned: Child[] = [];
@@ -48,22 +49,23 @@ export async function childrenOf(
       sub,
       child: childNameOf(sub, cluster),
       share: { serial, offer, held },
-      wants: wantsOf(sub),
+      wants: wantsOf(sub, budget),
       // One that is being deleted holds its share to the end.
       acknowledged: deletionTimestamp ? undefined : sub.status?.acknowledged,
+      excess: fromAmounts(sub.status?.usage?.excess),
       exists: !!sub.status?.child,
     };
   });
   return [...living, ...abandoned];
 }
 
-export function wantsOf(sub: SubNamespace): Applicant["wants"] {
+export function wantsOf(sub: SubNamespace, budget: Resources): Applicant["wants"] {
   if (sub.metadata.deletionTimestamp || isPast(sub.spec.expiry)) return "nothing";
   const spec = orRefusal(() => parseSpec(sub));
   if (spec instanceof Refusal) return "same";
   if (!claimNameOf(sub)) return spec.allocation;
   // Tenants can write the spec, so the price of a slice comes from the status.
-  return sub.status?.capacity ? fromAmounts(sub.status.capacity) : "nothing";
+  return sub.status?.capacity ? priceOf(fromAmounts(sub.status.capacity), budget) : "nothing";
 }
 
 /** For one that the ledger lacks: it is new or waiting, or it is older than the ledger. */
@@ -71,8 +73,8 @@ function shareIn({ status: { grant, usage, acknowledged } = {} }: SubNamespace):
   const serial = grant?.serial ?? 0;
   const isGranted = grant ? grant.granted : !!usage;
   const offer = isGranted ? fromAmounts((grant ?? usage)?.budget) : undefined;
-  if (!usage || acknowledged === serial) return { serial, offer, held: offer };
-  const reported: Resources[] = [fromAmounts(usage.budget), fromAmounts(usage.granted)];
+  if (!usage || (acknowledged === serial && !usage.excess)) return { serial, offer, held: offer };
+  const reported: Resources[] = [sum([usage.budget, usage.excess].map(fromAmounts)), fromAmounts(usage.granted)];
   return { serial, offer, held: largest([offer ?? NOTHING, ...reported]) };
 }
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fromAmounts, NOTHING, type Resources } from "../resources.ts";
-import { divide, type Applicant } from "./divide.ts";
+import { fromAmounts, NOTHING, toAmounts, type Resources } from "../resources.ts";
+import { divide, type Applicant, type Share, type Verdict } from "./divide.ts";
 
 const cpu = (count: number) => fromAmounts({ cpu: String(count) });
 const cpusOf = (resources?: Resources) => Number(resources?.get("cpu") ?? 0);
@@ -51,4 +51,18 @@ test("grants end before the ledger outgrows an annotation", () => {
   );
   expect(verdicts[1000]).toMatchObject({ offer: cpu(1) });
   expect(verdicts.at(-1)).toMatchObject({ offer: undefined, blockedBy: "count/namespaces" });
+});
+
+test("what a child still uses above a smaller grant stays charged, and only that", () => {
+  const [before, offer] = [fromAmounts({ cpu: "8", memory: "8" }), fromAmounts({ cpu: "1", memory: "1" })];
+  const heldWith = (excess: Record<string, string>, share: Share = { serial: 2, offer, held: before }) => {
+    const applicant = { name: "a", share, wants: share.offer ?? "nothing", acknowledged: 2, exists: true } as const;
+    const [{ held }] = divide(before, NOTHING, [{ ...applicant, excess: fromAmounts(excess) }]).verdicts as [Verdict];
+    return held && toAmounts(held);
+  };
+  expect(heldWith({ cpu: "4" })).toEqual({ cpu: "5", memory: "1" });
+  expect(heldWith({ cpu: "99", configmaps: "1" })).toEqual({ cpu: "8", memory: "1" });
+  expect(heldWith({})).toEqual({ cpu: "1", memory: "1" });
+  expect(heldWith({ cpu: "4" }, { serial: 2, held: before })).toEqual({ cpu: "4" });
+  expect(heldWith({}, { serial: 2, held: before })).toBeUndefined();
 });

@@ -2,12 +2,14 @@ import { Quantity } from "watchbill";
 import {
   amountOf,
   areEqual,
+  capped,
   largest,
   NOTHING,
   remainder,
   shortOf,
   sum,
   toAmounts,
+  withoutZeros,
   type Resources,
 } from "../resources.ts";
 
@@ -23,7 +25,7 @@ export interface Share {
   serial: number;
   /** What the child may have from now on. Undefined unless it is granted. */
   offer?: Resources;
-  /** What it may still have, until it acknowledges the offer. Never less than the offer. */
+  /** What it may still have, until it acknowledges the offer and uses no more. Never less than the offer. */
   held?: Resources;
 }
 
@@ -33,6 +35,8 @@ export interface Applicant {
   /** An empty list asks for no limits, `"same"` for no change, and `"nothing"` for the end of the grant. */
   wants: Resources | "same" | "nothing";
   acknowledged?: number;
+  /** What its subtree still takes up beyond the offer that it has acknowledged. */
+  excess?: Resources;
   /** Whether its namespace exists, even if it holds nothing. */
   exists: boolean;
 }
@@ -45,7 +49,8 @@ export interface Verdict extends Share {
 
 /**
  * Divides a budget among applicants, who come oldest first. What they hold together never rises above the budget, and
- * what one gives up is handed on only after it has acknowledged that. `used` is what the parent itself consumes.
+ * what one gives up is handed on only after it has acknowledged that and stopped using it. `used` is what the
+ * parent itself consumes.
  */
 export function divide(
   budget: Resources,
@@ -56,7 +61,7 @@ export function divide(
   const seats = applicants.map((applicant) => {
     const { share, acknowledged } = applicant;
     const verdict: Verdict = { ...share, offer: withoutGrowth(applicant, budget) };
-    if (acknowledged === share.serial) verdict.held = share.offer;
+    if (acknowledged === share.serial) verdict.held = stillHeld(applicant);
     const isDisplaced = !!verdict.offer && !!shortOf(unoffered, costOf(verdict.offer));
     if (isDisplaced) Object.assign(verdict, { offer: undefined, isDisplaced });
     unoffered = remainder(unoffered, costOf(verdict.offer));
@@ -92,6 +97,12 @@ export function divide(
     if (before && now ? !areEqual(before, now) : before !== now) verdict.serial++;
   }
   return { verdicts: seats.map(({ verdict }) => verdict), charged };
+}
+
+/** Lower limits stop no pod, so what still runs above the offer stays charged. */
+function stillHeld({ share: { offer, held = NOTHING }, excess = NOTHING }: Applicant): Resources | undefined {
+  const kept = withoutZeros(capped(remainder(held, offer ?? NOTHING), excess));
+  return kept.size > 0 ? sum([offer ?? NOTHING, kept]) : offer;
 }
 
 /** The present offer, less whatever the applicant no longer wants. */

@@ -42,7 +42,7 @@ export const quotaChanged = changed<Quota>(({ metadata, spec, status }) => [
   metadata.ownerReferences,
   metadata.annotations,
   spec,
-  status?.used,
+  status,
 ]);
 
 /** The serial makes each new grant change the object, so a late write that was meant for an older one conflicts. */

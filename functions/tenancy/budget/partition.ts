@@ -9,11 +9,12 @@ import {
   type Kind,
   type KubeObject,
 } from "watchbill";
-import { forAll } from "../batches.ts";
+import { forAll, thenRest } from "../batches.ts";
 import { deleteSubNamespace, FINALIZER } from "../cleanup.ts";
 import { SubNamespace, type Grant, type Usage } from "../kinds.ts";
 import { replacing } from "../merge-patch.ts";
 import {
+  excessOver,
   fromAmounts,
   largest,
   NOTHING,
@@ -27,7 +28,7 @@ import {
 import type { Settings } from "../settings.ts";
 import { childrenOf, type Child } from "./applicants.ts";
 import { divide, type Verdict } from "./divide.ts";
-import { readLedger, writeQuota, type Ledger, type Terms } from "./ledger.ts";
+import { readLedger, writeQuota, type Ledger, type Quota, type Terms } from "./ledger.ts";
 
 export const subNamespacesByNamespace = byNamespace(SubNamespace);
 
@@ -40,11 +41,15 @@ export const concernsParent = changed<SubNamespace>(({ metadata, status }) => [
   status?.usage,
 ]);
 
+interface Source {
+  kind: Kind;
+  object: KubeObject;
+}
+
 export interface Partition {
   usage: Usage;
-  /** The serial of the terms, once the whole subtree keeps within them. */
+  /** The serial of the terms, once the limits of the whole subtree keep within them. */
   acknowledged?: number;
-  children: number;
 }
 
 /**
@@ -53,17 +58,16 @@ export interface Partition {
  *
  * The limits of a tree never add up to more than its budget, because givers go first. A parent lowers its own limits in
  * the conditional write that records a grant, and tells the child afterwards. It raises them only once the child has
- * acknowledged a smaller grant, which that does only once its own children have. A crash leaves at worst a grant that
- * is recorded and not yet told, which the next run tells.
+ * acknowledged a smaller grant, which that does only once its own children have, and only by what is not reported as
+ * `excess`. A crash leaves at worst a grant that is recorded and not yet told, which the next run tells.
  */
 export async function partition(
   ctx: Context<Settings>,
   key: Required<Key>,
   terms: Terms,
-  { source, isNew = false }: { source: { kind: Kind; object: KubeObject }; isNew?: boolean },
+  { source, isNew = false }: { source: Source; isNew?: boolean },
 ): Promise<Partition> {
   const { namespace } = key;
-  const budget = terms.budget ?? NOTHING;
   const quota = isNew ? undefined : await ctx.get(ResourceQuota, key);
   const recorded = readLedger(quota);
   const known = isNew
@@ -71,7 +75,25 @@ export async function partition(
     : terms.budget && !recorded
       ? await ctx.list(SubNamespace, { namespace, live: true })
       : await ctx.lookup(subNamespacesByNamespace, namespace);
-  const children = await childrenOf(ctx, namespace, known, recorded ?? (new Map() as Ledger));
+  return thenRest(ctx, known.length, async () => {
+    const children = await childrenOf(
+      ctx,
+      namespace,
+      known,
+      recorded ?? (new Map() as Ledger),
+      terms.budget ?? NOTHING,
+    );
+    return distribute(ctx, key, terms, { source, quota, children });
+  });
+}
+
+async function distribute(
+  ctx: Context<Settings>,
+  key: Required<Key>,
+  terms: Terms,
+  { source, quota, children }: { source: Source; quota: Quota | undefined; children: Child[] },
+): Promise<Partition> {
+  const budget = terms.budget ?? NOTHING;
   const used = fromAmounts(quota?.status?.used);
   const applicants = terms.isRevoked ? children.map((child) => ({ ...child, wants: "nothing" as const })) : children;
   const { verdicts, charged } = divide(budget, used, applicants);
@@ -81,7 +103,7 @@ export async function partition(
   if (ctx.settings.evictOnShortage && displaced.length > 0) {
     const current = await ctx.get(source.kind, source.object.metadata, { live: true });
     if (current?.metadata.resourceVersion !== source.object.metadata.resourceVersion) {
-      throw new ApiError(409, "Conflict", `the budget of ${namespace} may have changed since it was read`);
+      throw new ApiError(409, "Conflict", `the budget of ${key.namespace} may have changed since it was read`);
     }
     await forAll(displaced, (sub) => deleteSubNamespace(ctx, sub));
   }
@@ -96,18 +118,24 @@ export async function partition(
 
   const below = children.flatMap(({ sub }) => sub?.status?.usage ?? []);
   const allUsed = sum([used, ...below.map((usage) => fromAmounts(usage.used))]);
+  const excess = excessOver(budget, sum([used, ...verdicts.map(({ held }) => held ?? NOTHING)]));
   const usage: Usage = {
     ...(budget.size > 0 && {
       budget: toAmounts(budget),
       granted: toAmounts(new Map([...zeroed(budget)].map(([name, zero]) => [name, charged.get(name) ?? zero]))),
       free: toAmounts(remainder(hard, used)),
     }),
+    ...(excess.size > 0 && { excess: toAmounts(excess) }),
     ...(allUsed.size > 0 && { used: toAmounts(allUsed) }),
     namespaces: below.reduce((count, { namespaces }) => count + namespaces, 1),
   };
   // A namespace that outlives its grant is counted against new ones, but has no limits to give back.
-  const isSettled = !shortOf(budget, sum(verdicts.map(({ held }) => held ?? NOTHING)));
-  return { usage, ...(isSettled && { acknowledged: terms.serial }), children: children.length };
+  const limits = decided.map(
+    ({ acknowledged, verdict: { serial, offer, held } }) => (acknowledged === serial ? offer : held) ?? NOTHING,
+  );
+  // Kubernetes admits pods by the limits in the status, so until those follow, the use can still grow.
+  const isSettled = !shortOf(budget, sum(limits)) && !shortOf(hard, fromAmounts(quota?.status?.hard));
+  return { usage, ...(isSettled && { acknowledged: terms.serial }) };
 }
 
 function grantFor({ sub, wants }: Child, { serial, offer, blockedBy }: Verdict, terms: Terms): Grant {

@@ -108,3 +108,10 @@ spec:
                       lastTransitionTime: { type: string, format: date-time }
                 sliceUID: { type: string }
                 capacity: { type: object, additionalProperties: { type: string } }
+                needs:
+                  description: The capacity of the nodes that it could not afford. It asks again once that would fit.
+                  type: object
+                  additionalProperties: { type: string }
+                released:
+                  description: The binding that it has given up, as the Slice's UID and generation.
+                  type: string

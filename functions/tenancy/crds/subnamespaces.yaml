@@ -129,10 +129,11 @@ spec:
                     budget: &amounts { type: object, additionalProperties: { type: string } }
                     granted: *amounts
                     free: *amounts
+                    excess: *amounts
                     used: *amounts
                     namespaces: { type: integer }
                 acknowledged:
-                  description: The serial of the last grant that the whole subtree keeps within.
+                  description: The serial of the last grant that the whole subtree's limits keep within.
                   type: integer
                 child:
                   description: The name of the Namespace or Tenant that it has made.
@@ -151,3 +152,7 @@ spec:
                 inheritedBy:
                   description: The UID of the namespace that has had its copies.
                   type: string
+                secretVersions:
+                  description: For each inherited Secret, a digest of the versions in which source and copy agreed.
+                  type: array
+                  items: { type: string }

@@ -84,8 +84,9 @@ spec:
                     budget: &amounts { type: object, additionalProperties: { type: string } }
                     granted: *amounts
                     free: *amounts
+                    excess: *amounts
                     used: *amounts
                     namespaces: { type: integer }
                 acknowledged:
-                  description: The serial of the last grant that the whole subtree keeps within.
+                  description: The serial of the last grant that the whole subtree's limits keep within.
                   type: integer

@@ -1,5 +1,6 @@
 import {
   ConfigMap,
+  configured,
   generationChanged,
   nativeOwnership,
   Node,
@@ -7,6 +8,7 @@ import {
   Secret,
   watch,
   type ObjectContext,
+  type Reconciler,
 } from "watchbill";
 import { deleteDependent, FINALIZER } from "../cleanup.ts";
 import { wakeAt } from "../expiry.ts";
@@ -18,6 +20,7 @@ import { settings, type Settings } from "../settings.ts";
 import { orRefusal, Refusal, reportOn } from "../status.ts";
 import { checkAllowed } from "./address.ts";
 import { followAttempt, startAttempt, withdrawToken, type Step } from "./join.ts";
+import { CLUSTER_INFO, TOKEN_NAMESPACE } from "./kubeadm.ts";
 import { keepNode, obstacleTo } from "./node.ts";
 import { withdrawReward } from "./reward.ts";
 
@@ -27,42 +30,62 @@ function nodeNameOf({ metadata, status }: NodeContribution, { nodes }: Settings)
 }
 
 /** Joins a machine to the cluster, adopts its Node, and rewards its tenant while that is Ready. */
-export default reconciler({
-  for: NodeContribution,
-  settings,
-  writes: [Node, TenantResourceQuota, { kind: Secret, live: true }, { kind: DNSEndpoint, live: true, optional: true }],
-  reads: [{ kind: ConfigMap, live: true }],
-  watches: [
-    // A mapper knows no settings, so it cannot tell where the domain starts, and names every candidate.
-    watch(Node, {
-      when: nodeChanged,
-      map: ({ metadata: { name } }) => [...name.matchAll(/\./g)].map(({ index }) => ({ name: name.slice(0, index) })),
-    }),
-    watch(TenantResourceQuota, {
-      when: generationChanged,
-      references: ({ spec }: NodeContribution) => (spec.tenant ? [{ name: spec.tenant }] : []),
-    }),
-  ],
-  permissions: [toBeOwner("nodecontributions")],
-  finalizer: FINALIZER,
+export default configured(settings, ({ nodes }) => ({ "": declare(nodes) }));
 
-  async reconcile(contribution, ctx) {
-    let step: Step | undefined;
-    await reportOn(contribution, ctx, async () => (step = await contribute(ctx, contribution)));
-    return wakeAt(step?.until);
-  },
+function declare({ namespace, sshKeySecret }: Settings["nodes"]): Reconciler {
+  return reconciler({
+    for: NodeContribution,
+    settings,
+    writes: [
+      Node,
+      TenantResourceQuota,
+      { kind: Secret, live: true, only: [{ namespace, name: sshKeySecret }] },
+      { kind: DNSEndpoint, live: true, optional: true },
+    ],
+    reads: [{ kind: ConfigMap, live: true, only: [CLUSTER_INFO] }],
+    watches: [
+      // A mapper knows no settings, so it cannot tell where the domain starts, and names every candidate.
+      watch(Node, {
+        when: nodeChanged,
+        map: ({ metadata: { name } }) => [...name.matchAll(/\./g)].map(({ index }) => ({ name: name.slice(0, index) })),
+      }),
+      watch(TenantResourceQuota, {
+        when: generationChanged,
+        references: ({ spec }: NodeContribution) => (spec.tenant ? [{ name: spec.tenant }] : []),
+      }),
+    ],
+    permissions: [
+      toBeOwner("nodecontributions"),
+      // Tokens and join details have no fixed names.
+      ...[TOKEN_NAMESPACE, namespace].map((place) => ({
+        apiGroups: [""],
+        resources: ["secrets"],
+        verbs: ["get", "create", "patch", "delete"],
+        namespace: place,
+      })),
+    ],
+    finalizer: FINALIZER,
 
-  async finalize(contribution, ctx) {
-    const name = nodeNameOf(contribution, ctx.settings);
-    const found = await ctx.get(Node, name, { live: true });
-    const node = found && nativeOwnership.isController(contribution, found) ? found : undefined;
-    if (node) await ctx.patch(Node, node, { spec: { unschedulable: true } });
-    if (node ?? contribution.status?.node) await withdrawReward(ctx, contribution.spec.tenant, name);
-    await ifServed(deleteDependent(ctx, contribution, DNSEndpoint, { namespace: ctx.settings.nodes.namespace, name }));
-    await withdrawToken(ctx, contribution);
-    if (node) await ctx.delete(Node, node);
-  },
-});
+    async reconcile(contribution, ctx) {
+      let step: Step | undefined;
+      await reportOn(contribution, ctx, async () => (step = await contribute(ctx, contribution)));
+      return wakeAt(step?.until);
+    },
+
+    async finalize(contribution, ctx) {
+      const name = nodeNameOf(contribution, ctx.settings);
+      const found = await ctx.get(Node, name, { live: true });
+      const node = found && nativeOwnership.isController(contribution, found) ? found : undefined;
+      if (node) await ctx.patch(Node, node, { spec: { unschedulable: true } });
+      if (node ?? contribution.status?.node) await withdrawReward(ctx, contribution.spec.tenant, name);
+      await ifServed(
+        deleteDependent(ctx, contribution, DNSEndpoint, { namespace: ctx.settings.nodes.namespace, name }),
+      );
+      await withdrawToken(ctx, contribution);
+      if (node) await ctx.delete(Node, node);
+    },
+  });
+}
 
 async function contribute(
   ctx: ObjectContext<NodeContribution, Settings>,

@@ -6,6 +6,9 @@ import type { NodeContribution } from "../kinds.ts";
 const TOKEN_LASTS_MS = 30 * 60_000;
 const ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789";
 
+export const CLUSTER_INFO = { namespace: "kube-public", name: "cluster-info" };
+export const TOKEN_NAMESPACE = "kube-system";
+
 /** The script comes on standard input, so that the token is in no command line. */
 export const AS_ROOT = "sudo -n sh -s";
 
@@ -27,12 +30,12 @@ export function randomText(length: number): string {
 }
 
 export function tokenKey(id: string): Key {
-  return { namespace: "kube-system", name: `bootstrap-token-${id}` };
+  return { namespace: TOKEN_NAMESPACE, name: `bootstrap-token-${id}` };
 }
 
 /** Where the cluster is and how to recognise it, from the ConfigMap that kubeadm itself reads. */
 export async function discoverCluster(ctx: Context): Promise<Cluster> {
-  const info = await ctx.get(ConfigMap, { namespace: "kube-public", name: "cluster-info" });
+  const info = await ctx.get(ConfigMap, CLUSTER_INFO);
   const kubeconfig = parse(info?.data?.kubeconfig ?? "") as {
     clusters?: { cluster?: Record<string, string> }[];
   } | null;

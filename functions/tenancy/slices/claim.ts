@@ -1,5 +1,4 @@
 import {
-  byNamespace,
   changed,
   keyOf,
   Namespace,
@@ -9,24 +8,24 @@ import {
   watch,
   type Context,
   type Key,
-  type KubeObject,
 } from "watchbill";
-import { byAge } from "../age.ts";
 import { subNamespacesByNamespace } from "../budget/partition.ts";
 import { eligibilityChanged, eligibilityOf } from "../eligibility.ts";
 import { checkExpiry, isPast, parseExpiry, wakeAt } from "../expiry.ts";
-import { Slice, SliceClaim, SubNamespace, Tenant, TenantResourceQuota, type Amounts } from "../kinds.ts";
-import { GENERATED, LABELS } from "../labels.ts";
-import { fromAmounts, largest, shortOf } from "../resources.ts";
+import { Slice, SliceClaim, SubNamespace, Tenant, TenantResourceQuota } from "../kinds.ts";
+import { GENERATED } from "../labels.ts";
 import { settings, type Settings } from "../settings.ts";
 import { failure, INSUFFICIENT_QUOTA, orRefusal, Refusal, reportOn, type Outcome } from "../status.ts";
 import { employerAmong } from "../subnamespace/slice.ts";
 import { claimNameOf } from "../subnamespace/spec.ts";
+import { claimsByNamespace, isWaiting, standingOf } from "./affordability.ts";
+import { bindingOf, hasReleased, isFor } from "./binding.ts";
 import { checkSliceName, differenceBetween, parseDemand } from "./shape.ts";
 
 type ClaimOutcome = Outcome<SliceClaim["status"] & object>;
 
-const claimsByNamespace = byNamespace(SliceClaim);
+const UNAFFORDABLE = failure("InsufficientQuota", INSUFFICIENT_QUOTA);
+
 const itsNamespace = ({ metadata }: SliceClaim): Key[] => [{ name: metadata.namespace as string }];
 
 /** Finds or makes the Slice that a claim asks for, and says when a SubNamespace has paid for it. */
@@ -41,7 +40,11 @@ export default reconciler({
     watch(SubNamespace, { map: (sub) => [claimNameOf(sub) ?? []].flat().map((name) => ({ name })) }),
     watch(ResourceQuota, { references: itsNamespace, by: "namespace", when: changed(({ spec }) => spec) }),
     watch(TenantResourceQuota, { references: itsNamespace, when: ({ type }) => type === "deleted" }),
-    watch(SliceClaim, { references: itsNamespace, by: "namespace", when: changed(isWaiting) }),
+    watch(SliceClaim, {
+      references: itsNamespace,
+      by: "namespace",
+      when: changed((claim: SliceClaim) => [isWaiting(claim), claim.status?.capacity]),
+    }),
   ],
   indexes: [claimsByNamespace, subNamespacesByNamespace],
 
@@ -55,7 +58,7 @@ export default reconciler({
     }
     await reportOn(claim, ctx, async () => {
       const outcome = hasEnded ? failure("SliceGone", "The slice has ended") : await request(ctx, claim, slice);
-      return { ...outcome, fields: { capacity: undefined, ...(outcome as ClaimOutcome).fields } };
+      return outcome && { ...outcome, fields: { capacity: undefined, ...(outcome as ClaimOutcome).fields } };
     });
     return isPast(claim.spec.expiry) ? undefined : wakeAt(parseExpiry(claim.spec.expiry));
   },
@@ -71,16 +74,11 @@ async function sliceOf(ctx: Context, claim: SliceClaim): Promise<Slice | undefin
     : cached;
 }
 
-function isFor({ metadata }: SliceClaim, slice: Slice): boolean {
-  return slice.spec.claimref?.uid === metadata.uid;
-}
-
-/** Whether it holds or awaits nodes that no grant pays for. */
-function isWaiting({ status }: SliceClaim): boolean {
-  return status?.state !== "Employed" && (status?.state !== "Failure" || !!status.sliceUID);
-}
-
-async function request(ctx: Context<Settings>, claim: SliceClaim, found: Slice | undefined): Promise<ClaimOutcome> {
+async function request(
+  ctx: Context<Settings>,
+  claim: SliceClaim,
+  found: Slice | undefined,
+): Promise<ClaimOutcome | undefined> {
   const { slicename, sliceclassname, nodeselector, expiry } = claim.spec;
   const namespace = claim.metadata.namespace as string;
   checkSliceName(slicename, "spec.slicename");
@@ -90,11 +88,21 @@ async function request(ctx: Context<Settings>, claim: SliceClaim, found: Slice |
   if (!claim.status?.sliceUID) checkExpiry(expiry, "spec.expiry");
 
   let slice = found;
-  const employer = employerAmong(await ctx.lookup(subNamespacesByNamespace, namespace), claim);
-  // Once a SubNamespace has taken it up, the grant decides, and itself lowers the limits that are checked here.
-  const isTakenUp = employer && claim.status?.capacity;
-  if (!isTakenUp && !(await fits(ctx, claim, eligibility.namespace)))
-    return failure("InsufficientQuota", INSUFFICIENT_QUOTA);
+  const own = slice && isFor(claim, slice) ? slice : undefined;
+  if (own && (own.metadata.deletionTimestamp || hasReleased(claim, own))) {
+    return claim.status?.released ? UNAFFORDABLE : pending(`Waiting for Slice ${slicename} to go`);
+  }
+  const capacity = own?.status?.reservation?.capacity;
+  let standing = await standingOf(ctx, claim, eligibility.namespace, { capacity, live: false });
+  // Anything less than paid takes something from a claim that has its slice, so the cache alone does not decide it.
+  if (own && standing.is !== "paid")
+    standing = await standingOf(ctx, claim, eligibility.namespace, { capacity, live: true });
+  if (standing.is === "unknown") return own ? undefined : UNAFFORDABLE;
+  if (standing.is === "unaffordable") {
+    // The Slice's own key frees the nodes. Remembering their size keeps the claim from taking them again at once.
+    const needs = capacity ?? claim.status?.needs;
+    return { ...UNAFFORDABLE, fields: { needs, sliceUID: undefined, released: own && bindingOf(own) } };
+  }
 
   const claimref = { apiVersion: claim.apiVersion, kind: claim.kind, ...keyOf(claim), uid: claim.metadata.uid };
   if (!slice) {
@@ -114,7 +122,6 @@ async function request(ctx: Context<Settings>, claim: SliceClaim, found: Slice |
   }
 
   const sliceUID = slice.metadata.uid;
-  const capacity = slice.status?.reservation?.capacity;
   if (
     !capacity ||
     !(claim.status?.capacity || (nativeOwnership.isController(slice, claim) && slice.status?.state === "Bound"))
@@ -122,44 +129,12 @@ async function request(ctx: Context<Settings>, claim: SliceClaim, found: Slice |
     const message = slice.status?.state === "Failure" ? `${slice.status.message}` : `Slice ${slicename} is requested`;
     return { state: "Requested", ready: false, message, fields: { sliceUID } };
   }
-  const fields = { sliceUID, capacity };
-  return employer && hasPaid(employer, capacity)
-    ? { state: "Employed", ready: true, message: `SubNamespace ${employer.metadata.name} runs on the slice`, fields }
+  const fields = { sliceUID, capacity, needs: undefined, released: undefined };
+  return standing.is === "paid"
+    ? { state: "Employed", ready: true, message: `SubNamespace ${standing.by.metadata.name} runs on the slice`, fields }
     : { state: "Bound", ready: true, message: `Bound to Slice ${slicename}`, fields };
 }
 
 function pending(message: string): ClaimOutcome {
   return { state: "Pending", ready: false, message };
-}
-
-function hasPaid({ status }: SubNamespace, capacity: Amounts): boolean {
-  const budget = status?.capacity && status.usage?.budget;
-  return !!budget && !shortOf(fromAmounts(budget), fromAmounts(capacity));
-}
-
-/** Whether this claim and the older ones that wait with it would fit the namespace's limits. It charges nothing. */
-async function fits(
-  ctx: Context,
-  claim: SliceClaim,
-  { metadata: { name: namespace, labels } }: KubeObject,
-): Promise<boolean> {
-  const key = { namespace, name: `${labels?.[LABELS.kind]}-quota` };
-  const quota = (await ctx.get(ResourceQuota, key)) ?? (await ctx.get(ResourceQuota, key, { live: true }));
-  const isCore = labels?.[LABELS.kind] === "core";
-  // A budget that is not applied yet is no absence of limits.
-  if (!quota) return !(isCore && (await ctx.get(TenantResourceQuota, namespace)));
-  const others = (await ctx.lookup(claimsByNamespace, namespace)).filter(
-    (one) => isWaiting(one) && byAge(one, claim) < 0,
-  );
-  const demands = [claim, ...others].flatMap(({ spec }) => {
-    const demand = orRefusal(() => parseDemand(spec));
-    return demand instanceof Refusal ? [] : [demand];
-  });
-  return [...fromAmounts(quota.spec?.hard)].every(([name, hard]) => {
-    const amounts = demands.map(
-      ({ requests, limits, count, terms }) =>
-        (largest([requests, limits]).get(name)?.nanos ?? 0n) * BigInt(count) * BigInt(terms.length),
-    );
-    return amounts.reduce((total, amount) => total + amount, 0n) <= hard.nanos;
-  });
 }

@@ -20,7 +20,8 @@ import { nodeChanged } from "../nodes.ts";
 import { toBeOwner } from "../permissions.ts";
 import { settings, type Settings } from "../settings.ts";
 import { failure, reportOn, type Outcome } from "../status.ts";
-import { clearNodes, vacate } from "./pods.ts";
+import { hasReleased } from "./binding.ts";
+import { clearNodes, clearStrays, vacate } from "./pods.ts";
 import { holderOf } from "./selection.ts";
 import { checkSliceName, parseDemand } from "./shape.ts";
 
@@ -49,18 +50,24 @@ export default reconciler({
 
   async reconcile(slice, ctx) {
     const [key] = claimKeyOf(slice);
-    const claim = key && ((await claimAt(ctx, slice, key, false)) ?? (await claimAt(ctx, slice, key, true)));
-    if (key && !claim) return release(ctx, slice);
+    let claim = key && (await claimAt(ctx, slice, key, false));
+    // Each of these ends the slice, and a timer can run before the cache shows that the claim was extended.
+    if (key && (!claim || hasReleased(claim, slice) || isPast(claim.spec.expiry)))
+      claim = await claimAt(ctx, slice, key, true);
+    if (key && (!claim || hasReleased(claim, slice))) return release(ctx, slice, claim);
     const expiry = (claim ? claim.spec : slice.status)?.expiry ?? undefined;
     if (isPast(expiry)) {
       await ctx.delete(Slice, slice);
       return { requeueAfter: 0 };
     }
+    // All its nodes are public again, and its last user's pods must not stay on them.
+    const hasCollapsed = slice.status?.cleared && slice.status.reservation?.nodes.length === 0;
+    const isVacant = hasCollapsed && (await vacate(ctx, slice.metadata.name));
     await reportOn(slice, ctx, async () => {
       const outcome = await provide(ctx, slice, claim);
-      return outcome && { ...outcome, fields: { cleared: undefined, ...outcome.fields, expiry } };
+      return outcome && { ...outcome, fields: { ...(isVacant && { cleared: undefined }), ...outcome.fields, expiry } };
     });
-    return wakeAt(parseExpiry(expiry));
+    return hasCollapsed && !isVacant ? { requeueAfter: VACANCY_CHECK_MS } : wakeAt(parseExpiry(expiry));
   },
 
   async finalize(slice, ctx) {
@@ -77,8 +84,13 @@ async function claimAt(ctx: Context, slice: Slice, key: Key, live: boolean): Pro
   return isIt && !claim.metadata.deletionTimestamp ? claim : undefined;
 }
 
-/** The claim is gone. A slice that was made for it goes too, and any other can be claimed again. */
-async function release(ctx: Context<Settings>, slice: Slice): Promise<Result> {
+/** The claim is gone, or has given up. A slice that was made for it goes too, and any other can be claimed again. */
+async function release(ctx: Context<Settings>, slice: Slice, claim: SliceClaim | undefined): Promise<Result> {
+  // Or the garbage collector would take the claim along.
+  if (claim && nativeOwnership.isOwner(slice, claim)) {
+    nativeOwnership.removeOwner(slice, claim);
+    await ctx.patch(SliceClaim, claim, nativeOwnership.ownerPatch(claim));
+  }
   if (slice.metadata.labels?.[LABELS.generated] === "true") await ctx.delete(Slice, slice);
   else if (!(await vacate(ctx, slice.metadata.name))) return { requeueAfter: VACANCY_CHECK_MS };
   else {
@@ -113,7 +125,17 @@ async function provide(
     nativeOwnership.setControllerReference(slice, claim);
     await ctx.patch(SliceClaim, claim, nativeOwnership.ownerPatch(claim));
   }
-  if (!isEmployed) return { state: "Bound", ready: true, message: "The slice is bound to its claim" };
-  if (!isDeepStrictEqual(slice.status?.cleared, reserved)) await clearNodes(ctx, name);
+  const cleared = slice.status?.cleared;
+  const isCleared = isDeepStrictEqual(cleared, reserved);
+  if (cleared && !isCleared && (isEmployed || cleared.length > 0)) await clearStrays(ctx, name);
+  if (!isEmployed) {
+    return {
+      state: "Bound",
+      ready: true,
+      message: "The slice is bound to its claim",
+      fields: { cleared: cleared && [] },
+    };
+  }
+  if (!isCleared) await clearNodes(ctx, name);
   return { state: "Provisioned", ready: true, message: "The nodes are private", fields: { cleared: reserved } };
 }

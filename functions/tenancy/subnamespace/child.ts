@@ -15,6 +15,8 @@ export interface Blueprint {
   slice: string | undefined;
   /** Undefined until the parent has answered. */
   terms: Terms | undefined;
+  /** Why no child may be made. One that exists is kept up all the same. */
+  obstacle: Refusal | undefined;
 }
 
 export interface Progress {
@@ -22,10 +24,13 @@ export interface Progress {
   fields: Partial<NonNullable<SubNamespace["status"]>>;
   /** What is still under way, if anything. */
   waiting?: string;
+  /** Why there is no child, if that takes a change by someone. */
+  refusal?: Refusal;
 }
 
-export function nameTaken(): Refusal {
-  return new Refusal("NameTaken", "Name is not available. Please choose another one.");
+export function nameTaken(blueprint: Blueprint): Progress {
+  const taken = new Refusal("NameTaken", "Name is not available. Please choose another one.");
+  return withoutChild({ ...blueprint, obstacle: blueprint.obstacle ?? taken });
 }
 
 /** Whether a Namespace or Tenant is this SubNamespace's child. Names alone collide too easily. */
@@ -50,10 +55,10 @@ export function childMetadata(
 }
 
 /** With no child, there is nothing that could exceed the terms. */
-export function withoutChild({ terms }: Blueprint): Progress {
-  return { fields: { child: undefined, usage: undefined, acknowledged: terms?.serial } };
+export function withoutChild({ terms, obstacle }: Blueprint): Progress {
+  return { fields: { child: undefined, usage: undefined, acknowledged: terms?.serial }, refusal: obstacle };
 }
 
-export function mayCreate({ terms }: Blueprint): boolean {
-  return !!terms && !terms.isRevoked;
+export function mayCreate({ terms, obstacle }: Blueprint): boolean {
+  return !!terms && !terms.isRevoked && !obstacle;
 }

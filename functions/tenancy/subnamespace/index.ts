@@ -102,11 +102,13 @@ async function establish(
   const { namespace: parent, tenant } = eligibility;
   const name = await childName(ctx, sub);
   // A child that exists is kept up whatever becomes of its spec, or a bad edit would shield it from its parent.
-  if (!sub.status?.child) {
+  const obstacle = orRefusal(() => {
+    if (sub.status?.child) return undefined;
     parseSpec(sub);
     checkNamespaceName(name, ctx.settings);
     checkDepth(parent, ctx.settings);
-  }
+    return undefined;
+  });
 
   const { slice, capacity } = typeof pairing === "object" ? pairing : {};
   const quota = tenant.metadata.name === parent.metadata.name ? await quotaAbove(ctx, sub) : "workspace";
@@ -116,11 +118,11 @@ async function establish(
     isRevoked: !grant.granted,
     budget: grant.budget && fromAmounts(grant.budget),
   };
-  const blueprint: Blueprint = { sub, parent, name, slice, terms };
+  const blueprint: Blueprint = { sub, parent, name, slice, terms, obstacle };
   const progress = await (sub.spec.subtenant ? keepSubtenant : keepWorkspace)(ctx, blueprint);
   const fields = { ...progress.fields, capacity, ...(!quota && { grant: undefined }) };
 
-  const spec = orRefusal(() => parseSpec(sub));
+  const spec = progress.refusal ?? orRefusal(() => parseSpec(sub));
   if (spec instanceof Refusal) return { ...failure(spec.reason, spec.message), fields };
   if (typeof pairing === "string") return { ...failure("SliceUnready", pairing), fields };
   if (!grant || grant.generation !== sub.metadata.generation || !(grant.granted || grant.blockedBy)) {
@@ -144,7 +146,7 @@ async function quotaAbove(ctx: Context, { metadata }: SubNamespace): Promise<Ten
 
 /** A core namespace without a budget has no key to answer for it, and grants anything. */
 function selfGrant(sub: SubNamespace): Grant {
-  const wants = wantsOf(sub);
+  const wants = wantsOf(sub, NOTHING);
   const kept = wants === "same" ? fromAmounts(sub.status?.usage?.budget) : wants;
   const budget = kept === "nothing" ? revokedBudget(sub, NOTHING, kept) : kept;
   const { generation } = sub.metadata;

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import {
   byNamespace,
@@ -15,7 +16,7 @@ import {
   type KubeObject,
 } from "watchbill";
 import { forAll } from "../batches.ts";
-import { TENANT_WIDE, unbind } from "../bindings.ts";
+import { TENANT_WIDE, revoke } from "../bindings.ts";
 import type { InheritanceClass, SubNamespace } from "../kinds.ts";
 import { GENERATED, LABELS } from "../labels.ts";
 import { replacingFields } from "../merge-patch.ts";
@@ -67,11 +68,20 @@ export function inherits({ spec }: SubNamespace, name: InheritanceClass): boolea
   return !!spec.workspace && (spec.workspace.inheritance?.[name] ?? ON_BY_DEFAULT.includes(name));
 }
 
-/** Brings a workspace's copies in line with its parent. `isNew`: the namespace was made in this run. */
-export async function inherit(ctx: Context, sub: SubNamespace, child: KubeObject, isNew: boolean): Promise<void> {
+/**
+ * Brings a workspace's copies in line with its parent, and gives the `secretVersions` for its status. `isNew`: the
+ * namespace was made in this run.
+ */
+export async function inherit(
+  ctx: Context,
+  sub: SubNamespace,
+  child: KubeObject,
+  isNew: boolean,
+): Promise<string[] | undefined> {
   const [from, to] = [sub.metadata.namespace as string, child.metadata.name];
   const follows = sub.spec.workspace?.sync !== false;
   const isFirst = sub.status?.inheritedBy !== child.metadata.uid;
+  const [agreed, agreeing] = [new Set(sub.status?.secretVersions), new Set<string>()];
 
   async function mirror(heritable: Heritable): Promise<void> {
     const { kind, except } = heritable;
@@ -103,15 +113,27 @@ export async function inherit(ctx: Context, sub: SubNamespace, child: KubeObject
       if (target && target.metadata.labels?.[LABELS.generated] !== "true" && !isTenantWide(name)) return;
       let source = sources.get(name);
       if (!source && !target?.metadata.labels?.[LABELS.inheritedFrom]) return;
+      if (kind === Secret && source && agreed.has(versionsOf(source, target))) {
+        return void agreeing.add(versionsOf(source, target));
+      }
       // A Secret's data is never cached, and no copy goes just because the cache lacks its source.
       if (!source || kind === Secret) source = await ctx.get(kind, { namespace: from, name }, { live: true });
-      if (source && isWanted(source) && !isToken(source)) await copy(ctx, heritable, source, to, target);
+      let copied: KubeObject | undefined;
+      if (source && isWanted(source) && !isToken(source)) copied = await copy(ctx, heritable, source, to, target);
       else if (target?.metadata.labels?.[LABELS.inheritedFrom]) await remove(ctx, kind, target);
+      if (kind === Secret && source && follows) agreeing.add(versionsOf(source, copied));
     });
   }
 
   // Rights come after the policies and limit ranges that confine them, but their removal waits for nothing.
   for (const round of isFirst ? [OTHERS, [BINDINGS]] : [[...OTHERS, BINDINGS]]) await forAll(round, mirror);
+  return agreeing.size > 0 ? [...agreeing].sort() : undefined;
+}
+
+/** Changes with any write to either, and says nothing about their data. */
+function versionsOf(source: KubeObject, copied: KubeObject | undefined): string {
+  const versions = [source, copied].map((one) => [one?.metadata.uid, one?.metadata.resourceVersion]);
+  return createHash("sha256").update(JSON.stringify(versions)).digest("base64url").slice(0, 16);
 }
 
 function isToken(object: KubeObject & { type?: string }): boolean {
@@ -124,7 +146,7 @@ async function copy(
   source: KubeObject,
   namespace: string,
   target: KubeObject | undefined,
-): Promise<void> {
+): Promise<KubeObject> {
   const payloadOf = (object: object): object =>
     Object.fromEntries(fields.map((field) => [field, (object as Record<string, unknown>)[field]]));
   const payload = payloadOf(source);
@@ -136,22 +158,22 @@ async function copy(
   const desired = { metadata: { namespace, name: source.metadata.name, labels }, ...payload };
   // Only over the version that was judged a copy, or the child's own object of that name could be overwritten.
   const apply = (over: KubeObject | null): Promise<KubeObject> => ctx.apply(kind, desired, { adopt: "unowned", over });
-  if (!target) return void (await apply(null));
+  if (!target) return apply(null);
   try {
     // Another controller would stop the repair.
     const disowned = { metadata: { ownerReferences: null } };
     const applied = await apply(target.metadata.ownerReferences ? await ctx.patch(kind, target, disowned) : target);
     // Apply leaves alone what others have added.
-    if (!isDeepStrictEqual(payloadOf(applied), payload))
-      await ctx.patch(kind, applied, replacingFields(applied, payload));
+    if (isDeepStrictEqual(payloadOf(applied), payload)) return applied;
+    return await ctx.patch(kind, applied, replacingFields(applied, payload));
   } catch (error) {
     if (!isApiError(error, 422) || !/immutable|cannot change roleRef/.test(error.message)) throw error;
     await remove(ctx, kind, target);
-    await apply(null);
+    return apply(null);
   }
 }
 
 async function remove(ctx: Context, kind: Kind, target: KubeObject): Promise<void> {
-  if (kind === RoleBinding) await unbind(ctx, RoleBinding, target as never);
+  if (kind === RoleBinding || kind === Role) await revoke(ctx, kind, target);
   else await ctx.delete(kind, target);
 }

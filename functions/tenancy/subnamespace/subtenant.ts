@@ -17,9 +17,11 @@ import {
 /** Keeps a Tenant of its own, and its budget. The tenant's and the quota's functions do the rest. */
 export async function keepSubtenant(ctx: Context<Settings>, blueprint: Blueprint): Promise<Progress> {
   const { sub, parent, name, terms } = blueprint;
-  const existing = (await ctx.get(Tenant, name)) ?? (await ctx.get(Tenant, name, { live: true }));
-  if (existing && !isChildOf(sub, existing)) throw nameTaken();
-  if (existing ? existing.metadata.deletionTimestamp : await hasRemains(ctx, blueprint)) {
+  let existing = await ctx.get(Tenant, name);
+  if (!existing || !isChildOf(sub, existing)) existing = await ctx.get(Tenant, name, { live: true });
+  const remains = existing ? undefined : await remainsOf(ctx, blueprint);
+  if (existing ? !isChildOf(sub, existing) : remains === "foreign") return nameTaken(blueprint);
+  if (remains || existing?.metadata.deletionTimestamp) {
     return { fields: {}, waiting: `Tenant ${name} is being deleted, and will be made again once it is gone` };
   }
   if (!existing && !mayCreate(blueprint)) return withoutChild(blueprint);
@@ -50,15 +52,15 @@ export async function keepSubtenant(ctx: Context<Settings>, blueprint: Blueprint
   };
 }
 
-/** Whether the namespace or the quota of an earlier Tenant is still going. Anyone else's is a name that is taken. */
-async function hasRemains(ctx: Context, { parent, name }: Blueprint): Promise<boolean> {
+/** Whether the namespace or the quota of an earlier Tenant is still going, or someone else has one of this name. */
+async function remainsOf(ctx: Context, { parent, name }: Blueprint): Promise<"going" | "foreign" | undefined> {
   const namespace = await ctx.get(Namespace, name, { live: true });
   // One that awaits another Tenant would give this one its budget.
   const quota = await ctx.get(TenantResourceQuota, name, { live: true });
   const isOurs =
     namespace?.metadata.deletionTimestamp && namespace.metadata.labels?.[LABELS.parent] === parent.metadata.name;
-  if ((namespace && !isOurs) || (quota && !quota.metadata.deletionTimestamp)) throw nameTaken();
-  return !!(namespace ?? quota);
+  if (namespace) return isOurs ? "going" : "foreign";
+  return quota && (quota.metadata.deletionTimestamp ? "going" : "foreign");
 }
 
 async function keepQuota(ctx: Context, tenant: Tenant, terms: Terms): Promise<TenantResourceQuota | undefined> {

@@ -1,6 +1,5 @@
 import { Namespace, RoleBinding, type Context } from "watchbill";
-import { restAfter } from "../batches.ts";
-import { bind, unbind } from "../bindings.ts";
+import { bind, revoke } from "../bindings.ts";
 import { SUB_QUOTA } from "../budget/ledger.ts";
 import { partition } from "../budget/partition.ts";
 import { SubNamespace, Tenant } from "../kinds.ts";
@@ -32,10 +31,10 @@ const SAME_AS_PARENT: string[] = [
 export async function keepWorkspace(ctx: Context<Settings>, blueprint: Blueprint): Promise<Progress> {
   const { sub, parent, name, terms } = blueprint;
   // If the cache has lost sight of a child that was there, its share must not be handed back.
-  const existing =
-    (await ctx.get(Namespace, name)) ??
-    (sub.status?.child ? await ctx.get(Namespace, name, { live: true }) : undefined);
-  if (existing ? !isChildOf(sub, existing) : await ctx.get(Tenant, name)) throw nameTaken();
+  let existing = await ctx.get(Namespace, name);
+  if (sub.status?.child && !(existing && isChildOf(sub, existing)))
+    existing = await ctx.get(Namespace, name, { live: true });
+  if (existing ? !isChildOf(sub, existing) : await ctx.get(Tenant, name)) return nameTaken(blueprint);
   if (existing?.metadata.deletionTimestamp) {
     return { fields: {}, waiting: `Namespace ${name} is being deleted, and will be made again once it is gone` };
   }
@@ -48,22 +47,19 @@ export async function keepWorkspace(ctx: Context<Settings>, blueprint: Blueprint
 
   const isNew = !existing;
   const source = { kind: SubNamespace, object: sub };
-  const { children = 0, ...budget } = terms
-    ? await partition(ctx, { namespace: name, name: SUB_QUOTA }, terms, { source, isNew })
-    : {};
+  const budget = terms ? await partition(ctx, { namespace: name, name: SUB_QUOTA }, terms, { source, isNew }) : {};
   // Without terms, only a child that has had its limits before may have rights.
   if (!terms && !sub.status?.usage) return { fields: {} };
   const fields = { ...budget, child: name };
   try {
     await keepOwner(ctx, sub, name);
-    await inherit(ctx, sub, namespace, isNew);
+    const secretVersions = await inherit(ctx, sub, namespace, isNew);
+    return { fields: { ...fields, secretVersions, inheritedBy: namespace.metadata.uid } };
   } catch (error) {
     // The child's users can make a copy fail, and that must not keep the parent from getting its budget back.
     await ctx.patchStatus(SubNamespace, sub, replacingFields(sub.status, fields));
     throw error;
   }
-  await restAfter(ctx, children);
-  return { fields: { ...fields, inheritedBy: namespace.metadata.uid } };
 }
 
 async function keepOwner(ctx: Context, { spec }: SubNamespace, namespace: string): Promise<void> {
@@ -72,5 +68,5 @@ async function keepOwner(ctx: Context, { spec }: SubNamespace, namespace: string
   if (name) return bind(ctx, null, RoleBinding, { metadata, to: [{ kind: "User", name }], role: OWNER_ROLE });
   const binding = await ctx.get(RoleBinding, metadata);
   // One that is inherited names the owner of a workspace above.
-  if (binding && !binding.metadata.labels?.[LABELS.inheritedFrom]) await unbind(ctx, RoleBinding, binding);
+  if (binding && !binding.metadata.labels?.[LABELS.inheritedFrom]) await revoke(ctx, RoleBinding, binding);
 }

@@ -1,5 +1,4 @@
 import { keyOf, Namespace, reconciler, ResourceQuota, watch, type Context, type Result } from "watchbill";
-import { restAfter } from "../batches.ts";
 import { CORE_QUOTA, quotaChanged, termsOn } from "../budget/ledger.ts";
 import { concernsParent, partition, subNamespacesByNamespace } from "../budget/partition.ts";
 import { deleteDependent, FINALIZER, isOrphaning } from "../cleanup.ts";
@@ -53,8 +52,7 @@ async function enforce(
 
   const source = { kind: TenantResourceQuota, object: quota };
   const terms = { ...termsOn(quota), budget };
-  const { children, ...fields } = await partition(ctx, { namespace: name, name: CORE_QUOTA }, terms, { source });
-  await restAfter(ctx, children);
+  const fields = await partition(ctx, { namespace: name, name: CORE_QUOTA }, terms, { source });
   const message = budget.size > 0 ? "Quota applied" : "No claim names a resource, so the tenant is unlimited";
   return { state: "Applied", ready: true, message, fields };
 }

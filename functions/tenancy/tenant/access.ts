@@ -8,7 +8,7 @@ import {
   type Context,
 } from "watchbill";
 import { forAll } from "../batches.ts";
-import { bind, TENANT_WIDE, unbind } from "../bindings.ts";
+import { bind, TENANT_WIDE, revoke } from "../bindings.ts";
 import { CORE_QUOTA } from "../budget/ledger.ts";
 import { deleteDependent, deleteSubtree } from "../cleanup.ts";
 import { GROUP, TenantResourceQuota, type Subject, type Tenant } from "../kinds.ts";
@@ -44,7 +44,7 @@ export async function grantAccess(ctx: Context, tenant: Tenant): Promise<void> {
     const metadata = { namespace: name, name: TENANT_WIDE + role.replace("edgenet:", ""), labels: GENERATED };
     const to = rolebindings.flatMap(({ clusterrole, subjects }) => (clusterrole === role ? subjects : []));
     const unwanted = to.length === 0 && (await ctx.get(RoleBinding, metadata));
-    if (unwanted) await unbind(ctx, RoleBinding, unwanted);
+    if (unwanted) await revoke(ctx, RoleBinding, unwanted);
     if (to.length > 0) await bind(ctx, tenant, RoleBinding, { metadata, to, role });
   }
 }
@@ -66,6 +66,6 @@ export async function revokeAccess(ctx: Context, tenant: Tenant): Promise<void> 
   const namespace = await ctx.get(Namespace, name, { live: true });
   if (!namespace || !nativeOwnership.isController(tenant, namespace)) return;
   const bindings = await ctx.list(RoleBinding, { namespace: name, live: true });
-  await forAll(bindings, (binding) => unbind(ctx, RoleBinding, binding));
+  await forAll(bindings, (binding) => revoke(ctx, RoleBinding, binding));
   await deleteSubtree(ctx, name);
 }

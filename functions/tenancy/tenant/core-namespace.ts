@@ -5,6 +5,8 @@ import { LABELS, NODE_SELECTOR, SHARED_NODES } from "../labels.ts";
 import { flowingFrom, lineageOf } from "../lineage.ts";
 import type { Settings } from "../settings.ts";
 
+const POD_SECURITY_LEVEL = "pod-security.kubernetes.io/enforce";
+
 export type TenantLabels = Record<string, string>;
 
 /** The labels by which network policies know the tenant's namespaces. */
@@ -28,7 +30,15 @@ export async function applyCoreNamespace(
   const cordon = tenant.spec.cordoned && { [LABELS.cordoned]: "true" };
   const metadata = {
     name,
-    labels: { ...flowing.labels, ...lineageOf(tenant), ...labels, ...cordon, [LABELS.kind]: "core" },
+    labels: {
+      // Without a level, any of its users could own a node. The Tenant's label, which is an administrator's, wins.
+      [POD_SECURITY_LEVEL]: ctx.settings.podSecurity,
+      ...flowing.labels,
+      ...lineageOf(tenant),
+      ...labels,
+      ...cordon,
+      [LABELS.kind]: "core",
+    },
     annotations: { ...flowing.annotations, [NODE_SELECTOR]: annotations?.[NODE_SELECTOR] ?? SHARED_NODES },
   };
   return ctx.apply(Namespace, { metadata }, { adopt: "never" });

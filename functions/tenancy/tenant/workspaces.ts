@@ -1,5 +1,5 @@
 import { changed, defineIndex, Namespace, reconciler, watch, type KubeObject } from "watchbill";
-import { restAfter } from "../batches.ts";
+import { thenRest } from "../batches.ts";
 import { Tenant } from "../kinds.ts";
 import { LABELS } from "../labels.ts";
 import { toWriteStatus } from "../permissions.ts";
@@ -25,7 +25,8 @@ export default reconciler({
       .filter(({ metadata }) => metadata.labels?.[LABELS.tenantUid] === tenant.metadata.uid)
       .map(({ metadata }) => metadata.name)
       .sort();
-    await ctx.patchStatus(Tenant, tenant, { workspaces: workspaces.length > 0 ? workspaces : null });
-    await restAfter(ctx, workspaces.length);
+    await thenRest(ctx, workspaces.length, () =>
+      ctx.patchStatus(Tenant, tenant, { workspaces: workspaces.length > 0 ? workspaces : null }),
+    );
   },
 });

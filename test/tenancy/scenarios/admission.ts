@@ -139,6 +139,8 @@ describe("admission", () => {
       expect(await pack.admin().patch(Pod, key, patch)).toMatchObject(refused("kubernetes.io/egress-bandwidth"));
     }
     const attempt = (spec: object) => pack.admin().tryCreate(Pod, at("pods", "q"), pod(spec));
+    const volumes = [{ name: "host", hostPath: { path: "/" } }];
+    expect(await attempt({ volumes })).toMatchObject(refused('violates PodSecurity "baseline'));
     expect(await attempt({ nodeName: "n1" })).toMatchObject(refused("spec.nodeName"));
     expect(await attempt({ nodeSelector: { "edge-net.io/slice": "s1" } })).toMatchObject(refused("spec.nodeSelector"));
   });

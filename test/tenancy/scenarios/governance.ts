@@ -74,7 +74,7 @@ test("chosen labels and the Pod Security level flow down the tree, and others' l
   const team = await pack.carve("flow", "team", workspace());
   const sub = await pack.carve(team, "sub", subtenant(1, OWNER));
   await pack.kube.patch(Namespace, team, { metadata: { labels: { mesh: "on" } } });
-  const labels = { "example.org/cost-centre": "42", "pod-security.kubernetes.io/enforce": "baseline" };
+  const labels = { "example.org/cost-centre": "42", "pod-security.kubernetes.io/enforce": "privileged" };
   await pack.kube.patch(Tenant, "flow", { metadata: { labels: { ...labels, private: "x" } } });
   await eventually(() => labelsOf(sub)).toMatchObject({ ...labels, "flow.tree.edge-net.io/depth": "2" });
   await pack.kube.patch(Tenant, "flow", { metadata: { labels: { "example.org/cost-centre": null } } });

@@ -75,6 +75,9 @@ describe("inheritance", () => {
     const child = await pack.carve("vault", "team", spec);
     await pack.kube.patch(Secret, at("vault", "db"), { stringData: { password: second } });
     await eventually(() => pack.kube.list(Secret, child)).toMatchObject([{ data: { password: btoa(second) } }]);
+    await pack.reaches(SubNamespace, at("vault", "team"), { secretVersions: Array(2).fill(expect.any(String)) });
+    await pack.kube.patch(Secret, at(child, "db"), { stringData: { password: "edited" } });
+    await eventually(() => pack.kube.list(Secret, child)).toMatchObject([{ data: { password: btoa(second) } }]);
     await eventually(() => namesOf(ServiceAccount, child)).toEqual(["robot"]);
     expect(await pack.tracesOf(first)).toEqual([]);
     expect(await pack.tracesOf(second)).toEqual([]);

@@ -107,6 +107,38 @@ describe("a slice", () => {
     await eventually(() => pack.kube.get(Slice, "large4")).toBeUndefined();
   });
 
+  test("costs what its nodes have, and is given up with its pods when it loses a node", async () => {
+    const budget = (cpus: number) => ({ "requests.cpu": cpus });
+    await Promise.all([
+      pack.establish("thin"),
+      pack.createQuota("thin", { claim: { initial: { resourcelist: budget(3) } } }),
+      addNodes("thin"),
+    ]);
+    const key = at("thin", "c");
+    await claim("thin", "c", "thin", 2, { nodeselector: { ...nodesIn("thin", 2).nodeselector, resources: {} } });
+    await pack.reaches(SliceClaim, key, { state: "Failure", needs: units(4) });
+    await eventually(() => pack.kube.get(Slice, "thin")).toBeUndefined();
+    expect(await nodesOf("thin")).toEqual(Array(3).fill(UNHELD));
+    expect((await pack.kube.get(SliceClaim, key))!.metadata.ownerReferences).toBeUndefined();
+
+    await pack.setBudget("thin", budget(5));
+    const child = await pack.carve("thin", "w", workspace(undefined, { sliceclaim: "c" }));
+    await pack.reaches(Slice, "thin", { state: "Provisioned" });
+    expect(await pack.limits("thin")).toEqual({ "requests.cpu": "1" });
+
+    const pods = ["thin-n1", "thin-n2"].map((name) => at(child, name));
+    for (const { name } of pods) {
+      await pack.kube.create(Pod, at(child, name), pod());
+      const body = JSON.stringify({ metadata: { name }, target: { name } });
+      await pack.kube.api.json({ method: "POST", path: `/api/v1/namespaces/${child}/pods/${name}/binding`, body });
+    }
+    await pack.kube.patch(Node, "thin-n1", { metadata: { labels: { zone: "moved" } } });
+    await pack.reaches(Slice, "thin", { cleared: ["thin-n2", "thin-n3"] });
+    expect(await Promise.all(pods.map(isTerminating))).toEqual([true, false]);
+    await pack.kube.delete(Node, "thin-n3");
+    await eventually(() => isTerminating(pods[1]!)).toBe(true);
+  });
+
   test("17: that was made by hand is frozen, serves one claim, and outlives it", async () => {
     await Promise.all([pack.establish("hand"), addNodes("hand")]);
     const patch = (change: object) => pack.admin().patch(Slice, "made", change);
@@ -135,6 +167,11 @@ describe("a slice", () => {
     await pack.kube.delete(SubNamespace, at("hand", "s"));
     await pack.reaches(Slice, "made", { state: "Bound" });
     expect(await nodesOf("hand")).toEqual(["public none made", UNHELD, UNHELD]);
+    await pack.createQuota("hand", { claim: { initial: { resourcelist: units(1) } } });
+    await pack.reaches(SliceClaim, at("hand", "c"), { state: "Failure" });
+    await pack.reaches(Slice, "made", { state: "Reserved" });
+    await pack.setBudget("hand", units(2));
+    await pack.reaches(Slice, "made", { state: "Bound" });
     await pack.kube.delete(SliceClaim, at("hand", "c"));
     expect((await pack.reaches(Slice, "made", { state: "Reserved" })).spec.claimref).toBeUndefined();
   });

@@ -94,7 +94,7 @@ describe("a workspace", () => {
     );
   });
 
-  test("keeps its grant when an increase is refused, and cannot take what the parent's pods use", async () => {
+  test("keeps its grant when an increase is refused, and cannot take what pods use", async () => {
     await pack.establishWithQuota("busy");
     const a = await pack.carve("busy", "a", workspace(2));
     const use = (cpu: string) =>
@@ -105,7 +105,13 @@ describe("a workspace", () => {
     expect(await limitsOf("busy", a)).toEqual([6, 2].map(units));
     await use("4");
     await eventually(() => limitsOf("busy", a)).toEqual([4, 4].map(units));
+
+    // What its own pods use cannot be spent again.
+    const inChild = (status: object) => pack.kube.patch(ResourceQuota, at(a, "sub-quota"), { status });
+    await inChild({ used: { cpu: "3" } });
     await resize("busy", "a", 1);
+    await eventually(() => limitsOf("busy", a)).toEqual([{ ...units(7), cpu: "5" }, units(1)]);
+    await inChild({ used: { cpu: "1" } });
     await eventually(() => limitsOf("busy", a)).toEqual([7, 1].map(units));
   });
 
@@ -179,8 +185,12 @@ describe("a subtenant", () => {
 
   test("never gets a budget that was prepared for another Tenant of its name", async () => {
     const name = childNameOf({ metadata: at("grabby", "s"), spec: {} } as SubNamespace, "");
-    await Promise.all([pack.establish("grabby"), pack.createQuota(name)]);
-    await pack.carve("grabby", "s", subtenant(1, OWNER), NAME_TAKEN);
+    await Promise.all([pack.establishWithQuota("grabby"), pack.createQuota(name)]);
+    await pack.carve("grabby", "s", subtenant(6, OWNER), NAME_TAKEN);
+    // Nor does it keep its parent's.
+    await eventually(() => pack.limits("grabby")).toEqual(units(2));
+    await pack.setBudget("grabby", units(4));
+    await eventually(() => pack.limits("grabby")).toEqual(units(4));
     await pack.kube.delete(SubNamespace, at("grabby", "s"));
     await eventually(() => pack.kube.list(SubNamespace, "grabby")).toEqual([]);
     expect([await pack.kube.get(Tenant, name), await pack.kube.get(TenantResourceQuota, name)]).toEqual([

@@ -7,10 +7,11 @@ import {
   defineKind,
   Namespace,
   NetworkPolicy,
+  Role,
   RoleBinding,
 } from "../../../shared/index.ts";
 import { eventually } from "../eventually.ts";
-import { baseline, binding, OWNER, ownerBinding, workspace } from "../manifests.ts";
+import { at, baseline, binding, OWNER, ownerBinding, user, workspace } from "../manifests.ts";
 import { condition, pack } from "../pack.ts";
 
 describe("a tenant that cannot be established", () => {
@@ -102,17 +103,20 @@ describe("disabling", () => {
     expect(await pack.kube.get(ClusterRoleBinding, "edgenet:tenants:paused-owner")).toBeDefined();
   });
 
-  test("leaves no right in a binding that a finalizer holds back", async () => {
+  test("removes a binding that a finalizer holds back", async () => {
     await pack.establish("clinging");
     const may = () => pack.can("team@example.org", { verb: "create", resource: "pods", namespace: "clinging" });
-    await pack.kube.create(
-      RoleBinding,
-      { namespace: "clinging", name: "held" },
-      { ...binding("edgenet:tenant-admin", "team@example.org"), metadata: { finalizers: ["example.org/hold"] } },
-    );
+    const held = at("clinging", "held");
+    await pack.kube.create(Role, held, { rules: [{ apiGroups: [""], resources: ["pods"], verbs: ["create"] }] });
+    await pack.kube.create(RoleBinding, held, {
+      metadata: { finalizers: ["example.org/hold"] },
+      roleRef: { kind: "Role", name: "held" },
+      subjects: [user("team@example.org")],
+    });
     await eventually(may).toBe(true);
     await pack.kube.patch(Tenant, "clinging", { spec: { enabled: false } });
     await eventually(may).toBe(false);
+    await eventually(() => pack.kube.get(RoleBinding, held)).toBeUndefined();
   });
 
   test("from the start creates nothing", async () => {

@@ -48,6 +48,7 @@ describe("an enabled tenant", () => {
     expect(namespace.metadata.labels).toEqual({
       ...matchLabels,
       "edge-net.io/kind": "core",
+      "pod-security.kubernetes.io/enforce": "baseline",
       "kubernetes.io/metadata.name": "first",
     });
     expect(namespace.metadata.annotations?.[SELECTOR]).toBe("edge-net.io/access=public,edge-net.io/slice=none");
