@@ -13,7 +13,7 @@ const WORKSPACES = 500;
 const [FEW_TENANTS, MANY_TENANTS] = [500, 5000];
 const AT_A_TIME = 32;
 /** Where each round is cut off, so that both suites with their five control planes end within six minutes. */
-const SECONDS = { workspaces: 40, fewTenants: 30, manyTenants: 180 };
+const SECONDS = { workspaces: 40, fewTenants: 30, manyTenants: 160 };
 
 interface Round {
   established: number;

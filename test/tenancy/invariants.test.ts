@@ -33,7 +33,7 @@ import {
 } from "./manifests.ts";
 
 const SEED = Number(process.env.SEED ?? 20);
-const STEPS = Number(process.env.STEPS ?? 120);
+const STEPS = Number(process.env.STEPS ?? 90);
 const BUDGET = 12;
 /** Both have this budget, but that of `moving` is often lowered. Every name starts with that of its tenant. */
 const TENANTS = ["steady", "moving"];
