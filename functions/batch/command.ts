@@ -27,7 +27,7 @@ export default command({
       }
     }, ctx.settings);
     const now = Date.now();
-    const entries = settle(contents?.entries ?? [], seen, now);
+    const entries = settle(contents?.entries ?? [], seen, now, { rebuilding: !contents });
     const snapshot: Snapshot = {
       ...seen,
       now,

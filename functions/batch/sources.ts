@@ -3,6 +3,7 @@ import type { Workload } from "./decision/snapshot.ts";
 import { askOf, partOf, type Part } from "./demand/ask.ts";
 import { countOf, podSetsOf } from "./demand/pod-sets.ts";
 import { BadWorkloadError, itemsOf, MOST_OBJECTS, reading, schedulingOf } from "./items.ts";
+import { jobStatusOf } from "./job-status.ts";
 import {
   AppWrapper,
   McadAppWrapper,
@@ -12,7 +13,7 @@ import {
   type QueueJobObject,
   type Scheduling,
 } from "./kinds.ts";
-import { DRAIN, FINALIZER, HOLD, HOLDER_UID, PRIORITY, QUEUE, STATUS } from "./labels.ts";
+import { DRAIN, FINALIZER, HOLD, HOLDER_UID, PRIORITY, QUEUE } from "./labels.ts";
 import { fromMicroTime, nowInMicros } from "./time.ts";
 
 export type JobObject = ObjectOf<typeof Job>;
@@ -80,18 +81,7 @@ export const JOBS: Source<JobObject> = {
   kind: Job,
   isWrapper: false,
   isQueued: (job) => isStillOurs(job) && isQueuedJob(job.metadata.labels),
-  statusOf({ metadata }) {
-    // The annotation may have been copied from another Job, or edited.
-    try {
-      const { uid, ...status } = JSON.parse(metadata.annotations?.[STATUS] ?? "{}") as AppWrapperStatus & {
-        uid?: string;
-      };
-      const isSound = [status.attempt, status.releasedAttempt].every((count) => Number.isSafeInteger(count ?? 0));
-      return uid === metadata.uid && isSound ? { ...status, cluster: undefined } : {};
-    } catch {
-      return {};
-    }
-  },
+  statusOf: jobStatusOf,
   schedulingOf: () => ({}),
   rankOf({ metadata }) {
     const text = metadata.labels?.[PRIORITY] ?? "0";
@@ -165,7 +155,7 @@ export function workloadOf(source: Source, object: KubeObject): Workload {
     problem: undefined,
   };
   try {
-    workload.ask = askOf(source.partsOf(object));
+    workload.ask = reading("spec", () => askOf(source.partsOf(object)));
     workload.allows = reading("clusterScheduling", () => allowedBy(scheduling));
     return Object.assign(workload, source.rankOf(object));
   } catch (error) {

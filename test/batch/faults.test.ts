@@ -65,6 +65,23 @@ test("11. crashes after the ledger's write and after the first create leave thre
   await eventually(pack.ledger, []);
 });
 
+test("after an outage, what finished is not expired, and what completed in a former member can be deleted", async () => {
+  await spawn();
+  await pack.start("late", oneJob("late", 1, 1, { schedulingSpec: { dispatchDuration: { limit: 3600 } } }));
+  await pack.halt();
+  await pack.complete("late");
+  await pack.kube.patch(AppWrapper, "late", {
+    status: { controllerfirstdispatchtimestamp: "2020-01-01T00:00:00.000000Z" },
+  });
+  await spawn();
+  await pack.reaches("late", { state: "Completed" });
+  expect(await pack.kube.get(Job, "late")).toBeDefined();
+
+  await pack.kube.patch(AppWrapper, "late", { status: { cluster: "former" } });
+  await pack.reset();
+  await eventually(pack.ledger, []);
+});
+
 test("11. a decider that stalls before its write changes nothing; and a lost ledger is rebuilt", async () => {
   const stalled = await spawn();
   await sleep(600);

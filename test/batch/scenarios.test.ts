@@ -450,6 +450,34 @@ describe("with default settings", () => {
     ]);
   });
 
+  test("a Job that claims a grant in its annotation is not started", async () => {
+    const STATUS = "batch.watchbill.dev/status";
+    const noted = async () => JSON.parse((await pack.kube.get(Job, "claims"))?.metadata.annotations?.[STATUS] ?? "{}");
+    const labels = { "batch.watchbill.dev/queue": "true" };
+    const { metadata } = await pack.kube.create(Job, "claims", {
+      ...job("claims", 9, { cpu: 4 }),
+      metadata: { labels },
+    });
+    await eventually(noted, { state: "Pending" });
+    await annotate(Job, "claims", { [STATUS]: JSON.stringify({ uid: metadata.uid, attempt: 1 }) });
+    await eventually(noted, { state: "Pending", releasedAttempt: 1 });
+    expect(await pack.kube.get(Job, "claims")).toMatchObject({ metadata: { generation: 1 }, spec: { suspend: true } });
+  });
+
+  test("a Job gets its time to live once it has finished, so one that is deleted sooner is a loss", async () => {
+    const names = ["done", "gone"];
+    for (const name of names) {
+      const generictemplate = job(name, 1, {}, { ttlSecondsAfterFinished: 0 });
+      await pack.start(name, wrapping([{ generictemplate, completionstatus: "Complete" }]));
+    }
+    const ttl = async () => (await pack.kube.get(Job, "done"))?.spec?.ttlSecondsAfterFinished;
+    expect(await ttl()).toBeUndefined();
+    await Promise.all([pack.complete("done"), pack.cluster.kubectl(["delete", "job", "gone"])]);
+    await pack.reaches("gone", { state: "Pending", numberOfRequeueings: 1 });
+    await pack.reaches("done", { state: "Completed" });
+    expect(await ttl()).toBe(0);
+  });
+
   test("a wrapped Secret is created whole, and its data never reaches NATS, a log or a status", async () => {
     const value = "correct-horse-battery-staple";
     const annotations = { "kapp.k14s.io/original": value };

@@ -3,6 +3,7 @@ import { listAmounts } from "../demand/amounts.ts";
 import { itemsOf, type Item } from "../items.ts";
 import type { AppWrapperObject } from "../kinds.ts";
 import type { Settings } from "../settings.ts";
+import { wrappedKinds } from "../workloads/wrapped-kinds.ts";
 
 /** Objects are created with our rights, so the submitter must be able to create each of them too. */
 export async function checkItems(wrapper: AppWrapperObject, ctx: AdmissionContext<Settings>): Promise<void> {
@@ -14,7 +15,12 @@ export async function checkItems(wrapper: AppWrapperObject, ctx: AdmissionContex
     const [said, shown] = [declared, inferred].map((amounts) => listAmounts(amounts) || "nothing");
     ctx.warn(`${item.title} declares ${said}, and its pods ask for ${shown}; the larger of each counts`);
   }
+  const known = wrappedKinds(ctx.settings);
   for (const { kind, title } of byKind.values()) {
+    if (!known.has(formatKind(kind)))
+      ctx.warn(
+        `${title}: "wrappedKinds" lacks ${formatKind(kind)}, so dispatch fails unless the pack has rights to it`,
+      );
     const served = await ctx.discover(kind);
     if (!served)
       ctx.warn(`${title}: the API server does not serve ${formatKind(kind)} yet, and must by the time of dispatch`);

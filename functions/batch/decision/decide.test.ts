@@ -262,6 +262,59 @@ describe("in particular", { timeout: 60_000 }, () => {
     expect(causes(decision)).toEqual({ head: `capacity/${GPU}`, "open-ended": "behind", long: "behind" });
   });
 
+  test("a head that needs two resources does not lose one while it waits for the other", async () => {
+    const decision = await after(
+      [wrapperObject("holder", oneJob("j", 1, { [GPU]: 1 }))],
+      [
+        wrapperObject("head", oneJob("j", 2, { cpu: 3, [GPU]: 4 }), { age: 400 }),
+        ...[3, 2, 1].map((age) => wrapperObject(`cpu-${age}`, oneJob("j", 1, 1), { age })),
+      ],
+    );
+    expect(granted(decision)).toEqual(["holder", "cpu-3", "cpu-2"]);
+    expect(causes(decision)).toEqual({ head: `capacity/${GPU}`, "cpu-1": "behind" });
+  });
+
+  test("a head does not lose its quota while it waits for room", async () => {
+    const subtrees = [subtreeObject("root", "", { cpu: 3 }), subtreeObject("default", "root", { cpu: 3 })];
+    const newcomers = [
+      wrapperObject("head", oneJob("j", 2, { cpu: 1, [GPU]: 4 }), { age: 400 }),
+      ...[2, 1].map((age) => wrapperObject(`cpu-${age}`, oneJob("j", 1, 1), { age })),
+    ];
+    const decision = await after([wrapperObject("holder", oneJob("j", 1, { [GPU]: 1 }))], newcomers, {}, { subtrees });
+    expect(causes(decision)).toEqual({ head: `capacity/${GPU}`, "cpu-1": "behind" });
+  });
+
+  test("a head that is pinned to a node closes that node alone", async () => {
+    const nodes = ["n1", "n2"].map((name) => nodeObject(name, { cpu: 4, [GPU]: 4 }, { name }));
+    const pinned = { schedulingSpec: { nodeSelector: { name: "n1" } } };
+    const wrappers = [
+      wrapperObject("holder", oneJob("j", 1, 3, pinned), { age: 500 }),
+      wrapperObject("head", oneJob("j", 1, { cpu: 4, [GPU]: 4 }, pinned), { age: 400 }),
+      wrapperObject("anywhere", oneJob("j", 1, 1), { age: 3 }),
+      wrapperObject("same-node", oneJob("j", 1, 1, pinned), { age: 2 }),
+      wrapperObject("its-gpu", oneJob("j", 1, { [GPU]: 1 }, pinned), { age: 1 }),
+    ];
+    const decision = decide(await snapshotOf({ nodes, wrappers }));
+    expect(causes(decision)).toEqual({ head: "nodes", "same-node": "behind", "its-gpu": "behind" });
+    expect(decision.entries[1]).toMatchObject({ uid: "anywhere", slots: [{ nodes: [["n2", 1]] }] });
+  });
+
+  test("quota is not reclaimed from a member that cannot be reached", async () => {
+    const subtrees = [
+      subtreeObject("root", "", { cpu: 4 }),
+      subtreeObject("a", "root", { cpu: 4 }),
+      subtreeObject("b", "root", { cpu: 0 }),
+    ];
+    const inLeaf = (name: string, t: string) => wrapperObject(name, oneJob("j", 1, 2), { labels: { t } });
+    const holders = [inLeaf("near", "b"), inLeaf("remote", "b")];
+    const entries = (await after([], holders, {}, { subtrees })).entries.map((entry) =>
+      entry.uid === "remote" ? { ...entry, cluster: "down" } : entry,
+    );
+    const world = { nodes: two, wrappers: [...holders, inLeaf("owner", "a")] };
+    const decision = decide(await snapshotOf(world, { preemption: true }, { subtrees, entries }));
+    expect(decision.entries.find(({ uid }) => uid === "owner")?.awaits).toEqual(["near"]);
+  });
+
   test("one that only foreign pods keep out, or its own hard quota, holds nobody else up", async () => {
     const subtrees = [
       subtreeObject("root", "", { cpu: 20 }),

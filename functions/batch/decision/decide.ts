@@ -1,6 +1,6 @@
 import { formatKey } from "watchbill";
 import { earliest } from "../time.ts";
-import type { NoQuota, NoRoom, Obstacle } from "./obstacle.ts";
+import type { NoQuota, Obstacle } from "./obstacle.ts";
 import { Pool } from "./pool.ts";
 import { Preemptor } from "./preemption.ts";
 import { treesOf } from "./quota-tree.ts";
@@ -152,13 +152,20 @@ class Pass {
     if (overCeiling) return wait(overCeiling.type === "tree" ? overCeiling : { type: "never", because: overCeiling });
     const noQuota = refusalOf(claims);
     const ahead = this.#barrier ?? this.#reservations.headInQuota(claims);
-    const headIn = (pool: Pool): Workload | undefined => ahead ?? this.#reservations.headInPool(workload, pool);
     let obstacle: Obstacle | undefined = noQuota;
     for (const pool of noQuota ? [] : pools) {
-      const head = headIn(pool);
-      const result = pool.space.place(ask, head ? "anywhere" : "best");
+      const { space } = pool;
+      const head =
+        ahead ??
+        this.#reservations.headInPool(workload, pool, space.free) ??
+        this.#reservations.headLosingQuota(workload, claims);
+      const detour = head ? undefined : this.#reservations.detour(workload, pool, space.free);
+      const around = detour && space.place(detour.ask);
+      if (around && isPlaced(around)) return void this.#grant(workload, pool, around);
+      const first = head ?? detour?.head;
+      const result = space.place(ask, first ? "anywhere" : "best");
       if (!isPlaced(result)) obstacle ??= result;
-      else if (head) obstacle = { type: "behind", head };
+      else if (first) obstacle = { type: "behind", head: first };
       else return void this.#grant(workload, pool, result);
     }
     if (obstacle?.type === "behind") {
@@ -168,9 +175,17 @@ class Pass {
 
     const because = roomiest.empty.plainRefusal(ask);
     if (because && pools.every(({ empty }) => empty.plainRefusal(ask))) return wait({ type: "never", because });
-    const open = pools.filter((pool) => !headIn(pool) && !pool.idle.plainRefusal(ask));
+    // It may make room for itself where, once holders had left, there would be enough for those ahead as well.
+    const open = pools.filter(
+      (pool) =>
+        !ahead && !this.#reservations.headInPool(workload, pool, pool.idle.free) && !pool.idle.plainRefusal(ask),
+    );
+    const confinedIn = (pool: Pool): Workload => {
+      const detour = this.#reservations.detour(workload, pool, pool.idle.free);
+      return detour ? { ...workload, ask: detour.ask } : workload;
+    };
     for (const pool of policy.preemption ? open : []) {
-      const { victims, spots } = this.#preemptor.plan(workload, claims, pool) ?? {};
+      const { victims, spots } = this.#preemptor.plan(confinedIn(pool), claims, pool) ?? {};
       if (!victims || !spots) continue;
       for (const victim of victims) this.#evict(victim, `evicted for ${formatKey(workload)}`);
       this.#grant(
@@ -181,7 +196,7 @@ class Pass {
       );
       return wait({ type: "victims", count: victims.length });
     }
-    return wait(obstacle as Obstacle, !!open[0] && this.#holdLine(workload, open[0], claims, noQuota));
+    return wait(obstacle as Obstacle, !!open[0] && this.#holdLine(confinedIn(open[0]), open[0], claims, noQuota));
   }
 
   /** A reason to wait that has nothing to do with room. */
@@ -212,7 +227,10 @@ class Pass {
     }
     if (!isDue) return this.#barrier === workload;
     if (noQuota) this.#reservations.keepQuota(workload, claims, noQuota);
-    else this.#reservations.keepRoom(workload, pool, pool.space.place(workload.ask) as NoRoom);
+    else {
+      const result = pool.space.place(workload.ask);
+      if (!isPlaced(result)) this.#reservations.keepRoom(workload, claims, pool, result);
+    }
     return true;
   }
 

@@ -44,7 +44,8 @@ export class Preemptor {
 
     const hasQuota = (): boolean => !refusalOf(claims);
     const fits = (): boolean => hasQuota() && isPlaced(pool.space.place(ask, "anywhere"));
-    const holders = [...this.entries.values()].filter(({ awaits }) => !awaits);
+    // A holder in a member that cannot be reached can give nothing back.
+    const holders = [...this.entries.values()].filter(({ awaits, cluster }) => !awaits && this.pools.has(cluster));
     const staying = holders
       .filter((entry) => !this.#isLeaving(entry))
       .sort((a, b) => this.#priorityOf(a) - this.#priorityOf(b) || oldestFirst(b, a));

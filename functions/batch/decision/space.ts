@@ -121,6 +121,16 @@ export class Space {
     return (limits.length > 0 ? limits : [refusal.shape]).flatMap(({ request }) => Object.keys(request));
   }
 
+  /** The nodes that a shape may use, and their room. Undefined if it may use them all. */
+  confinesOf({ nodes }: Shape): { names: Set<string>; free: Amounts } | undefined {
+    const eligible = this.fleet.eligible(nodes);
+    if (eligible.length === this.fleet.nodes.length) return undefined;
+    return {
+      names: new Set(eligible.map((node) => this.fleet.nodes[node]?.name ?? "")),
+      free: eligible.reduce<Tally>((sum, node) => add(sum, this.#room(node)), {}),
+    };
+  }
+
   #try(ask: Ask, where: Where): Spot[] | NoRoom {
     const spots: Spot[] = [];
     const largestFirst = ask.shapes.toSorted((a, b) => this.#size(b) - this.#size(a));

@@ -1,8 +1,12 @@
+import { isQualifiedName } from "watchbill";
 import type { DeclaredPods } from "../kinds.ts";
 import { add, fingerprint, raise, requested, type Amounts, type Tally } from "./amounts.ts";
 import { eligibilityOf, type Eligibility } from "./eligibility.ts";
 import { podRequest } from "./pod-request.ts";
 import { countOf, type PodSet } from "./pod-sets.ts";
+
+/** Their names are copied into the ledger, which all workloads share. */
+const MOST_RESOURCES = 32;
 
 /** So many pods that are alike to the scheduler. The request includes one of a node's `pods`. */
 export interface Shape {
@@ -33,8 +37,11 @@ export function partOf(sets: PodSet[], declarations: DeclaredPods[], nodeSelecto
   const stated = declarations.flatMap((pods) => shapeOf(requested(pods), countOf(pods.replicas), {}));
   const [inferred, declared] = [totalOf(found), totalOf(stated)];
   const disagree = found.length > 0 && stated.length > 0 && fingerprint(inferred) !== fingerprint(declared);
+  const demand = raise({ ...inferred }, declared);
+  const misnamed = Object.keys(demand).find((resource): boolean => !isQualifiedName(resource));
+  if (misnamed !== undefined) throw new RangeError(`"${misnamed.slice(0, 80)}" is not the name of a resource`);
   return {
-    demand: raise({ ...inferred }, declared),
+    demand,
     shapes: found.length > 0 ? found : stated,
     mismatch: disagree ? { declared, inferred } : undefined,
   };
@@ -42,6 +49,8 @@ export function partOf(sets: PodSet[], declarations: DeclaredPods[], nodeSelecto
 
 export function askOf(parts: readonly Part[]): Ask {
   const demand = parts.reduce<Tally>((sum, part) => add(sum, part.demand), {});
+  if (Object.keys(demand).length > MOST_RESOURCES)
+    throw new RangeError(`a workload may ask for at most ${MOST_RESOURCES} different resources`);
   const shapes = new Map<string, Shape>();
   for (const shape of parts.flatMap((part) => part.shapes)) {
     const id = fingerprint(shape.request) + shape.nodes.id;

@@ -4,6 +4,8 @@ import { perVersion } from "../memo.ts";
 import type { SourceId } from "../sources.ts";
 import { HEAD, QueueLedger, type LedgerObject } from "./kind.ts";
 
+export const NO_SUCH_GRANT = "the ledger has no record of its grant";
+
 interface Standing {
   /** The spec that was judged. */
   generation: number;

@@ -3,7 +3,8 @@ import { entryOf } from "../decision/decide.ts";
 import { treesOf } from "../decision/quota-tree.ts";
 import { Quotas } from "../decision/quotas.ts";
 import type { Entry } from "../decision/snapshot.ts";
-import { SOURCES } from "../sources.ts";
+import { NO_SUCH_GRANT } from "../ledger/orders.ts";
+import { JOBS, SOURCES } from "../sources.ts";
 import { ifUnavailable } from "../unavailable.ts";
 import type { Survey } from "./survey.ts";
 
@@ -13,7 +14,12 @@ const CHECKS_AT_ONCE = 64;
  * Brings the ledger's entries into line with what workloads say of themselves. Attempts only grow, so a stale cache
  * can delay a release but never invent one. An entry whose workload is not there stays, since that proves nothing.
  */
-export function settle(entries: readonly Entry[], { workloads, subtrees }: Survey, now: number): Entry[] {
+export function settle(
+  entries: readonly Entry[],
+  { workloads, subtrees }: Survey,
+  now: number,
+  { rebuilding = false } = {},
+): Entry[] {
   const settled = new Map<string, Entry>();
   for (const entry of entries) {
     if (entry.awaits || (workloads.get(entry.uid)?.released ?? 0) < entry.attempt) settled.set(entry.uid, entry);
@@ -24,7 +30,10 @@ export function settle(entries: readonly Entry[], { workloads, subtrees }: Surve
     if (workload.attempt <= workload.released) continue;
     const entry = settled.get(workload.uid);
     if (entry && !entry.awaits && entry.attempt >= workload.attempt) continue;
-    settled.set(workload.uid, entryOf(workload, workload.attempt, quotas.leavesOf(workload.labels), now));
+    const adopted = entryOf(workload, workload.attempt, quotas.leavesOf(workload.labels), now);
+    // A Job's author can write its status. It may be running all the same, so it is charged until it has stopped.
+    const isBelieved = rebuilding || workload.source !== JOBS.id;
+    settled.set(workload.uid, isBelieved ? adopted : { ...adopted, evicted: NO_SUCH_GRANT });
   }
   return [...settled.values()];
 }

@@ -7,6 +7,8 @@ import { idOf, type Order } from "../ledger/orders.ts";
 export const MOST_GRANTS = 500;
 const MOST_EVICTIONS = 500;
 const MOST_WAITS = 200;
+/** A reason may quote what a user wrote. */
+const LONGEST = { cause: 300, message: 500 };
 
 export function isUnclaimed({ uid, attempt, awaits }: Entry, { workloads }: Pick<Snapshot, "workloads">): boolean {
   const workload = workloads.get(uid);
@@ -35,7 +37,7 @@ export function ordersFor(snapshot: Snapshot, decision: Decision, standing: read
     const { workload, obstacle } = wait;
     // The workload's own function has said this already.
     if (obstacle.type === "backoff") continue;
-    const cause = causeOf(obstacle) + (wait.holdsLine ? ", first" : "");
+    const cause = causeOf(obstacle).slice(0, LONGEST.cause) + (wait.holdsLine ? ", first" : "");
     if (cause === workload.waitingFor) continue;
     const { released, generation, seenMicros, labels } = workload;
     waits.push({
@@ -48,7 +50,7 @@ export function ordersFor(snapshot: Snapshot, decision: Decision, standing: read
       priority: priorityAt(snapshot, workload),
       leaves: decision.quotas.leavesOf(labels),
       cause,
-      message: `${explain(obstacle)} (at position ${position + 1})`,
+      message: `${explain(obstacle).slice(0, LONGEST.message)} (at position ${position + 1})`,
     });
     if (waits.length === MOST_WAITS) break;
   }

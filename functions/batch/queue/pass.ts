@@ -29,7 +29,7 @@ export async function runPass(ctx: Context<Settings>): Promise<Result> {
   }
 
   const now = Date.now();
-  const entries = settle(await withoutDeparted(ctx, before?.entries ?? [], seen), seen, now);
+  const entries = settle(await withoutDeparted(ctx, before?.entries ?? [], seen), seen, now, { rebuilding: !before });
   const mostGrants = MOST_GRANTS - entries.filter((entry) => isUnclaimed(entry, seen)).length;
   const snapshot: Snapshot = { ...seen, now, policy: settings, entries, head: before?.line, mostGrants };
   const decision = decide(snapshot);

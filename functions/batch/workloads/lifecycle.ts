@@ -36,11 +36,16 @@ export async function advance(docket: Docket, driverFor: () => Driver): Promise<
 
   if (!docket.status.ending) {
     const isEvicted = order?.type === "evict" && order.attempt === docket.status.attempt;
-    const { ending, report, reviewAt }: Progress = isOverdue()
-      ? { ending: expiry(docket) }
+    const imposed: Ending | undefined = isOverdue()
+      ? expiry(docket)
       : isEvicted
-        ? { ending: { outcome: "Preempted", reason: "PreemptionTriggered", message: order.message } }
-        : await driver.run(justGranted).catch(asFailure);
+        ? { outcome: "Preempted", reason: "PreemptionTriggered", message: order.message }
+        : undefined;
+    // We may be late, and work that has finished must be neither failed nor run again.
+    const progress: Progress =
+      imposed && !docket.status.dispatchedAt ? {} : await driver.run(justGranted).catch(asFailure);
+    const { report, reviewAt } = progress;
+    const ending = progress.ending?.outcome === "Completed" ? progress.ending : (imposed ?? progress.ending);
     if (!ending) return until(earliest(reviewAt, deadline()));
     if (ending.outcome === "Completed") return release(docket, ending, report);
     await beginEnding(docket, ending);

@@ -1,6 +1,7 @@
 import {
   formatKind,
   isApiError,
+  Job,
   KindUnavailableError,
   nativeOwnership,
   TerminalError,
@@ -15,6 +16,17 @@ import { asLabelValue, ATTEMPT, RESOURCE_NAME, WRAPPER_NAME } from "../labels.ts
 import { createOrFind, isControlledBy, nameTaken } from "./creating.ts";
 import type { Docket } from "./docket.ts";
 import { holderLabels, restrictToNodes } from "./pods.ts";
+
+export function ttlOf({ manifest }: Item): number | undefined {
+  return (manifest.spec as { ttlSecondsAfterFinished?: number } | undefined)?.ttlSecondsAfterFinished ?? undefined;
+}
+
+/** A Job gets its time to live only once its end is on record. Until then, one that has gone was deleted unfinished. */
+export function isTtlWithheld(item: Item): boolean {
+  const ttl = ttlOf(item) ?? -1;
+  // A bad one is left for the API server to refuse.
+  return formatKind(item.kind) === formatKind(Job) && Number.isInteger(ttl) && ttl >= 0 && ttl < 2 ** 31;
+}
 
 /** The objects that a wrapper has made or will make. Only those that it controls, by UID, are ever touched. */
 export class WrappedObjects {
@@ -75,9 +87,18 @@ export class WrappedObjects {
     return left;
   }
 
-  #stamped({ manifest: original, name }: Item): Desired<KubeObject> {
+  async restoreTtls(items: readonly Item[]): Promise<void> {
+    for (const item of items.filter(isTtlWithheld)) {
+      const job = await this.find(item, "cached");
+      if (job) await this.docket.ctx.patch(Job, job, { spec: { ttlSecondsAfterFinished: ttlOf(item) } });
+    }
+  }
+
+  #stamped(item: Item): Desired<KubeObject> {
+    const { manifest: original, name } = item;
     const { source, object: wrapper, status, scheduling } = this.docket;
     const manifest: Manifest = structuredClone(original);
+    if (isTtlWithheld(item)) delete (manifest.spec as Record<string, unknown>).ttlSecondsAfterFinished;
     const own = manifest.metadata?.labels;
     const ours = {
       [WRAPPER_NAME]: wrapper.metadata.name,

@@ -1,4 +1,7 @@
 import { HOLD } from "../labels.ts";
+import { QueueLedger } from "../ledger/kind.ts";
+import { readLedger } from "../ledger/ledger.ts";
+import { NO_SUCH_GRANT } from "../ledger/orders.ts";
 import type { JobObject } from "../sources.ts";
 import { microTime } from "../time.ts";
 import type { Docket } from "./docket.ts";
@@ -9,7 +12,7 @@ import { anyRunning, livePods } from "./pods.ts";
 export class JobDriver implements Driver {
   constructor(private readonly docket: Docket<JobObject>) {}
 
-  async run(): Promise<Progress> {
+  async run(justGranted: boolean): Promise<Progress> {
     const { docket } = this;
     const verdict = docket.object.status?.conditions?.find(
       ({ type, status }) => status === "True" && (type === "Complete" || type === "Failed"),
@@ -27,6 +30,8 @@ export class JobDriver implements Driver {
         },
       };
     }
+    if (!justGranted && !(await this.#isInLedger()))
+      return { ending: { outcome: "Preempted", reason: "PreemptionTriggered", message: NO_SUCH_GRANT } };
     await docket.patch({ spec: { suspend: false } });
     await docket.save({ state: "Running", dispatchedAt: microTime() }, ["Dispatched", "AppWrapperRunnable"]);
     return {};
@@ -40,6 +45,14 @@ export class JobDriver implements Driver {
 
   async tidy(): Promise<void> {
     await this.docket.patch({ spec: { suspend: true } });
+  }
+
+  /** Its author can write its status, so that alone starts nothing. */
+  async #isInLedger(): Promise<boolean> {
+    const { ctx, object, status } = this.docket;
+    const { contents } = await readLedger((name) => ctx.get(QueueLedger, name, { live: true }));
+    const entry = contents?.entries.find(({ uid }) => uid === object.metadata.uid);
+    return !!entry && entry.attempt === status.attempt && !entry.awaits && !entry.evicted;
   }
 
   async #hasPods(): Promise<boolean> {

@@ -2,7 +2,7 @@ import { inCluster, TerminalError, type Kind } from "watchbill";
 import type { AppWrapperObject } from "../kinds.ts";
 import { HUB_UID, IS_DISPATCHED } from "../labels.ts";
 import { membersOf } from "../settings.ts";
-import { isFinal } from "../sources.ts";
+import { holdsGrant, isFinal } from "../sources.ts";
 import { microTime } from "../time.ts";
 import { ifUnavailable } from "../unavailable.ts";
 import { createOrFind, nameTaken } from "./creating.ts";
@@ -36,9 +36,12 @@ export class RemoteDriver implements Driver {
   }
 
   async stop(): Promise<Remains> {
+    const { ctx, status } = this.docket;
+    // Nothing runs there any more, and we have no way left to reach the copy.
+    if (!holdsGrant(status) && !ctx.settings.agentConfigs.some(({ name }) => name === status.cluster)) return "nothing";
     const remove = async (): Promise<Remains> => {
-      const copy = this.docket.status.cluster && (await this.#find(true));
-      return !copy || (await this.docket.ctx.delete(this.#kind, copy)) ? "nothing" : "objects";
+      const copy = status.cluster && (await this.#find(true));
+      return !copy || (await ctx.delete(this.#kind, copy)) ? "nothing" : "objects";
     };
     return (await remove().catch(ifUnavailable)) ?? "unwatched";
   }

@@ -6,7 +6,7 @@ import type { AppWrapperObject, PodObject } from "../kinds.ts";
 import { earliest, microTime } from "../time.ts";
 import type { Changes, Docket, Step } from "./docket.ts";
 import { completion, type Driver, type Progress, type Remains } from "./driver.ts";
-import { WrappedObjects } from "./objects.ts";
+import { isTtlWithheld, ttlOf, WrappedObjects } from "./objects.ts";
 import { anyRunning, countPods, livePods, podsOf, selectorsOf } from "./pods.ts";
 import { gracePeriod, requeue, shortcomingOf } from "./requeuing.ts";
 
@@ -65,6 +65,11 @@ export class WrapperDriver implements Driver {
     const finished = fates.flatMap((fate, at) => (fate === "finished" ? at : []));
     const counts = countPods(pods);
     const report: Changes = { ...counts, ...detailsOf(pods), finishedItems: finished.length > 0 ? finished : null };
+    const expiring = items.filter((item, at) => fates[at] === "finished" && isTtlWithheld(item));
+    if (expiring.length > 0) {
+      await docket.save({ finishedItems: finished });
+      await this.#objects.restoreTtls(expiring);
+    }
 
     const watched = fates.filter((_, at) => items[at]?.doneWords.length);
     if (watched.length > 0 && watched.every((fate) => fate === "finished")) {
@@ -73,6 +78,7 @@ export class WrapperDriver implements Driver {
         await docket.save({ ...report, state, shortSince: null }, [state, "SomeItemsCompleted"]);
         return {};
       }
+      await this.#objects.restoreTtls(items.filter((_, at) => fates[at] !== "finished"));
       return { ending: completion(), report };
     }
 
@@ -93,8 +99,8 @@ export class WrapperDriver implements Driver {
     if (object && isFinished(item, object)) return "finished";
     // One that is being deleted may yet finish, as a pod does in its grace period.
     if (object) return "present";
-    // Kubernetes may have removed a finished Job before we saw it finish, and it must not run twice.
-    const { ttlSecondsAfterFinished: ttl } = (item.manifest.spec ?? {}) as { ttlSecondsAfterFinished?: number };
+    // Its operator may have removed it before we saw it finish, and it must not run twice.
+    const ttl = isTtlWithheld(item) ? undefined : ttlOf(item);
     return Date.now() >= Date.parse(dispatchedAt) + 1000 * (ttl ?? Infinity) ? "finished" : "lost";
   }
 
