@@ -36,14 +36,17 @@ export function addDeployCommands(program: Command): void {
     .action(async (flags: RenderFlags) => (await import("./deploy.ts")).render(flags));
 
   changing(rendering("deploy", "show what differs in the cluster in KUBECONFIG, apply it, and wait until it works"))
-    .option("--no-wait", "do not wait for pods")
+    .option("--no-wait", "do not wait for pods, and so delete nothing")
     .option("--take-platform", "run the platform with this service's image and settings from now on")
     .action(async (flags: DeployFlags) => (await import("./deploy.ts")).deployProject(flags));
 
   changing(command("remove", "take the service out of the cluster, and keep its objects and the audit log"))
     .option("--service <name>", "this service, in place of the project's")
     .option("--keep-queues", "leave its queues and timers in NATS")
-    .option("--delete-crds", "also delete the CRDs that no other service has, and so every object of those kinds")
+    .option(
+      "--delete-crds",
+      "also delete the CRDs that deploy created and no other service uses, and so every object of those kinds",
+    )
     .option("--platform", "also remove NATS, the bridge and the audit log, if no other service is left")
     .option("--delete-history", "with --platform: also delete NATS's volumes, and so the audit log")
     .action(async (flags: RemoveFlags) => (await import("./deploy.ts")).removeProject(flags));
@@ -52,7 +55,9 @@ export function addDeployCommands(program: Command): void {
     .command("tunnel")
     .description("run a command, such as `-- status`, against the NATS that is deployed in KUBECONFIG's cluster")
     .argument("[command...]", "a watchbill command; without one, print the variables to set and stay open")
-    .addOption(new Option("--user <name>", "the NATS user").choices(["reader", "redactor", "informers"]).default("reader"))
+    .addOption(
+      new Option("--user <name>", "the NATS user").choices(["reader", "redactor", "informers"]).default("reader"),
+    )
     .addOption(
       new Option("--as-service <name>", "as this service's dispatcher, for a command that writes").conflicts("user"),
     )

@@ -4,13 +4,24 @@ import { untilServed } from "../cli/install.ts";
 import { inChunks } from "../loops/waiting.ts";
 import { packageVersion } from "../project/own-package.ts";
 import { SECRET, type Cluster, type Named } from "./cluster/cluster.ts";
-import { differenceOf, type Difference } from "./cluster/difference.ts";
+import { withCrdsSettled } from "./cluster/crds.ts";
+import { differenceOf, widened, type Difference } from "./cluster/difference.ts";
 import { Leftovers } from "./cluster/finalizers.ts";
 import { Gateway, usesGateway } from "./cluster/gateway.ts";
 import { join } from "./cluster/joining.ts";
 import { preflight } from "./cluster/preflight.ts";
-import { conditionOf, gone, healthy, ready, waitFor, type Check, type Workload } from "./cluster/readiness.ts";
-import { sweepAfter } from "./cluster/sweeping.ts";
+import {
+  conditionOf,
+  gone,
+  healthy,
+  podsGone,
+  ready,
+  rolledOut,
+  waitFor,
+  type Check,
+  type Workload,
+} from "./cluster/readiness.ts";
+import { rolesAmong, sweepAfter } from "./cluster/sweeping.ts";
 import {
   describe,
   inApplyOrder,
@@ -18,13 +29,15 @@ import {
   namespaceOf,
   PLATFORM,
   runsPods,
+  SERVICE_LABEL,
+  typeOf,
+  WORKLOAD_LABEL,
   type Rendered,
 } from "./manifests/objects.ts";
-import { PLATFORM_ROLES, platformPart, type Part } from "./manifests/platform.ts";
+import { BRIDGE, PLATFORM_ROLES, platformPart, type Part } from "./manifests/platform.ts";
 import type { PlatformRecord, ServiceRecord } from "./manifests/records.ts";
 import { servicePart, type Blueprint, type ServicePart } from "./manifests/service.ts";
 import { secretsOf } from "./provision/order.ts";
-import { SERVICE_ROLES } from "./provision/sweep.ts";
 
 const AT_ONCE = 8;
 
@@ -51,24 +64,35 @@ interface Steps {
  */
 export async function deploy(cluster: Cluster, blueprint: Blueprint, options: DeployOptions): Promise<void> {
   const { service, settings } = blueprint;
+  if (options.releaseFinalizers && !options.wait) {
+    throw new Error("--release-finalizers cannot go with --no-wait: the old pods would put them back");
+  }
   const services = await cluster.services();
   const before = services.find((record) => record.service === service);
-  const joiner = { service, nats: settings.nats, takeOver: !!options.takePlatform };
+  const joiner = { service, settings, takeOver: !!options.takePlatform };
   const stored = await cluster.record<PlatformRecord>(PLATFORM);
-  const { applies, nats, note } = join(
+  const {
+    platform: chosen,
+    nats,
+    note,
+  } = join(
     stored,
     joiner,
     services.map((record) => record.service),
   );
-  const joined = { ...settings, nats };
+  const isOlder = !!stored && semver.lt(packageVersion, stored.version);
+  if (isOlder && !(await cluster.get({ ...typeOf("Deployment"), metadata: BRIDGE }))) {
+    throw new Error(
+      `the platform's volumes were written by Watchbill ${stored.version}; deploy with that or a newer one`,
+    );
+  }
   if (before && before.provider !== settings.name) {
     throw new Error(`${service} is deployed with the provider ${before.provider}; run "watchbill remove" first`);
   }
   if (note) options.report(note);
-  const own = servicePart({ ...blueprint, settings: joined });
-  // The packs' CRDs are the platform's in this: an older Watchbill must not take fields out of them.
-  if (stored && semver.lt(packageVersion, stored.version)) own.objects = await withoutNewerCrds(cluster, own.objects);
-  const platform = applies ? platformPart(service, joined) : undefined;
+  const own = servicePart({ ...blueprint, settings: { ...settings, nats } });
+  own.objects = await withCrdsSettled(cluster, own, isOlder);
+  const platform = chosen && platformPart(chosen.keeper, chosen.settings, service);
   await preflight(cluster, blueprint, [...(platform?.objects ?? []), ...own.objects]);
   const gateway = usesGateway(settings.name, settings) ? await Gateway.open(cluster, settings) : undefined;
   try {
@@ -101,9 +125,10 @@ async function carryOut(
   /** Applies those of these kinds, and gives their checks. */
   async function apply({ differences, reruns }: Steps, isNow: (object: Rendered) => boolean): Promise<Check[]> {
     const now = differences.filter(({ object }) => isNow(object));
-    for (const { object, lines: changes } of now) {
+    for (const difference of now) {
+      const { object, lines: changes } = difference;
       if (reruns.includes(object)) await cluster.delete(object).then(() => waitFor([gone(cluster, object)], deadline));
-      if (changes.length > 0 || reruns.includes(object)) await cluster.apply(object);
+      if (changes.length > 0 || reruns.includes(object)) await cluster.apply(widened(difference));
       if (object.kind === "CustomResourceDefinition") await untilServed(cluster.api, object.metadata.name);
     }
     return now.flatMap(({ object }) => ready(cluster, object));
@@ -119,25 +144,34 @@ async function carryOut(
   await until(`the keys of ${service}`, await apply(above, (object) => !runsPods(object)), wait || !!stack);
   const rollouts = await apply(above, runsPods);
   await stack?.apply();
-  await until(`the pods of ${service}`, [...rollouts, ...(stack?.checks ?? [])]);
+  await until(`the pods of ${service}`, [...rollouts, ...own.stack.map((fn) => rolledOut(cluster, fn))]);
   await until("every loop to work", [
     healthy(cluster, namespaceOf(service), record.roles),
     ...(below ? [healthy(cluster, namespaceOf(PLATFORM), PLATFORM_ROLES)] : []),
   ]);
 
   const obsolete = [...above.obsolete, ...(below?.obsolete ?? [])];
+  if (!wait) {
+    return report(`${service} is applied. What is no longer wanted stays, rights included, until a deploy that waits.`);
+  }
   await cluster.deleteAll(obsolete.filter(isWebhookConfiguration));
   await stack?.prune();
-  await cluster.deleteAll(obsolete.filter(runsPods));
-  // Until their ServiceAccounts go, a deploy that is cut short finds these again.
-  const retired = SERVICE_ROLES.filter((role) =>
-    above.obsolete.some(({ kind, metadata }) => kind === "ServiceAccount" && metadata.name === role),
+  const stopping = obsolete.filter(runsPods);
+  await cluster.deleteAll(stopping);
+  // They need their rights in order to finish their runs.
+  await until(
+    "the old pods to stop",
+    stopping.map(({ metadata }) => podsGone(cluster, `${SERVICE_LABEL}=${service},${WORKLOAD_LABEL}=${metadata.name}`)),
   );
-  await sweepAfter(cluster, record, retired, deadline);
+  for (const difference of [...above.differences, ...(below?.differences ?? [])]) {
+    if (difference.lines.length > 0 && widened(difference) !== difference.object)
+      await cluster.apply(difference.object);
+  }
+  await sweepAfter(cluster, record, rolesAmong(above.obsolete), deadline);
   await cluster.deleteAll(obsolete);
   await leftovers.settle(releaseFinalizers, report);
   await leftovers.remember();
-  report(wait ? `${service} is running.` : `${service} is applied.`);
+  report(`${service} is running.`);
 }
 
 async function stepsFor(cluster: Cluster, { owner, objects, order }: Part): Promise<Steps> {
@@ -146,7 +180,9 @@ async function stepsFor(cluster: Cluster, { owner, objects, order }: Part): Prom
   const wanted = new Set([...objects, ...secrets].map(describe));
   const live = await cluster.ownedBy(owner);
   const present = new Set(live.map(describe));
-  const lacksSecrets = secrets.some((secret) => !present.has(describe(secret)));
+  // The user may have made some.
+  const unlabelled = secrets.filter((secret) => !present.has(describe(secret)));
+  const lacksSecrets = (await inChunks(unlabelled, (secret) => cluster.get(secret), AT_ONCE)).includes(undefined);
   const reruns: Rendered[] = [];
   for (const job of objects.filter(({ kind }) => kind === "Job")) {
     const stored = await cluster.get<Workload>(job);
@@ -162,13 +198,4 @@ function linesOf({ differences, reruns, obsolete }: Steps): string[] {
     ...reruns.map((job) => `~ ${describe(job)} runs again`),
     ...obsolete.map((object) => `- ${describe(object)}`),
   ];
-}
-
-async function withoutNewerCrds(cluster: Cluster, objects: Rendered[]): Promise<Rendered[]> {
-  const isPacks = ({ kind, metadata }: Rendered): boolean =>
-    kind === "CustomResourceDefinition" && metadata.name.endsWith(".watchbill.dev");
-  const kept = await Promise.all(
-    objects.map(async (object) => (isPacks(object) && (await cluster.get(object)) ? [] : object)),
-  );
-  return kept.flat();
 }

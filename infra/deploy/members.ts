@@ -24,6 +24,8 @@ export interface Member extends Pick<
   rights: Rights;
   /** From `provider.functions`: its pack's, its entry's, and then its own. */
   extras: FunctionExtras[];
+  /** Whether it has extras that the rest of its entry must not get. */
+  isSingledOut: boolean;
 }
 
 /** Throws a ProjectError that lists every function whose rights cannot be derived. */
@@ -45,7 +47,24 @@ export function membersOf(project: Project, service: Service, kinds: KindTable):
         const caller = definition.type === "validator" || definition.type === "mutator" ? "webhook" : "dispatcher";
         // A sink that is only a URL may be anyone's, so it is signed for only on request.
         const signed = url && definition.type === "sink" ? !!fn.keyFile : (fn.signed ?? true);
-        return [{ name, definition, version, timeoutMs, entry, pack, url, signed, scale, caller, rights, extras }];
+        const isSingledOut = name !== entry && given.has(name);
+        return [
+          {
+            name,
+            definition,
+            version,
+            timeoutMs,
+            entry,
+            pack,
+            url,
+            signed,
+            scale,
+            caller,
+            rights,
+            extras,
+            isSingledOut,
+          },
+        ];
       } catch (error) {
         if (!(error instanceof ProjectError)) throw error;
         const path = pack ? ["packs", pack] : [url && definition.type === "sink" ? "sinks" : "functions", entry];

@@ -1,21 +1,23 @@
 import type { KubeObject } from "../../shared/index.ts";
 import { PLATFORM_NAMESPACE } from "../webhook/entries.ts";
-import { SECRET, type Cluster, type Named } from "./cluster/cluster.ts";
+import { SECRET, type Cluster } from "./cluster/cluster.ts";
+import { deletableCrds } from "./cluster/crds.ts";
 import { Leftovers } from "./cluster/finalizers.ts";
 import { Gateway, usesGateway } from "./cluster/gateway.ts";
-import { podsGone, waitFor } from "./cluster/readiness.ts";
-import { sweepAfter } from "./cluster/sweeping.ts";
+import { gone, podsGone, waitFor } from "./cluster/readiness.ts";
+import { rolesAmong, sweepAfter } from "./cluster/sweeping.ts";
+import { authoritySecret } from "./manifests/callers.ts";
 import {
   describe,
   isWebhookConfiguration,
   namespaceOf,
+  ownerLabels,
   PLATFORM,
   runsPods,
   SERVICE_LABEL,
-  typeOf,
   WORKLOAD_LABEL,
 } from "./manifests/objects.ts";
-import { RECORD_LABEL, type ServiceRecord } from "./manifests/records.ts";
+import { RECORD_LABEL, type PlatformRecord, type ServiceRecord } from "./manifests/records.ts";
 import { NATS_SECRETS } from "./provision/order.ts";
 
 export interface RemoveOptions {
@@ -58,16 +60,16 @@ async function removeService(
   { dryRun, releaseFinalizers = false, keepQueues, deleteCrds, report }: RemoveOptions,
 ): Promise<void> {
   const objects = await cluster.ownedBy(service);
-  const crds = (deleteCrds ? (record?.crds ?? []) : [])
-    .filter((name) => !others.some((other) => other.crds.includes(name)))
-    .map((name): Named => ({ ...typeOf("CustomResourceDefinition"), metadata: { name } }));
+  const crds = deleteCrds ? await deletableCrds(cluster, record?.crds ?? [], others, report) : [];
   const leftovers = await Leftovers.find(cluster, service, record?.guards ?? [], []);
-  const keepsNamespace = await holdsForeignSecrets(cluster, service, objects);
-  const going = objects.filter((object) => !(keepsNamespace && isNamespace(object)));
-  if (!record && going.length === 0) report(`${service} is not deployed.`);
+  const authority = { ...SECRET, metadata: { namespace: namespaceOf(service), name: authoritySecret(service) } };
+  const going = objects.filter((object) => !isNamespace(object));
+  if (record && (await cluster.get(authority))) going.push(authority);
+  if (objects.length === 0) report(`${service} is not deployed.`);
   for (const object of [...going, ...crds]) report(`- ${describe(object)}`);
-  if (keepsNamespace)
-    report(`The namespace ${namespaceOf(service)} stays, since it holds Secrets or volumes of yours.`);
+  // Deleting it would delete all in it, and no list can show that nothing of the user's is there or on its way.
+  const namespace = objects.find(isNamespace);
+  if (namespace) report(`The namespace ${namespace.metadata.name} stays, with anything of yours in it.`);
   if (dryRun) return void (await leftovers.settle(false, report));
 
   // Once their pods are gone, these would refuse every write that they intercept.
@@ -89,7 +91,7 @@ async function removeService(
   const mayHaveRun =
     record?.nats?.url || objects.some(({ kind, metadata }) => kind === "Secret" && metadata.name === "nats-sweeper");
   if (record && mayHaveRun && !keepQueues) {
-    await sweepAfter(cluster, record, record.roles, deadline).catch((cause: Error) => {
+    await sweepAfter(cluster, record, rolesAmong(objects), deadline).catch((cause: Error) => {
       throw new Error(`${cause.message}\nIts queues could not be cleared from NATS; --keep-queues skips that.`, {
         cause,
       });
@@ -97,17 +99,9 @@ async function removeService(
   }
   await leftovers.settle(releaseFinalizers, report);
   await leftovers.remember();
+  // The service's label would let its pods through to NATS.
+  if (namespace) await cluster.unlabel(namespace, [SERVICE_LABEL, ...Object.keys(ownerLabels(service))]);
   await cluster.deleteAll([...going.filter(isRecord), ...crds, ...going.filter((object) => !isRecord(object))]);
-}
-
-/** Deleting a namespace deletes all in it, and these cannot be made again from a project. */
-async function holdsForeignSecrets(cluster: Cluster, service: string, ours: KubeObject[]): Promise<boolean> {
-  const options = { namespace: namespaceOf(service), metadataOnly: true };
-  const known = new Set(ours.map(({ metadata }) => metadata.uid));
-  const found = await Promise.all([SECRET, CLAIM].map((type) => cluster.list(type, options)));
-  return found
-    .flat()
-    .some(({ metadata }) => !known.has(metadata.uid) && metadata.name !== `watchbill-webhook-${service}`);
 }
 
 const CLAIM = { apiVersion: "v1", kind: "PersistentVolumeClaim" };
@@ -118,9 +112,11 @@ async function removePlatform(
   deadline: number,
   { dryRun, deleteHistory, report }: RemoveOptions,
 ): Promise<void> {
-  // Streams belong to the account in this Secret, and no other could read them.
-  const isHistory = ({ kind, metadata }: KubeObject): boolean =>
-    kind === "Secret" && metadata.name === NATS_SECRETS.root;
+  const stored = await cluster.record<PlatformRecord>(PLATFORM);
+  // Streams belong to the account in this Secret, and the record says what NATS they were made for.
+  const isHistory = (object: KubeObject): boolean =>
+    (object.kind === "Secret" && object.metadata.name === NATS_SECRETS.root) ||
+    (isRecord(object) && !stored?.settings.nats?.url);
   const volumes = await cluster.list(CLAIM, { namespace: PLATFORM_NAMESPACE, labels: `${WORKLOAD_LABEL}=nats` });
   const objects = (await cluster.ownedBy(PLATFORM)).filter((object) => !isNamespace(object));
   const going = deleteHistory ? [...volumes, ...objects] : objects.filter((object) => !isHistory(object));
@@ -132,6 +128,12 @@ async function removePlatform(
   // The audit log stops before NATS does.
   await cluster.deleteAll(going.filter(({ kind }) => kind === "Deployment" || kind.endsWith("Job")));
   await waitFor([podsGone(cluster, `${SERVICE_LABEL}=${PLATFORM},${WORKLOAD_LABEL}!=nats`)], deadline);
-  await cluster.deleteAll(going);
+  await cluster.deleteAll(going.filter((object) => !isHistory(object)));
   await waitFor([podsGone(cluster, `${SERVICE_LABEL}=${PLATFORM}`)], deadline);
+  if (!deleteHistory) return;
+  await waitFor(
+    volumes.map((volume) => gone(cluster, volume)),
+    deadline,
+  );
+  await cluster.deleteAll(going.filter(isHistory));
 }

@@ -32,13 +32,10 @@ export async function startGateway(hasSecret: (name: string) => Promise<boolean>
     image,
     labels,
     annotations,
-    replicas: 1,
-    availableReplicas: 1,
   });
 
   async function answer(method: string, path: string, body: string): Promise<[number, unknown?]> {
-    const asked = functions.get(path.replace("/system/function/", ""));
-    if (path !== "/system/functions") return asked ? [200, statusOf(asked)] : [404];
+    if (path !== "/system/functions") return [404];
     if (method === "GET") return [200, [...functions.values()].map(statusOf)];
     writes.push(method);
     if (method === "DELETE") return [functions.delete(JSON.parse(body).functionName) ? 202 : 404];

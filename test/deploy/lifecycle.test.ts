@@ -19,11 +19,21 @@ let cluster: TestCluster;
 let kube: Kube;
 let node: StandInNode;
 let first: string;
+let solo: string;
 
 const Validating = defineKind<{ webhooks?: any[] }>({
   apiVersion: "admissionregistration.k8s.io/v1",
   kind: "ValidatingWebhookConfiguration",
 });
+const Mutating = defineKind<{ webhooks?: any[] }>({
+  apiVersion: Validating.apiVersion,
+  kind: "MutatingWebhookConfiguration",
+});
+const usersKey = { namespace: "watchbill-shop", name: "fn-widget-key" };
+const LEAKED = "open-sesame-1234";
+/** Pods start meanwhile. */
+const SLOWLY = { timeout: 90_000, interval: 250 };
+const eventually = <T>(read: () => T) => expect.poll(read, SLOWLY);
 const { signal } = new AbortController();
 const outcomeOf = (attempt: Promise<unknown>) =>
   attempt.then(
@@ -98,7 +108,9 @@ const violations = () =>
     .slice(provoked);
 
 test("the first deploy brings the platform, and functions run under the derived rights", async () => {
-  first = await project("example.com/shop:1");
+  first = await project("example.com/shop:1", { functions: { widget: "widget.ts", check: "gates.ts" } });
+  await kube.create(Namespace, usersKey.namespace);
+  await kube.create(Secret, usersKey, { stringData: { "watchbill-key": `whsec_${btoa("k".repeat(32))}` } });
   expect(await watchbill(first, "deploy", "--dry-run")).toContain("+ StatefulSet watchbill-system/nats\n");
   expect(await kube.get(Namespace, "watchbill-system")).toBeUndefined();
 
@@ -107,20 +119,19 @@ test("the first deploy brings the platform, and functions run under the derived 
   const webhook = { namespace: "watchbill-shop", name: "webhook" };
   const external = { type: "ExternalName", externalName: node.addressOf(webhook), clusterIP: null, clusterIPs: null };
   for (const name of ["dispatcher", "webhook"])
-    await expect.poll(() => node.readiness("watchbill-shop", name)).toBe("ready");
+    await eventually(() => node.readiness("watchbill-shop", name)).toBe("ready");
   expect(await watchbill(first, "deploy", "--dry-run")).toBe("Nothing differs.\n");
   await kube.patch(Service, webhook, { spec: external });
 
-  await expect.poll(() => createWidget("one", "hello")).toBe("allowed");
-  await expect.poll(async () => (await kube.get(Widget, inStore("one")))?.status).toEqual({ observedGeneration: 1 });
+  await eventually(() => createWidget("one", "hello")).toBe("allowed");
+  await eventually(async () => (await kube.get(Widget, inStore("one")))?.status).toEqual({ observedGeneration: 1 });
+  expect((await kube.get(Widget, inStore("one")))?.metadata.labels).toEqual({ stamped: "yes" });
   expect(await createWidget("two", "one")).toContain("taken");
   expect(await cluster.kubectl(["get", "events", "-n", "store"])).toContain("the message was copied");
-  await expect.poll(async () => (await status()).problems).toEqual([]);
-  await expect
-    .poll(() =>
-      asReader(async (bus) => (await (await openHistory(bus, "read")).counts()).map(([key]) => key.split(".")[0])),
-    )
-    .toEqual(expect.arrayContaining(["object", "run", "verdict"]));
+  await eventually(async () => (await status()).problems).toEqual([]);
+  await eventually(() =>
+    asReader(async (bus) => (await (await openHistory(bus, "read")).counts()).map(([key]) => key.split(".")[0])),
+  ).toEqual(expect.arrayContaining(["object", "run", "verdict"]));
 
   const informing = await connect({
     natsUrl: node.natsUrl,
@@ -128,7 +139,7 @@ test("the first deploy brings the platform, and functions run under the derived 
   });
   const configMaps = informing.informers.informer(ConfigMap);
   informing.informers.start();
-  await expect.poll(() => configMaps.lister.list({ namespace: "store" }).length).toBe(1);
+  await eventually(() => configMaps.lister.list({ namespace: "store" }).length).toBe(1);
   await informing.close();
   expect(violations()).toEqual([]);
 }, 180_000);
@@ -140,7 +151,7 @@ test.each([
   ["watchbill-shop:fn-check", "patch configmaps -n store", "no"],
   ["watchbill-shop:dispatcher", "patch configmaps -n store", "no"],
   ["watchbill-shop:webhook", "patch validatingwebhookconfigurations/other", "no"],
-  ["watchbill-shop:webhook", "patch mutatingwebhookconfigurations/watchbill-shop", "no"],
+  ["watchbill-shop:webhook", "create mutatingwebhookconfigurations/watchbill-shop", "no"],
   ["watchbill-shop:webhook", "get secrets/nats-dispatcher -n watchbill-shop", "no"],
   ["watchbill-system:bridge", "list secrets -A", "no"],
   ["watchbill-system:provision-shop", "get secrets/nats-root -n watchbill-system", "no"],
@@ -187,44 +198,60 @@ test("NATS refuses strangers, and each user what is not its job", async () => {
       }
     });
   }
-  await expect.poll(() => violations().join()).toMatch(/WORK_other.*watchbill-other.feeds/);
+  await eventually(() => violations().join()).toMatch(/WORK_other.*watchbill-other.feeds/);
   provoked = violations().length;
 });
 
 test("admission stays registered, and refuses, while no webhook runs", async () => {
   node.held.add("webhook");
-  await expect.poll(() => node.isRunning("webhook")).toBe(false);
+  await eventually(() => node.isRunning("webhook")).toBe(false);
   expect((await kube.get(Validating, "watchbill-shop"))?.webhooks?.[0].clientConfig.service).toMatchObject({
     namespace: "watchbill-shop",
     name: "webhook",
   });
   expect(await createWidget("three", "hello")).toContain("failed calling webhook");
   node.held.clear();
-  await expect.poll(() => createWidget("three", "one")).toContain("taken");
+  await eventually(() => createWidget("three", "one")).toContain("taken");
 });
+
+const mayDispatcherGetWidgets = () =>
+  cluster
+    .kubectl(["auth", "can-i", "get", "widgets", "-n", "store", "--as=system:serviceaccount:watchbill-shop:dispatcher"])
+    .then(
+      () => true,
+      () => false,
+    );
+
+test("an upgrade that does not wait takes nothing from the old pods, and the new ones withdraw the last mutator", async () => {
+  const functions = { label: "label.ts", feed: "feed.ts", check: "check.ts" };
+  await kube.create(ConfigMap, inStore("waiting"), { metadata: { labels: { wants: "label" } } });
+  expect(await watchbill(await project("example.com/shop:2", { functions }), "deploy", "--no-wait")).toMatch(
+    /~ Deployment watchbill-shop\/dispatcher\n.*- +image: example.com\/shop:1\n +\+ +image: example.com\/shop:2/s,
+  );
+  expect(await kube.get(Deployment, { namespace: "watchbill-shop", name: "fn-widget" })).toBeDefined();
+  expect(await mayDispatcherGetWidgets()).toBe(true);
+  await eventually(async () => Object.keys((await kube.get(Mutating, "watchbill-shop"))!)).not.toContain("webhooks");
+}, 180_000);
 
 test("an upgrade that drops functions prunes them, clears their timers, and lists their finalizers", async () => {
   const second = await project("example.com/shop:2", { functions: { label: "label.ts", feed: "feed.ts" } });
-  await kube.create(ConfigMap, inStore("waiting"), { metadata: { labels: { wants: "label" } } });
   const printed = await watchbill(second, "deploy");
-  expect(printed).toMatch(
-    /~ Deployment watchbill-shop\/dispatcher\n.*- +image: example.com\/shop:1\n +\+ +image: example.com\/shop:2/s,
-  );
+  expect(await mayDispatcherGetWidgets()).toBe(false);
   expect(printed).toContain("- ValidatingWebhookConfiguration watchbill-shop\n");
   expect(printed).toContain("finalizer shop.watchbill.dev/widget blocks the deletion of:\n  Widget store/one\n");
 
-  await expect.poll(async () => (await kube.get(ConfigMap, inStore("waiting")))?.metadata.labels?.seen).toBe("yes");
+  await eventually(async () => (await kube.get(ConfigMap, inStore("waiting")))?.metadata.labels?.seen).toBe("yes");
   expect((await kube.list(Deployment, "watchbill-shop")).map(({ metadata }) => metadata.name)).toEqual([
     "dispatcher",
     "fn-feed",
     "fn-label",
   ]);
-  await expect.poll(() => node.lines().join()).toContain("heard of waiting");
-  expect(await kube.get(Secret, { namespace: "watchbill-shop", name: "fn-widget-key" })).toBeUndefined();
-  await expect.poll(async () => (await status()).problems).toEqual([]);
+  await eventually(() => node.lines().join()).toContain("heard of waiting");
+  expect(await kube.get(Secret, { namespace: "watchbill-shop", name: "fn-check-key" })).toBeUndefined();
+  await eventually(async () => (await status()).problems).toEqual([]);
   const timers = () =>
     asReader(async (bus) => (await openService(bus, "read", "shop")).records.entries("shard.*.key.>", signal));
-  await expect.poll(async () => (await timers()).size).toBe(0);
+  await eventually(async () => (await timers()).size).toBe(0);
 
   expect(await watchbill(second, "deploy", "--release-finalizers")).toContain(
     "released shop.watchbill.dev/widget from 1",
@@ -234,38 +261,78 @@ test("an upgrade that drops functions prunes them, clears their timers, and list
 }, 180_000);
 
 test("a second service joins without touching the platform, and the first can go alone", async () => {
-  const other = await project("example.com/other:1", { service: "other", functions: { widget: "widget.ts" } });
+  const other = await project("example.com/other:1", {
+    service: "other",
+    functions: { widget: "widget.ts" },
+    shipsCrd: false,
+    provider: { kinds: [{ apiVersion: Widget.apiVersion, kind: "Widget", plural: "widgets", scope: "Namespaced" }] },
+  });
   const printed = await watchbill(other, "deploy");
   expect(printed).toContain("The platform is left as it is: it follows the service shop.");
   expect(printed).not.toMatch(/^[~-]/m);
   expect((await attempt(first, "remove", "--platform")).stderr).toContain("the platform is still used by other");
 
-  expect(await watchbill(first, "remove", "--delete-crds")).not.toContain("CustomResourceDefinition");
-  expect(await node.cluster.ownedBy("shop")).toMatchObject([
-    { kind: "Namespace", metadata: { deletionTimestamp: expect.any(String) } },
-  ]);
-  await expect.poll(async () => (await status()).services.map(({ name }) => name)).toEqual(["other"]);
+  expect(await watchbill(first, "remove", "--delete-crds")).toContain("stays: the service other uses it");
+  expect(await node.cluster.ownedBy("shop")).toEqual([]);
+  expect((await kube.get(Namespace, usersKey.namespace))?.metadata).not.toHaveProperty("deletionTimestamp");
+  expect((await kube.list(Secret, usersKey.namespace)).map(({ metadata }) => metadata.name)).toEqual([usersKey.name]);
+  await eventually(async () => (await status()).services.map(({ name }) => name)).toEqual(["other"]);
   await expect(asReader((bus) => openService(bus, "read", "shop"))).rejects.toThrow("stream not found");
   expect(await asReader(async (bus) => (await openHistory(bus, "read")).last("run.shop.>"))).toBeDefined();
 
   await kube.delete(ConfigMap, inStore("one"));
-  await expect.poll(async () => (await kube.get(ConfigMap, inStore("one")))?.data).toEqual({ message: "hello" });
+  await eventually(async () => (await kube.get(ConfigMap, inStore("one")))?.data).toEqual({ message: "hello" });
   expect(violations()).toEqual([]);
 
   const keys = { namespace: "watchbill-system", name: "nats-root" };
   expect(await watchbill(other, "remove", "--platform", "--release-finalizers")).toContain("The audit log stays");
   expect(await kube.get(Widget, inStore("one"))).toBeDefined();
   expect((await kube.list(Secret, keys.namespace)).map(({ metadata }) => metadata.name)).toEqual([keys.name]);
+  const config = { service: "solo", functions: { widget: "widget.ts" }, provider: { nats: { replicas: 1 } } };
+  solo = await project("example.com/solo:1", config);
+  expect((await attempt(solo, "deploy")).stderr).toContain("provider.nats does not fit the platform");
   await watchbill(other, "remove", "--platform", "--delete-history");
   expect(await kube.get(Secret, keys)).toBeUndefined();
 }, 180_000);
 
 test("the same permissions do on one NATS server, which has direct gets and a work queue", async () => {
-  const config = { service: "solo", functions: { widget: "widget.ts" }, provider: { nats: { replicas: 1 } } };
-  await watchbill(await project("example.com/solo:1", config), "deploy");
-  expect(await createWidget("four", "hi")).toBe("allowed");
-  await expect.poll(async () => (await kube.get(Widget, inStore("four")))?.status).toEqual({ observedGeneration: 1 });
-  await expect.poll(status).toMatchObject({ problems: [], services: [{ functions: [{ queued: 0 }] }] });
+  await watchbill(solo, "deploy");
+  expect(await createWidget("four", LEAKED)).toBe("allowed");
+  await eventually(async () => (await kube.get(Widget, inStore("four")))?.status).toEqual({ observedGeneration: 1 });
+  await eventually(status).toMatchObject({ problems: [], services: [{ functions: [{ queued: 0 }] }] });
   expect((await asReader((bus) => openPlatform(bus, "read"))).state.replicas).toBe(1);
   expect(violations()).toEqual([]);
 }, 180_000);
+
+test("people read the audit log as `reader`, and erase from it as `redactor`", async () => {
+  async function ask(user: string, ...args: string[]) {
+    const { credsFile, caFile } = await accessOf("watchbill-system", user);
+    const { code, stdout, stderr } = await runCommand(solo, args, {
+      NATS_URL: node.natsUrl,
+      NATS_CREDS: credsFile,
+      NATS_CA: caFile,
+    });
+    expect(code, stderr).toBe(0);
+    return stdout;
+  }
+  const widget = ["widget/four", "-n", "store"];
+  await kube.patch(Widget, inStore("four"), { spec: { message: "harmless" } });
+  await eventually(async () => (await kube.get(Widget, inStore("four")))?.status).toEqual({ observedGeneration: 2 });
+  await eventually(() => ask("reader", "history", "configmap/four", "-n", "store")).toContain("harmless");
+  expect(await ask("reader", "history", ...widget)).toContain(LEAKED);
+  expect(await ask("reader", "why", "configmap/four", "-n", "store")).toContain("widget");
+
+  const file = join(cluster.directory, "leaked");
+  await writeFile(file, LEAKED);
+  expect(await ask("redactor", "redact", "--from-file", file)).toContain("Erased the value");
+  expect(await ask("reader", "history", ...widget)).not.toContain(LEAKED);
+  await ask("reader", "verify");
+  await eventually(async () => (await status()).problems).toEqual([]);
+  expect(violations()).toEqual([]);
+}, 180_000);
+
+test("deploy takes over no object of the user's, and remove would delete a CRD that it created", async () => {
+  expect(await watchbill(solo, "remove", "--delete-crds", "--dry-run")).toContain("- CustomResourceDefinition widgets");
+  await kube.create(Service, { namespace: "watchbill-shop", name: "webhook" }, { spec: { ports: [{ port: 80 }] } });
+  expect((await attempt(first, "deploy")).stderr).toContain("Service watchbill-shop/webhook is not Watchbill's");
+});

@@ -3,7 +3,8 @@ import { mkdtemp, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { Namespace, Secret } from "../../shared/index.ts";
+import { Deployment, Namespace, Secret } from "../../shared/index.ts";
+import { rolledOut } from "../../infra/deploy/cluster/readiness.ts";
 import { KindTable } from "../../infra/deploy/rights/kind-table.ts";
 import { openApi } from "../../infra/kube/open.ts";
 import { readSecret } from "../../infra/kube/secrets.ts";
@@ -121,7 +122,7 @@ test("the packs get the rights that their settings call for, and no more", async
         () => false,
       );
   expect(await may("ownership-seal-key", "create secrets/ownership-seal -n watchbill-system")).toBe(true);
-  expect(await may("ownership-seal", "get secrets/ownership-seal -n watchbill-system")).toBe(true);
+  expect(await may("ownership", "get secrets/ownership-seal -n watchbill-system")).toBe(true);
   expect(await may("ownership-collect-configmap", "get secrets/nats-root -n watchbill-system")).toBe(false);
   expect(await may("ownership-seal-key", "delete namespaces")).toBe(false);
 });
@@ -211,6 +212,29 @@ test("OpenFaaS functions go through the gateway, within the Community Edition's 
   await api.text({ path: "/api/v1/configmaps" });
   await expect(api.text({ path: "/api/v1/secrets" })).rejects.toThrow(`openfaas-fn:${name}" cannot list`);
 
-  expect((await watchbill(folder, ["remove", "--keep-queues"], gateway.env)).stderr).toBe("");
+  // This is what OpenFaaS does with a function, and the old replica stays available throughout.
+  const [current] = ours() as [any];
+  const awaited = rolledOut(node.cluster, current);
+  const key = { namespace: "openfaas-fn", name };
+  const labels = { faas_function: name };
+  const template = { metadata: { labels }, spec: { containers: [{ name: "function", image: "x" }] } };
+  await kube.create(Deployment, key, { spec: { selector: { matchLabels: labels }, template } });
+  const report = (observedGeneration: number, replicas: number) => {
+    const status = { observedGeneration, replicas, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+    const path = `/apis/apps/v1/namespaces/openfaas-fn/deployments/${name}/status`;
+    const contentType = "application/merge-patch+json";
+    return kube.api.text({ method: "PATCH", path, contentType, body: JSON.stringify({ status }) });
+  };
+  await report(1, 1);
+  expect(await awaited()).toContain("has not applied this version");
+  await kube.patch(Deployment, key, { spec: { template: { metadata: { annotations: current.annotations } } } });
+  await report(2, 2);
+  expect(await awaited()).toContain("pods are new");
+  await report(2, 1);
+  expect(await awaited()).toBeUndefined();
+
+  const removal = await watchbill(folder, ["remove", "--keep-queues", "--delete-crds"], gateway.env);
+  expect(removal.stderr).toBe("");
+  expect(removal.stdout).toContain('widgets.bench.example.com stays: "watchbill deploy" did not create it');
   expect([ours(), gateway.functions.size, await kube.list(Secret, "openfaas-fn")]).toEqual([[], 13, []]);
 });

@@ -69,6 +69,25 @@ test("a function pod has neither credentials for NATS nor a way to it", async ()
   expect(find("Deployment", "fn-widget").spec.template.metadata.labels["watchbill.dev/role"]).toBe("function");
 });
 
+test("the admission functions of an entry share a workload, but for one with extras of its own", async () => {
+  async function workloads(provider: object) {
+    const { objects } = await rendered({ functions: { check: "gates.ts" }, provider });
+    return objects.flatMap(({ kind, metadata: { name } }) => (kind === "Deployment" && /^fn-/.test(name) ? name : []));
+  }
+  expect(await workloads({})).toEqual(["fn-check"]);
+  const functions = { "check-stamp": { secrets: ["ink"] } };
+  expect(await workloads({ functions })).toEqual(["fn-check", "fn-check-stamp"]);
+});
+
+test("a webhook with only validators may still empty its mutating configuration", async () => {
+  expect((await rendered({})).find("ClusterRole", "watchbill:shop:webhook").rules).toContainEqual({
+    apiGroups: ["admissionregistration.k8s.io"],
+    resources: ["mutatingwebhookconfigurations"],
+    resourceNames: ["watchbill-shop"],
+    verbs: ["get", "patch"],
+  });
+});
+
 test("a function with a URL gets a key and no workload, and the dispatcher gets its rights", async () => {
   const far = { url: "https://example.com/far", for: { apiVersion: "v1", kind: "ConfigMap" } };
   const { find, order } = await rendered({ functions: { far } });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 
 const KINDS = `
-  import { ConfigMap, defineKind, reconciler, sink, validator } from "watchbill";
+  import { ConfigMap, configured, defineKind, mutator, reconciler, sink, validator } from "watchbill";
   const Widget = defineKind({ apiVersion: "bench.example.com/v1", kind: "Widget" });`;
 
 const HANDLERS = {
@@ -28,6 +28,11 @@ const HANDLERS = {
         if ((await ctx.exists(ConfigMap, key)) && (await ctx.requesterMay("get", ConfigMap, key))) ctx.deny("taken");
       },
     });`,
+  "gates.ts": `${KINDS}
+    import check from "./check.ts";
+    const stamp = mutator({ for: Widget, mutate: ({ object }) => void (object.metadata.labels = { stamped: "yes" }) });
+    const anything = { "~standard": { version: 1, vendor: "shop", validate: (value) => ({ value }) } };
+    export default configured(anything, () => ({ taken: check, stamp }));`,
   "feed.ts": `${KINDS}
     export default sink({ for: ConfigMap, handle: ({ object }, ctx) => ctx.log.info("heard of " + object.metadata.name) });`,
   "label.ts": `${KINDS}
@@ -42,6 +47,7 @@ const HANDLERS = {
 export function shop({
   functions = { widget: "widget.ts", check: "check.ts" },
   provider,
+  shipsCrd = true,
   ...rest
 }: Record<string, any> = {}): Record<string, string> {
   const entries = Object.entries(functions).map(([name, entry]) => [
@@ -57,6 +63,8 @@ export function shop({
   return {
     ...HANDLERS,
     "serverless.yml": stringify(config),
-    "crds/widgets.yaml": readFileSync(join(import.meta.dirname, "../widget/crds/widgets.yaml"), "utf8"),
+    ...(shipsCrd && {
+      "crds/widgets.yaml": readFileSync(join(import.meta.dirname, "../widget/crds/widgets.yaml"), "utf8"),
+    }),
   };
 }

@@ -79,6 +79,16 @@ export class Cluster {
       });
   }
 
+  /** Leaves an object in place, and no longer ours. */
+  async unlabel(named: Named, labels: string[]): Promise<void> {
+    await this.api.text({
+      method: "PATCH",
+      path: objectPath(await this.inquirer.resource(named), named.metadata),
+      contentType: "application/merge-patch+json",
+      body: JSON.stringify({ metadata: { labels: Object.fromEntries(labels.map((label) => [label, null])) } }),
+    });
+  }
+
   /** In the opposite order to that of applying. */
   async deleteAll(objects: Named[]): Promise<void> {
     for (const object of objects.toReversed()) await this.delete(object);

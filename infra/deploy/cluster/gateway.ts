@@ -3,24 +3,19 @@ import { readSecret } from "../../kube/secrets.ts";
 import { messageOf } from "../../loops/supervise.ts";
 import type { Provider } from "../../project/provider-schema.ts";
 import { SERVICE_LABEL, VERSION_ANNOTATION } from "../manifests/objects.ts";
-import { COMMUNITY, faasSettings, type FaasFunction } from "../providers/openfaas.ts";
+import { COMMUNITY, faasSettings, SENT_ANNOTATION, type FaasFunction } from "../providers/openfaas.ts";
 import type { Cluster } from "./cluster.ts";
 import { changedLines } from "./difference.ts";
-import { runningPods, type Check } from "./readiness.ts";
-import { digest } from "../../nats/subjects.ts";
+import { runningPods } from "./readiness.ts";
 
 const GATEWAY_PORT = 8080;
 const REQUEST_WITHIN_MS = 60_000;
-/** The gateway does not give back all that it was sent, so a hash says whether that has changed. */
-const SENT_ANNOTATION = "watchbill.dev/sent";
 
 interface FunctionStatus {
   name: string;
   image: string;
   labels?: Record<string, string> | null;
   annotations?: Record<string, string> | null;
-  replicas?: number;
-  availableReplicas?: number;
 }
 
 export interface StackChange {
@@ -29,7 +24,6 @@ export interface StackChange {
   apply(): Promise<void>;
   /** Deletes the functions that are no longer wanted. */
   prune(): Promise<void>;
-  checks: Check[];
 }
 
 /** The REST API of OpenFaaS, at OPENFAAS_URL or else through a forwarded port. */
@@ -72,10 +66,9 @@ export class Gateway {
     const title = (name: string): string => `OpenFaaS function ${namespace}/${name}`;
     const due = stack.flatMap((fn) => {
       const live = own.find(({ name }) => name === fn.service);
-      const annotations = { ...fn.annotations, [SENT_ANNOTATION]: digest(JSON.stringify(fn)) };
       const isCurrent =
-        live?.image === fn.image && live.annotations?.[SENT_ANNOTATION] === annotations[SENT_ANNOTATION];
-      return isCurrent ? [] : { live, fn: { ...fn, annotations } };
+        live?.image === fn.image && live.annotations?.[SENT_ANNOTATION] === fn.annotations[SENT_ANNOTATION];
+      return isCurrent ? [] : { live, fn };
     });
     const summary = ({ image, annotations }: Pick<FunctionStatus, "image" | "annotations">): object => ({
       image,
@@ -98,23 +91,10 @@ export class Gateway {
         for (const { live, fn } of due) await this.#call(live ? "PUT" : "POST", "functions", fn);
       },
       prune,
-      checks: stack.map(({ service: name }) => async () => {
-        // The gateway's own cache may not show a new function yet.
-        const {
-          replicas = 0,
-          availableReplicas = 0,
-          name: found,
-        } = JSON.parse(
-          (await this.#call("GET", `function/${name}`, undefined, true)) || "{}",
-        ) as Partial<FunctionStatus>;
-        return found && (availableReplicas > 0 || replicas === 0)
-          ? undefined
-          : `${title(name)}: no replica is available`;
-      }),
     };
   }
 
-  async #call(method: string, path: string, body?: object, mayBeMissing = method === "DELETE"): Promise<string> {
+  async #call(method: string, path: string, body?: object): Promise<string> {
     const response = await fetch(`${this.url}/system/${path}?namespace=${this.faas.functionNamespace}`, {
       method,
       headers: {
@@ -129,7 +109,7 @@ export class Gateway {
     });
     const text = await response.text();
     if (response.ok) return text;
-    if (response.status === 404 && mayBeMissing) return "";
+    if (response.status === 404 && method === "DELETE") return "";
     throw new Error(
       `the OpenFaaS gateway answered ${method} /system/${path} with ${response.status}: ${text.slice(0, 500).trim()}`,
     );

@@ -2,7 +2,8 @@ import type { Condition, Key, KubeObject } from "../../../shared/index.ts";
 import { messageOf } from "../../loops/supervise.ts";
 import { pause } from "../../loops/waiting.ts";
 import { PORTS } from "../manifests/network.ts";
-import { API_VERSIONS, describe, ROLE_LABEL, WORKLOAD_LABEL, type Rendered } from "../manifests/objects.ts";
+import { API_VERSIONS, describe, ROLE_LABEL, typeOf, WORKLOAD_LABEL, type Rendered } from "../manifests/objects.ts";
+import { SENT_ANNOTATION, type FaasFunction } from "../providers/openfaas.ts";
 import { POD, type Cluster, type Named } from "./cluster.ts";
 
 const POLL_MS = 250;
@@ -11,7 +12,7 @@ const POLL_MS = 250;
 export type Check = () => Promise<string | undefined>;
 
 export interface Workload {
-  spec?: { replicas?: number };
+  spec?: { replicas?: number; template?: { metadata?: { annotations?: Record<string, string> } } };
   status?: {
     observedGeneration?: number;
     replicas?: number;
@@ -53,11 +54,28 @@ export function ready(cluster: Cluster, object: Rendered): Check[] {
     if (!live) throw new Error(`${describe(object)} has been deleted`);
     const lacking = object.kind === "Job" ? ofJob(live) : ofWorkload(live, isKnative);
     if (!lacking) return undefined;
-    const message = [`${describe(object)}: ${lacking}`, ...(await troubleOf(cluster, object))].join("; ");
+    const label = object.kind === "Job" ? "job-name" : WORKLOAD_LABEL;
+    const message = [`${describe(object)}: ${lacking}`, ...(await troubleOf(cluster, object, label))].join("; ");
     if (conditionOf(live, "Failed")?.status === "True") throw new Error(message);
     return message;
   };
   return [check];
+}
+
+/** OpenFaaS counts old replicas as available, so this asks the Deployment that it makes for a function. */
+export function rolledOut(
+  cluster: Cluster,
+  { service: name, namespace, annotations }: Pick<FaasFunction, "service" | "namespace" | "annotations">,
+): Check {
+  const named = { ...typeOf("Deployment"), metadata: { namespace, name } };
+  return async () => {
+    const live = await cluster.get<Workload>(named);
+    const isCurrent = live?.spec?.template?.metadata?.annotations?.[SENT_ANNOTATION] === annotations[SENT_ANNOTATION];
+    const lacking = live && isCurrent ? ofWorkload(live, false) : "OpenFaaS has not applied this version";
+    return (
+      lacking && [`${describe(named)}: ${lacking}`, ...(await troubleOf(cluster, named, "faas_function"))].join("; ")
+    );
+  };
 }
 
 function ofJob(live: KubeObject & Workload): string | undefined {
@@ -80,8 +98,8 @@ function ofWorkload(live: KubeObject & Workload, isKnative: boolean): string | u
 }
 
 /** Why its pods do not run, such as an image that cannot be pulled or a volume that is not bound. */
-async function troubleOf(cluster: Cluster, { kind, metadata: { namespace, name } }: Named): Promise<string[]> {
-  const labels = `${kind === "Job" ? "job-name" : WORKLOAD_LABEL}=${name}`;
+async function troubleOf(cluster: Cluster, { metadata: { namespace, name } }: Named, label: string): Promise<string[]> {
+  const labels = `${label}=${name}`;
   const reasons = (await cluster.list<Pod>(POD, { namespace, labels })).flatMap(({ status }) => [
     ...(status?.conditions ?? []).filter((each) => each.type === "PodScheduled" && each.status === "False"),
     ...(status?.containerStatuses ?? []).flatMap(({ state }) => state?.waiting ?? []),

@@ -28,6 +28,11 @@ const CONFIGURATIONS = {
   mutator: "MutatingWebhookConfiguration",
 } as const;
 
+/** The webhook makes it, so it has no owner's label. */
+export function authoritySecret(service: string): string {
+  return `watchbill-webhook-${service}`;
+}
+
 export interface Caller {
   role: ServiceRole;
   user: NatsUser;
@@ -113,9 +118,13 @@ function asWebhook(
   const used = Object.entries(CONFIGURATIONS).flatMap(([type, kind]) =>
     members.some(({ definition }) => definition.type === type) ? kind : [],
   );
-  const onConfigurations = (kinds: string[], verb: string): Grant[] =>
-    kinds.map((kind) => ({ group: "admissionregistration.k8s.io", resource: `${kind.toLowerCase()}s`, name, verb }));
-  const authority = { apiGroups: [""], resources: ["secrets"], resourceNames: [`watchbill-webhook-${service}`] };
+  // Both, whichever it uses: the pods must empty one whose last function has gone. Neither can be created by a patch.
+  const configurations = {
+    apiGroups: ["admissionregistration.k8s.io"],
+    resources: Object.values(CONFIGURATIONS).map((kind) => `${kind.toLowerCase()}s`),
+    resourceNames: [name],
+  };
+  const authority = { apiGroups: [""], resources: ["secrets"], resourceNames: [authoritySecret(service)] };
   return {
     pod: {
       ...pod,
@@ -136,8 +145,7 @@ function asWebhook(
       spec: { terminationGracePeriodSeconds: 50 },
     },
     grants: [
-      ...onConfigurations(Object.values(CONFIGURATIONS), "get"),
-      ...onConfigurations(used, "patch"),
+      ...grantsOf({ ...configurations, verbs: ["get", "patch"] }),
       ...grantsOf({ ...authority, verbs: ["get", "create", "patch"] }, [namespace]),
     ],
     objects: [

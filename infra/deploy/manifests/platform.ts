@@ -24,13 +24,31 @@ export interface Part {
 }
 
 export function ownNamespace(owner: string): Rendered {
-  const annotations = owner === PLATFORM ? NEVER_PRUNED : undefined;
-  return object("Namespace", { name: namespaceOf(owner), labels: { [SERVICE_LABEL]: owner }, annotations });
+  return object("Namespace", {
+    name: namespaceOf(owner),
+    labels: { [SERVICE_LABEL]: owner },
+    annotations: NEVER_PRUNED,
+  });
 }
 
 /** NATS, the bridge and the audit log. Nothing in it depends on a service's functions. */
-export function platformPart(keeper: string, settings: Settings): Part {
-  const { nats = {}, replicas = DEFAULT_REPLICAS } = settings;
+export function platformPart(keeper: string, settings: Settings, supplier = keeper): Part {
+  const {
+    image,
+    imagePullSecrets,
+    env,
+    resources,
+    history,
+    monitoring,
+    nats = {},
+    replicas = DEFAULT_REPLICAS,
+  } = settings;
+  const kept: PlatformRecord = {
+    version: packageVersion,
+    keeper,
+    supplier,
+    settings: { image, imagePullSecrets, replicas, env, resources, history, monitoring, nats },
+  };
   const users = Object.values(PLATFORM_USERS).map((user) => ({ ...user, namespace: PLATFORM_NAMESPACE }));
   const order: Order = {
     owner: PLATFORM,
@@ -41,7 +59,7 @@ export function platformPart(keeper: string, settings: Settings): Part {
   };
   const objects = [
     ownNamespace(PLATFORM),
-    record(recordKey(PLATFORM), "platform", { version: packageVersion, keeper, nats } satisfies PlatformRecord),
+    record(recordKey(PLATFORM), "platform", kept, NEVER_PRUNED),
     closedNamespace(PLATFORM_NAMESPACE, settings.monitoring),
     ...priorityLevels(),
     ...flowSchema(PLATFORM, "urgent", [BRIDGE]),

@@ -1,20 +1,28 @@
 import { parse } from "yaml";
 import type { KubeObject } from "../../../shared/index.ts";
 import type { Resource } from "../../kube/resources.ts";
-import type { NatsSettings, Provider } from "../../project/provider-schema.ts";
+import type { Provider } from "../../project/provider-schema.ts";
 import { PLATFORM_NAMESPACE } from "../../webhook/entries.ts";
 import type { ServiceRole } from "../provision/sweep.ts";
 import { object, PLATFORM, toYaml, type Rendered } from "./objects.ts";
+import type { Settings } from "./role-pod.ts";
 
 export const RECORD_LABEL = "watchbill.dev/record";
 
 export interface PlatformRecord {
   /** Of Watchbill. */
   version: string;
-  /** The service whose image and settings it runs with. */
+  /** The service whose settings it runs with. */
   keeper: string;
-  nats: NatsSettings;
+  /** The service whose image it runs. */
+  supplier: string;
+  settings: PlatformSettings;
 }
+
+export type PlatformSettings = Pick<
+  Settings,
+  "image" | "imagePullSecrets" | "replicas" | "env" | "resources" | "history" | "monitoring" | "nats"
+>;
 
 /** A finalizer that a function puts on objects. */
 export interface Guard {
@@ -34,14 +42,21 @@ export interface ServiceRecord extends Pick<Provider, "imagePullSecrets" | "nats
   roles: ServiceRole[];
   guards: Guard[];
   crds: string[];
+  /** What its functions work with, each as `plural.group` or `Kind.group`. Either part may be `*`. */
+  uses: string[];
 }
 
 export function recordKey(owner: string): { namespace: string; name: string } {
   return { namespace: PLATFORM_NAMESPACE, name: owner === PLATFORM ? "platform" : `service-${owner}` };
 }
 
-export function record(key: { namespace: string; name: string }, type: string, content: object): Rendered {
-  const metadata = { name: key.name, namespace: key.namespace, labels: { [RECORD_LABEL]: type } };
+export function record(
+  key: { namespace: string; name: string },
+  type: string,
+  content: object,
+  annotations?: Record<string, string>,
+): Rendered {
+  const metadata = { name: key.name, namespace: key.namespace, labels: { [RECORD_LABEL]: type }, annotations };
   return object("ConfigMap", metadata, { data: { record: toYaml(content) } });
 }
 

@@ -6,7 +6,8 @@ import { keySecret } from "../providers/workload.ts";
 import type { Order } from "../provision/order.ts";
 import { SERVICE_ROLES } from "../provision/sweep.ts";
 import { kubeconfigOf } from "../rights/derive.ts";
-import type { KindTable } from "../rights/kind-table.ts";
+import { distinct } from "../rights/grants.ts";
+import { groupOf, type KindTable } from "../rights/kind-table.ts";
 import { sweeperUser, type NatsUser } from "../rights/nats-users.ts";
 import { monitors } from "./alerts.ts";
 import { caller } from "./callers.ts";
@@ -73,6 +74,7 @@ export function servicePart(blueprint: Blueprint): ServicePart {
     roles: present,
     guards: guardsOf(blueprint),
     crds: crds.map(({ metadata }) => metadata.name),
+    uses: distinct(members.flatMap(usedBy)),
   };
   const objects = [
     ownNamespace(service),
@@ -108,6 +110,15 @@ export function servicePart(blueprint: Blueprint): ServicePart {
   }));
   const all = [...definitions, ...owned(service, objects)];
   return { owner: service, objects: all, order, record: kept, users, stack: hosting.stack ?? [] };
+}
+
+function usedBy({ definition, rights }: Member): string[] {
+  // No right follows from what an admission function intercepts.
+  const intercepted = "hooks" in definition ? definition.hooks : [];
+  return [
+    ...[...rights.own, ...rights.bridge].map(({ resource, group }) => `${resource.split("/")[0]}.${group}`),
+    ...intercepted.map(({ kind }) => `${kind.kind}.${groupOf(kind)}`),
+  ];
 }
 
 function guardsOf({ service, namespaces, members, kinds }: Blueprint): Guard[] {

@@ -2,14 +2,14 @@ import { ingress, PORTS, withRole } from "../manifests/network.ts";
 import { namespaceOf, object, type Rendered } from "../manifests/objects.ts";
 import { podTemplate, selectorOf } from "../manifests/pods.ts";
 import type { Settings } from "../manifests/role-pod.ts";
-import { functionPod, MARGIN_SECONDS, oneEach, type Host, type Workload } from "./workload.ts";
+import { functionPod, MARGIN_SECONDS, ownWorkloads, type Host, type Workload } from "./workload.ts";
 
 const MOST_CONCURRENT = 1000;
 const DEFAULT_RESPONSE_START_SECONDS = 300;
 
-/** A cluster-local Knative Service for each function. */
+/** A cluster-local Knative Service for each workload. */
 export const knative: Host = (service, members, settings) => {
-  const workloads = oneEach(service, members, settings);
+  const workloads = ownWorkloads(service, members, settings);
   // Calls come from the activator or from a gateway, whose namespace and ports depend on how Knative was installed.
   const open = ingress(namespaceOf(service), "functions", withRole("function"), [{}]);
   return {

@@ -2,11 +2,11 @@ import { ingress, opening, PORTS, withRole } from "../manifests/network.ts";
 import { object, typeOf, type Rendered } from "../manifests/objects.ts";
 import { aliveAt, clusterService, deployment, DRAIN, HTTP_PORT, probe, selectorOf } from "../manifests/pods.ts";
 import type { Settings } from "../manifests/role-pod.ts";
-import { functionPod, MARGIN_SECONDS, oneEach, type Host, type Workload } from "./workload.ts";
+import { functionPod, MARGIN_SECONDS, ownWorkloads, type Host, type Workload } from "./workload.ts";
 
-/** A Deployment for each function. Nothing would wake one, so none goes below one replica. */
+/** A Deployment for each workload. Nothing would wake one, so none goes below one replica. */
 export const kubernetes: Host = (service, members, settings) => {
-  const workloads = oneEach(service, members, settings);
+  const workloads = ownWorkloads(service, members, settings);
   return { workloads, via: [], objects: workloads.flatMap((workload) => objectsOf(service, workload, settings)) };
 };
 

@@ -6,9 +6,11 @@ import type { Settings } from "../manifests/role-pod.ts";
 import type { Member } from "../members.ts";
 import { KUBECONFIG_KEY } from "../provision/order.ts";
 import { sortedGroups } from "../rights/grants.ts";
-import { MARGIN_SECONDS, SECRETS_FOLDER, workloadOf, type Host, type Workload } from "./workload.ts";
+import { MARGIN_SECONDS, SECRETS_FOLDER, usualGrouping, workloadOf, type Host, type Workload } from "./workload.ts";
 
 export const COMMUNITY = { functions: 15, replicas: 5 };
+/** A hash of all that was sent. The gateway does not give all of it back, and OpenFaaS copies this to the pods. */
+export const SENT_ANNOTATION = "watchbill.dev/sent";
 
 /** A FunctionDeployment of the gateway's API. */
 export interface FaasFunction {
@@ -38,9 +40,8 @@ export function faasSettings({ openfaas }: Pick<Provider, "openfaas">): Faas {
   };
 }
 
-/** From the finest to the coarsest. Functions that share a process share their rights, so the first that fits is used. */
+/** Ever coarser. Functions that share a process share their rights, so the first that fits is used. */
 const GROUPINGS: ((member: Member) => string)[] = [
-  ({ name }) => name,
   ({ entry, caller }) => `${entry}-${caller}`,
   ({ pack = "own", caller }) => `${pack}-${caller}`,
   ({ caller }) => caller,
@@ -55,7 +56,9 @@ export const openfaas: Host = (service, members, settings) => {
         "timeout, or raise the gateway's and give it in provider.openfaas.timeout",
     );
   }
-  const groups = GROUPINGS.map((by) => sortedGroups(members, by)).find(({ length }) => length <= faas.maxFunctions);
+  const groups = [usualGrouping(members), ...GROUPINGS]
+    .map((by) => sortedGroups(members, by))
+    .find(({ length }) => length <= faas.maxFunctions);
   if (!groups) throw new ProjectError("provider.openfaas.maxFunctions must be 2 or more, to keep admission apart");
   const workloads = groups.map(([group, together]) => {
     // Services share the namespace, and "a-b" with "c" must not meet "a" with "b-c".
@@ -82,7 +85,7 @@ function functionOf(service: string, workload: Workload, settings: Settings, pai
   const { name, namespace, min, max, resources } = workload;
   const bounded = (replicas: number): string => String(paid ? replicas : Math.min(replicas, COMMUNITY.replicas));
   const env = Object.entries(workload.env).map(([key, value]) => [key, value.replaceAll("$", () => "$$")] as const);
-  return {
+  const fn: FaasFunction = {
     service: name,
     namespace,
     image: settings.image,
@@ -110,6 +113,7 @@ function functionOf(service: string, workload: Workload, settings: Settings, pai
     ...resources,
     readOnlyRootFilesystem: true,
   };
+  return { ...fn, annotations: { ...fn.annotations, [SENT_ANNOTATION]: digest(JSON.stringify(fn)) } };
 }
 
 function functionResource({ service: name, namespace, envVars, ...rest }: FaasFunction): Rendered {

@@ -1,12 +1,12 @@
 import { digest } from "../../nats/subjects.ts";
 import type { Resources } from "../../project/provider-schema.ts";
-import { namespaceOf, shortened, VERSION_ANNOTATION, type Rendered } from "../manifests/objects.ts";
+import { hashed, namespaceOf, shortened, VERSION_ANNOTATION, type Rendered } from "../manifests/objects.ts";
 import { literalEnv, resourcesOf, type Pod } from "../manifests/pods.ts";
 import type { Settings } from "../manifests/role-pod.ts";
 import type { Member } from "../members.ts";
 import { CALL_KEY, type Order } from "../provision/order.ts";
 import type { ServiceRole } from "../provision/sweep.ts";
-import { distinct } from "../rights/grants.ts";
+import { distinct, sortedGroups } from "../rights/grants.ts";
 import type { FaasFunction } from "./openfaas.ts";
 
 /** Where OpenFaaS puts secrets. The other providers follow it, so that a function works with each. */
@@ -86,12 +86,22 @@ export function workloadOf(
   };
 }
 
-/** One workload for each function, behind a Service of its name in the service's own namespace. */
-export function oneEach(service: string, members: Member[], settings: Settings): Hosting["workloads"] {
+/** Names a function's process. Admission is always on, so an entry's share one, but for those with their own extras. */
+export function usualGrouping(members: Member[]): (member: Member) => string {
+  const shares = ({ caller, isSingledOut }: Member): boolean => caller === "webhook" && !isSingledOut;
+  const taken = new Set(members.flatMap((member) => (shares(member) ? [] : member.name)));
+  return (member) => {
+    if (!shares(member)) return member.name;
+    return taken.has(member.entry) ? hashed(member.entry, "admission") : member.entry;
+  };
+}
+
+/** Each behind a Service of its name, in the service's own namespace. */
+export function ownWorkloads(service: string, members: Member[], settings: Settings): Hosting["workloads"] {
   const namespace = namespaceOf(service);
-  return members.map((member) => {
-    const name = functionName(member.name);
-    return { ...workloadOf(namespace, name, [member], settings), url: `http://${name}.${namespace}.svc` };
+  return sortedGroups(members, usualGrouping(members)).map(([group, together]) => {
+    const name = functionName(group);
+    return { ...workloadOf(namespace, name, together, settings), url: `http://${name}.${namespace}.svc` };
   });
 }
 

@@ -33,8 +33,15 @@ export async function provision(api: ApiClient, order: Order, report: (line: str
   async function keep(key: Key, revise: (stored: Values) => Values | Promise<Values>): Promise<Values> {
     const stored = await readSecret(api, key);
     const values = await revise(stored?.values ?? {});
-    const isLabelled = stored?.object.metadata.labels?.[OWNER_LABEL] === order.owner;
-    if (isLabelled && isDeepStrictEqual(values, stored?.values)) return values;
+    if (stored && stored.object.metadata.labels?.[OWNER_LABEL] !== order.owner) {
+      // Someone else's is used as it is. With our label it would later be deleted.
+      const unfit = Object.keys(values).filter((name) => values[name] !== stored.values[name]);
+      if (unfit.length === 0) return values;
+      throw new Error(
+        `the Secret ${formatKey(key)} is not Watchbill's, and has no usable ${unfit.join(", ")}; mend or delete it`,
+      );
+    }
+    if (isDeepStrictEqual(values, stored?.values)) return values;
     const encoded = Object.entries(values).map(([name, text]) => [name, Buffer.from(text).toString("base64")] as const);
     try {
       await putSecret(api, key, { metadata: { labels }, data: Object.fromEntries(encoded) }, stored?.object);

@@ -1,0 +1,48 @@
+import { typeOf, type Rendered } from "../manifests/objects.ts";
+import type { ServiceRecord } from "../manifests/records.ts";
+import type { Cluster, Named } from "./cluster.ts";
+
+const CREATOR_ANNOTATION = "watchbill.dev/created-by";
+
+/**
+ * Marks the CRDs that this deploy creates, and keeps the mark on those that an earlier one did. The packs' CRDs are left
+ * out if the platform is newer, since an older Watchbill would take fields out of them.
+ */
+export async function withCrdsSettled(
+  cluster: Cluster,
+  { owner, objects }: { owner: string; objects: Rendered[] },
+  isOlder: boolean,
+): Promise<Rendered[]> {
+  async function settled(object: Rendered): Promise<Rendered[]> {
+    if (object.kind !== "CustomResourceDefinition") return [object];
+    const { metadata } = object;
+    const live = await cluster.get(object);
+    if (live && isOlder && metadata.name.endsWith(".watchbill.dev")) return [];
+    const creator = live ? live.metadata.annotations?.[CREATOR_ANNOTATION] : owner;
+    const annotations = { ...metadata.annotations, ...(creator && { [CREATOR_ANNOTATION]: creator }) };
+    return [{ ...object, metadata: { ...metadata, annotations } }];
+  }
+  return (await Promise.all(objects.map(settled))).flat();
+}
+
+/** Those of a service's CRDs that a deploy created, and that no other service needs. It reports why the rest stay. */
+export async function deletableCrds(
+  cluster: Cluster,
+  names: string[],
+  others: ServiceRecord[],
+  report: (line: string) => void,
+): Promise<Named[]> {
+  const deletable: Named[] = [];
+  for (const name of names) {
+    const crd = { ...typeOf("CustomResourceDefinition"), metadata: { name } };
+    const live = await cluster.get<{ spec: { group: string; names: { kind: string; plural: string } } }>(crd);
+    if (!live) continue;
+    const { group, names: called } = live.spec;
+    const spellings = [called.plural, called.kind, "*"].flatMap((each) => [`${each}.${group}`, `${each}.*`]);
+    const user = others.find(({ crds, uses }) => [...crds, ...uses].some((used) => spellings.includes(used)));
+    if (user) report(`The CRD ${name} stays: the service ${user.service} uses it.`);
+    else if (live.metadata.annotations?.[CREATOR_ANNOTATION]) deletable.push(crd);
+    else report(`The CRD ${name} stays: "watchbill deploy" did not create it.`);
+  }
+  return deletable;
+}
