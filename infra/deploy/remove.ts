@@ -62,9 +62,9 @@ async function removeService(
   const objects = await cluster.ownedBy(service);
   const crds = deleteCrds ? await deletableCrds(cluster, record?.crds ?? [], others, report) : [];
   const leftovers = await Leftovers.find(cluster, service, record?.guards ?? [], []);
-  const authority = { ...SECRET, metadata: { namespace: namespaceOf(service), name: authoritySecret(service) } };
-  const going = objects.filter((object) => !isNamespace(object));
-  if (record && (await cluster.get(authority))) going.push(authority);
+  const metadata = { namespace: namespaceOf(service), name: authoritySecret(service) };
+  const authority = record && (await cluster.get({ ...SECRET, metadata }));
+  const going = [...objects.filter((object) => !isNamespace(object)), ...(authority ? [authority] : [])];
   if (objects.length === 0) report(`${service} is not deployed.`);
   for (const object of [...going, ...crds]) report(`- ${describe(object)}`);
   // Deleting it would delete all in it, and no list can show that nothing of the user's is there or on its way.

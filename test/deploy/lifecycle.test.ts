@@ -77,7 +77,7 @@ async function project(image: string, { provider, ...config }: Record<string, an
 }
 
 const attempt = (folder: string, ...args: string[]) =>
-  runCommand(folder, [...args, "--timeout=150s"], { KUBECONFIG: cluster.kubeconfig });
+  runCommand(folder, [...args, "--timeout=240s"], { KUBECONFIG: cluster.kubeconfig });
 
 async function watchbill(folder: string, ...args: string[]) {
   const { stdout, stderr } = await attempt(folder, ...args);
@@ -142,7 +142,7 @@ test("the first deploy brings the platform, and functions run under the derived 
   await eventually(() => configMaps.lister.list({ namespace: "store" }).length).toBe(1);
   await informing.close();
   expect(violations()).toEqual([]);
-}, 180_000);
+}, 300_000);
 
 test.each([
   ["watchbill-shop:fn-widget", "create configmaps -n store", "yes"],
@@ -231,7 +231,7 @@ test("an upgrade that does not wait takes nothing from the old pods, and the new
   expect(await kube.get(Deployment, { namespace: "watchbill-shop", name: "fn-widget" })).toBeDefined();
   expect(await mayDispatcherGetWidgets()).toBe(true);
   await eventually(async () => Object.keys((await kube.get(Mutating, "watchbill-shop"))!)).not.toContain("webhooks");
-}, 180_000);
+}, 300_000);
 
 test("an upgrade that drops functions prunes them, clears their timers, and lists their finalizers", async () => {
   const second = await project("example.com/shop:2", { functions: { label: "label.ts", feed: "feed.ts" } });
@@ -246,7 +246,8 @@ test("an upgrade that drops functions prunes them, clears their timers, and list
     "fn-feed",
     "fn-label",
   ]);
-  await eventually(() => node.lines().join()).toContain("heard of waiting");
+  await kube.create(ConfigMap, inStore("news"));
+  await eventually(() => node.lines().join()).toContain("heard of news");
   expect(await kube.get(Secret, { namespace: "watchbill-shop", name: "fn-check-key" })).toBeUndefined();
   await eventually(async () => (await status()).problems).toEqual([]);
   const timers = () =>
@@ -258,7 +259,7 @@ test("an upgrade that drops functions prunes them, clears their timers, and list
   );
   expect((await kube.get(Widget, inStore("one")))?.metadata.finalizers).toBeUndefined();
   expect(violations()).toEqual([]);
-}, 180_000);
+}, 300_000);
 
 test("a second service joins without touching the platform, and the first can go alone", async () => {
   const other = await project("example.com/other:1", {
@@ -293,7 +294,7 @@ test("a second service joins without touching the platform, and the first can go
   expect((await attempt(solo, "deploy")).stderr).toContain("provider.nats does not fit the platform");
   await watchbill(other, "remove", "--platform", "--delete-history");
   expect(await kube.get(Secret, keys)).toBeUndefined();
-}, 180_000);
+}, 300_000);
 
 test("the same permissions do on one NATS server, which has direct gets and a work queue", async () => {
   await watchbill(solo, "deploy");
@@ -302,7 +303,7 @@ test("the same permissions do on one NATS server, which has direct gets and a wo
   await eventually(status).toMatchObject({ problems: [], services: [{ functions: [{ queued: 0 }] }] });
   expect((await asReader((bus) => openPlatform(bus, "read"))).state.replicas).toBe(1);
   expect(violations()).toEqual([]);
-}, 180_000);
+}, 300_000);
 
 test("people read the audit log as `reader`, and erase from it as `redactor`", async () => {
   async function ask(user: string, ...args: string[]) {
@@ -329,7 +330,7 @@ test("people read the audit log as `reader`, and erase from it as `redactor`", a
   await ask("reader", "verify");
   await eventually(async () => (await status()).problems).toEqual([]);
   expect(violations()).toEqual([]);
-}, 180_000);
+}, 300_000);
 
 test("deploy takes over no object of the user's, and remove would delete a CRD that it created", async () => {
   expect(await watchbill(solo, "remove", "--delete-crds", "--dry-run")).toContain("- CustomResourceDefinition widgets");

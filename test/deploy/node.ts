@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
+import { closeSync, openSync, readFileSync, renameSync, writeFileSync, writeSync } from "node:fs";
 import { mkdir, mkdtemp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "yaml";
@@ -36,8 +36,16 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
   const [clients, routes, monitors] = [await ports("client"), await ports("route"), await ports("monitor")];
   const subnet = `127.${randomInt(1, 255)}.${randomInt(256)}`;
   const hosts: Record<string, string> = { "nats.watchbill-system.svc": "127.0.0.1" };
-  const addressOf = ({ namespace, name }: any) =>
-    (hosts[`${name}.${namespace}.svc`] ??= `${subnet}.${Object.keys(hosts).length}`);
+  const hostsFile = join(test.directory, "hosts.json");
+  function addressOf({ namespace, name }: any) {
+    const host = `${name}.${namespace}.svc`;
+    if (!hosts[host]) {
+      hosts[host] = `${subnet}.${Object.keys(hosts).length}`;
+      writeFileSync(`${hostsFile}.next`, JSON.stringify(hosts));
+      renameSync(`${hostsFile}.next`, hostsFile);
+    }
+    return hosts[host];
+  }
   const running = new Map<string, Running>();
   /** The serverless.yml that each image was built from. */
   const images = new Map<string, string>();
@@ -96,7 +104,7 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
     const env = {
       ...Object.fromEntries((container.env ?? []).map(({ name, value = "" }: any) => [name, local(value)])),
       ...(serviceAccountName && { KUBECONFIG: await kubeconfigFor(metadata.namespace, serviceAccountName) }),
-      STAND_IN_HOSTS: JSON.stringify(hosts),
+      STAND_IN_HOSTS: hostsFile,
       WATCHBILL_ADDRESS: address,
       PORT: "8080",
     };
@@ -158,7 +166,7 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
 
   let stopped = false;
   const loop = (async () => {
-    for (; !stopped; await pause(150)) {
+    for (; !stopped; await pause(250)) {
       // Jobs are listed first, so that one never starts beside a workload that was deleted before it.
       const objects = [];
       for (const kind of onlyJobs ? (["Job"] as const) : (["Job", "StatefulSet", "Deployment"] as const)) {

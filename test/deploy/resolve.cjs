@@ -1,9 +1,12 @@
 // Preloaded into the stand-in node's processes, in place of the cluster's DNS. Nothing but its Services resolves.
 const dns = require("node:dns");
-const hosts = JSON.parse(process.env.STAND_IN_HOSTS);
+const { readFileSync } = require("node:fs");
+
+// A Service may come after the process that calls it.
+const hosts = () => JSON.parse(readFileSync(process.env.STAND_IN_HOSTS, "utf8"));
 
 dns.lookup = (name, options, callback = options) => {
-  const address = /^[\d.]+$/.test(name) ? name : hosts[name];
+  const address = /^[\d.]+$/.test(name) ? name : hosts()[name];
   if (!address) process.nextTick(callback, new Error(`no such Service: ${name}`));
   else if (options.all) process.nextTick(callback, null, [{ address, family: 4 }]);
   else process.nextTick(callback, null, address, 4);

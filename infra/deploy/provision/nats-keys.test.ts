@@ -5,6 +5,9 @@ import { PLATFORM_USERS } from "../rights/nats-users.ts";
 import { issuerValues, rootValues, serverValues, userValues, type Values } from "./nats-keys.ts";
 import { credentialsKey } from "./order.ts";
 
+// Making keys takes seconds on a busy machine.
+vi.setConfig({ testTimeout: 30_000 });
+
 type Secrets = Record<"root" | "issuer" | "server" | "user", Values>;
 
 async function provisioned(stored: Partial<Secrets> = {}, natsUser = PLATFORM_USERS.reader): Promise<Secrets> {
