@@ -40,9 +40,10 @@ export async function deletableCrds(
     const { group, names: called } = live.spec;
     const spellings = [called.plural, called.kind, "*"].flatMap((each) => [`${each}.${group}`, `${each}.*`]);
     const user = others.find(({ crds, uses }) => [...crds, ...uses].some((used) => spellings.includes(used)));
-    if (user) report(`The CRD ${name} stays: the service ${user.service} uses it.`);
-    else if (live.metadata.annotations?.[CREATOR_ANNOTATION]) deletable.push(crd);
-    else report(`The CRD ${name} stays: "watchbill deploy" did not create it.`);
+    const isOurs = !!live.metadata.annotations?.[CREATOR_ANNOTATION];
+    if (!isOurs) report(`The CRD ${name} stays: "watchbill deploy" did not create it.`);
+    else if (user) report(`The CRD ${name} stays: the service ${user.service} uses it.`);
+    else deletable.push(crd);
   }
   return deletable;
 }
