@@ -4,11 +4,12 @@ import { ApiError, formatKind, isApiError, KindUnavailableError, type Kind } fro
 import { cloudEvent, STRUCTURED } from "../events/cloud-event.ts";
 import { LISTED, SYNCED } from "../events/records.ts";
 import { ConnectionError, type ApiClient } from "../kube/client.ts";
+import { apiFor } from "../kube/clusters.ts";
 import { asMetadata, discover, listPages, notServed, typed, type Resource } from "../kube/resources.ts";
 import { serverStart, watchEvents } from "../kube/watch.ts";
 import { pause, together } from "../loops/waiting.ts";
 import type { Platform } from "../nats/layout.ts";
-import { CLUSTER, watchId } from "../nats/subjects.ts";
+import { clusterId, watchId } from "../nats/subjects.ts";
 import { checkpointKey, type Checkpoint } from "../state/checkpoint.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { Backoff } from "./backoff.ts";
@@ -101,12 +102,13 @@ export class Reflector {
   async #follow(signal: AbortSignal): Promise<void> {
     const backoff = new Backoff();
     // If the API server will not say when it started, only unbroken contact rules out a restore of etcd.
-    let inContact = false;
+    let inContact: ApiClient | undefined;
     while (!signal.aborted) {
       try {
-        const server = await serverStart(this.context.api, signal);
-        if (!(server ? this.#resume?.servers.includes(server) : inContact)) this.#resume = undefined;
-        inContact = true;
+        const api = await apiFor(this.context.api, this.kind.cluster);
+        const server = await serverStart(api, signal);
+        if (!(server ? this.#resume?.servers.includes(server) : inContact === api)) this.#resume = undefined;
+        inContact = api;
         const { resource } = this.#checkpoint;
         if (resource && this.#resume) await this.#watch(resource, this.#resume, signal);
         else await this.#watch(...(await this.#list(server, signal)), signal);
@@ -123,7 +125,7 @@ export class Reflector {
         }
         // A missing CRD is trouble for the services that need it, not for the bridge.
         this.report(missing ? undefined : problem);
-        inContact &&= isApiError(error, 429);
+        if (!isApiError(error, 429)) inContact = undefined;
         if (!(error instanceof ConnectionError || isApiError(error, ...PASSING))) this.#resume = undefined;
         await this.#save({ problem, ...(missing && { served: false, resume: undefined }) });
         await pause(missing ? LOOK_FOR_KIND_EVERY_MS : backoff.next(), signal);
@@ -149,7 +151,7 @@ export class Reflector {
     for await (const page of listPages(api, resource, { accept, signal })) {
       if (!resourceVersion) {
         // Tells history that changes before this point may have been missed.
-        const notice = cloudEvent(LISTED, `/clusters/${CLUSTER}`, listId, {
+        const notice = cloudEvent(LISTED, `/clusters/${clusterId(this.kind.cluster)}`, listId, {
           ...resource,
           origin,
         });
@@ -167,7 +169,9 @@ export class Reflector {
     await publisher.deleteUnlisted(listed, origin, signal);
     if (origin === "list") {
       // Tells history that what it knew from before this cache began, and has not heard of again, is gone.
-      const notice = cloudEvent(SYNCED, `/clusters/${CLUSTER}`, `${listId}.synced`, { since: this.#checkpoint.since });
+      const notice = cloudEvent(SYNCED, `/clusters/${clusterId(this.kind.cluster)}`, `${listId}.synced`, {
+        since: this.#checkpoint.since,
+      });
       await platform.events.publish(`list.${watchId(this.kind)}`, JSON.stringify(notice), STRUCTURED);
     }
     const resume = { resourceVersion, listId, servers: servers.slice(0, SERVERS_REMEMBERED) };

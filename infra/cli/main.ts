@@ -10,9 +10,11 @@ import { amount } from "./amount.ts";
 import { addDeployCommands, addInClusterCommands } from "./deploy-commands.ts";
 import type { DevFlags } from "./dev.ts";
 import { DEFAULT_CONFIG } from "./environment.ts";
+import type { ReplayFlags } from "./replay.ts";
 import type { DeclaredFlags } from "./run-declared.ts";
 import type { RunFlags } from "./run.ts";
 import type { ServeFlags } from "./serve.ts";
+import type { UiFlags } from "./ui.ts";
 
 const { version } = createRequire(import.meta.url)("watchbill/package.json") as { version: string };
 
@@ -136,6 +138,20 @@ printing("dead-letters", "list the events that sinks gave up on, from NATS_URL")
   );
 
 addAuditCommands(command);
+
+printing("replay", "run today's code against recorded state, send nothing, and show what it would do differently")
+  .argument("<function>", "a reconciler of the project")
+  .requiredOption("--since <time>", "the first run to replay: RFC 3339, a date, or how long ago, such as 1h")
+  .option("--until <time>", "the last run to replay")
+  .option("-n, --namespace <name>", "only keys in this namespace")
+  .action(async (name: string, flags: ReplayFlags) => (await import("./replay.ts")).replay(name, flags));
+
+command("ui", "serve a read-only page of functions, history and causes, from NATS_URL")
+  .option("--port <number>", "where to listen (default: any free port)", portNumber)
+  .option("--address <address>", "where to listen", "127.0.0.1")
+  .option("--allow-host <names...>", "further host names by which browsers may reach it")
+  .action(async (flags: UiFlags) => (await import("./ui.ts")).ui(flags));
+
 addDeployCommands(program);
 addInClusterCommands(program);
 

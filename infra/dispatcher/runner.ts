@@ -5,13 +5,14 @@ import type { RemoteFunction } from "../calls/remote-function.ts";
 import { servedInvoker, type Invoke } from "../calls/remote-run.ts";
 import { urlInvoker } from "../calls/url-function.ts";
 import { cachedUses, type Declared } from "../host/declarations.ts";
-import type { RunRequest, RunResult, WriteRecord } from "../host/protocol.ts";
+import type { RunRequest, RunResult } from "../host/protocol.ts";
 import { run } from "../host/run.ts";
-import type { LocalHost } from "../host/scope.ts";
+import type { LocalHost, Supervision } from "../host/scope.ts";
 import { createController } from "../loops/waiting.ts";
 import type { ServiceSession } from "../session.ts";
 import { concluded, runSpan } from "../telemetry/spans.ts";
 import { traced } from "../telemetry/tracing.ts";
+import { Rounds } from "./rounds.ts";
 import { recordRun } from "./run-record.ts";
 import type { Cause } from "./work.ts";
 
@@ -21,7 +22,7 @@ export interface Order extends Pick<RunRequest, "floors" | "unconfirmed" | "live
   fn: Declared;
   key: Key;
   causes: Cause[];
-  onWrite: (write: WriteRecord) => void;
+  onWrite: Supervision["onWrite"];
 }
 
 export interface Run {
@@ -33,6 +34,8 @@ export interface Run {
 
 /** Starts runs, records them, and can end them all. */
 export class Runner {
+  /** Kept here because a key at rest is forgotten. */
+  readonly rounds = new Rounds();
   /** How far each watch is known to have got, which is how new a list must be. */
   readonly #floors = new Map<string, number>();
   readonly #controllers = new Set<AbortController>();

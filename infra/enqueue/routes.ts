@@ -52,12 +52,14 @@ export function routesOf(fn: Declared, primaryIsNamespaced: () => boolean, repor
   }
 
   function mapped(entry: Watch, change: Change): Key[] {
-    return [change.previous ?? [], change.object].flat().flatMap((object) => {
+    const versions = entry.mapChange ? [change.object] : [change.previous ?? [], change.object].flat();
+    return versions.flatMap((object) => {
       try {
-        return completeKeys(fn, primaryIsNamespaced(), entry.map?.(object), object);
+        const keys = entry.mapChange ? entry.mapChange(change) : entry.map?.(object);
+        return completeKeys(fn, primaryIsNamespaced(), keys, object);
       } catch (error) {
         // Only the metadata of an oversized object is here, and the sweep that follows it sees the rest.
-        if (!isAbridged(object)) report(error);
+        if (!isAbridged(object) && !(entry.mapChange && isAbridged(change.previous))) report(error);
         return [];
       }
     });

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { stringify } from "yaml";
 import { assemble, completeEntry, declaredAtUrl } from "./assemble.ts";
-import { bundleHandlers } from "./bundle.ts";
+import { bundleHandlers, type Bundle } from "./bundle.ts";
 import { importBundle, type Exported } from "./import-bundle.ts";
 import { throwIfAny, type Mistake } from "./mistakes.ts";
 import type { Project, ProjectFunction } from "./project.ts";
@@ -12,7 +12,7 @@ import { findUntakenSettings } from "./settings.ts";
  * Compiles and imports a project's functions, and checks their settings. Throws a ProjectError that lists the mistakes.
  * Node never unloads a module, so reload in a new process.
  */
-export async function loadService(project: Project): Promise<Service> {
+export async function loadService(project: Project, compiled?: Bundle[]): Promise<Service> {
   const mistakes: Mistake[] = [];
   const loaded = new Map<string, LoadedFunction<Exported>>();
   async function add(fn: ProjectFunction, definition: Exported | undefined, code: unknown): Promise<void> {
@@ -22,7 +22,7 @@ export async function loadService(project: Project): Promise<Service> {
     if (entry) loaded.set(fn.name, entry);
   }
 
-  for (const bundle of await bundleHandlers(project)) {
+  for (const bundle of compiled ?? (await bundleHandlers(project))) {
     const imported = await importBundle(bundle);
     if ("mistake" in imported) mistakes.push(imported.mistake);
     else await add(bundle.fn, imported.definition, bundle.digest);

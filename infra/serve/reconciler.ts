@@ -1,19 +1,29 @@
 import { formatKind, InformerFactory, type Key } from "../../shared/index.ts";
-import { ENQUEUE, RUN, type Call, type EnqueueCall, type EnqueueReply, type RunCall } from "../calls/protocol.ts";
+import {
+  ENQUEUE,
+  RUN,
+  type Call,
+  type EnqueueCall,
+  type EnqueueReply,
+  type RunCall,
+  type RunReply,
+} from "../calls/protocol.ts";
 import { distinct, reporterFor, routesOf } from "../enqueue/routes.ts";
 import { declare, useOf } from "../host/declarations.ts";
-import type { RunResult } from "../host/protocol.ts";
+import { copy } from "../host/json.ts";
+import type { WriteRecord } from "../host/protocol.ts";
 import { run } from "../host/run.ts";
-import type { Host } from "../host/scope.ts";
+import type { Host, Supervision, Versions } from "../host/scope.ts";
 import { Refusal } from "../http/refusal.ts";
 import { messageOf } from "../loops/supervise.ts";
 import type { LoadedFunction } from "../project/service.ts";
+import { redact } from "../secrets/redact.ts";
 import { CacheClient, feedFrom } from "./cache-client.ts";
 import type { Home, Hosted, Operation } from "./hosted.ts";
 import { createSlots } from "./slots.ts";
 
-/** The dispatcher cannot stop a run here. It waits out the deadline before it lets the key run again. */
-const UNSUPERVISED = { confirmLease: (): Promise<void> => Promise.resolve(), onWrite: (): void => {} };
+/** A run here knows of no lease. The dispatcher waits out its deadline before it lets the key run again. */
+const confirmLease = (): Promise<void> => Promise.resolve();
 
 export function hostReconciler(loaded: LoadedFunction, { service, api, inquirer, telemetry }: Home): Hosted {
   const { log } = telemetry;
@@ -47,7 +57,7 @@ export function hostReconciler(loaded: LoadedFunction, { service, api, inquirer,
     };
   }
 
-  async function runOnce(call: RunCall & Call, controller: AbortController): Promise<RunResult> {
+  async function runOnce(call: RunCall & Call, controller: AbortController): Promise<RunReply> {
     // Not a Refusal: the first copy may be running.
     if (seen.has(call.id)) throw new Error(`the run ${call.id} was sent twice`);
     // The first counts the time that the call spent on its way; the second holds even if this clock is behind.
@@ -57,9 +67,15 @@ export function hostReconciler(loaded: LoadedFunction, { service, api, inquirer,
     seen.add(call.id);
     setTimeout((id) => seen.delete(id), call.deadline - Date.now(), call.id).unref();
     latest = call.cache;
-    return inTurn(leftMs, () =>
-      run(fn, { ...call, deadline }, hostFor(call, controller.signal), { ...UNSUPERVISED, controller }),
+    const versions = new Map<string, Versions>();
+    const onWrite: Supervision["onWrite"] = (write, sides) => {
+      if (call.wantsVersions && sides) versions.set(nameOf(write), withoutSecrets(sides));
+    };
+    const supervision = { controller, confirmLease, onWrite };
+    const result = await inTurn(leftMs, () =>
+      run(fn, { ...call, deadline }, hostFor(call, controller.signal), supervision),
     );
+    return { ...result, versions: result.writes.map((write) => versions.get(nameOf(write)) ?? null) };
   }
 
   function enqueue({ watch, namespaced, changes }: EnqueueCall): EnqueueReply {
@@ -77,4 +93,13 @@ export function hostReconciler(loaded: LoadedFunction, { service, api, inquirer,
     ]),
     close: () => informers.shutdown(),
   };
+}
+
+/** Writes that are under way together end in any order. */
+function nameOf({ object, from, to }: WriteRecord): string {
+  return `${object} ${from} ${to}`;
+}
+
+function withoutSecrets({ kind, before, after }: Versions): Versions {
+  return { kind, before: before && redact(copy(before), kind), after: after && redact(copy(after), kind) };
 }

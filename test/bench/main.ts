@@ -1,6 +1,8 @@
 import { admission } from "./admission.ts";
 import { apiCalls } from "./api-calls.ts";
 import { audit } from "./audit.ts";
+import { batchPass } from "./batch-pass.ts";
+import { batchBacklog, batchThroughput } from "./batch.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
 import { coldStart, overHttp } from "./serve.ts";
@@ -22,6 +24,9 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   audit,
   workspaces,
   tenants,
+  "batch-throughput": batchThroughput,
+  "batch-pass": batchPass,
+  "batch-backlog": batchBacklog,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);

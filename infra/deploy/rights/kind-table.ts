@@ -3,7 +3,7 @@ import type { Provider } from "../../project/provider-schema.ts";
 import { ProjectError } from "../../project/service.ts";
 import { BUILT_IN_KINDS } from "./built-in-kinds.ts";
 
-type Named = Pick<Kind, "apiVersion" | "kind">;
+type Named = Pick<Kind, "apiVersion" | "kind" | "plural">;
 
 /** What RBAC needs to know about a kind, in any version. */
 export interface KindFacts {
@@ -63,6 +63,8 @@ export class KindTable {
   of(named: Named): KindFacts {
     const found = this.#facts.find(({ group, kind }) => kind === named.kind && group === groupOf(named));
     if (found) return found;
+    const { kind, plural } = named;
+    if (plural) return { group: groupOf(named), kind, plural, namespaced: true, hasStatus: true };
     throw new ProjectError(
       `the plural and scope of ${named.kind} (${named.apiVersion}) are unknown. Add its CRD to the project, or this ` +
         `to provider.kinds: { apiVersion: ${named.apiVersion}, kind: ${named.kind}, plural: …, scope: Namespaced or Cluster }`,

@@ -1,0 +1,91 @@
+import { ApiError, compileSelector, formatKind, type Kind } from "../../shared/index.ts";
+import type { JsonObject } from "../host/json.ts";
+import type { WriteRecord } from "../host/protocol.ts";
+import { ApiClient, type ApiRequest } from "../kube/client.ts";
+import { watchId, withKey } from "../nats/subjects.ts";
+import type { CapturedWrites } from "./captured-writes.ts";
+import type { Doubts } from "./doubts.ts";
+import type { RecordedState } from "./recorded-state.ts";
+
+const PATH = /(?:\/namespaces\/(?<namespace>[^/]+))?\/(?<plural>[^/]+:)(?:\/(?<name>[^/]+)(?:\/status)?)?$/;
+
+/** Stands where the API server would, and answers from the record. It has no connection. */
+export class RecordedApi extends ApiClient {
+  readonly #served = new Map<string, { kind: Kind; whole: boolean }>();
+
+  constructor(
+    private readonly state: RecordedState,
+    private readonly writes: CapturedWrites,
+    private readonly doubts: Doubts,
+  ) {
+    const credentials = (): never => doubts.refuse("unrecorded", "a stream from the API server");
+    super({ server: "https://replay.invalid", credentials });
+  }
+
+  /** Gives the plural for a kind's paths, since the real one may be on no record. `whole`: reads want all of an object. */
+  serve(kind: Kind, whole: boolean): string {
+    const plural = `${watchId(kind)}:`;
+    this.#served.set(plural, { kind, whole });
+    return plural;
+  }
+
+  override async json<T>(request: ApiRequest): Promise<T> {
+    await request.permit?.();
+    return (await this.#answer(request)) as T;
+  }
+
+  async #answer(request: ApiRequest): Promise<unknown> {
+    const { method = "GET", path, query } = request;
+    const { plural = "", namespace, name } = PATH.exec(path)?.groups ?? {};
+    const served = this.#served.get(plural);
+    if (!served) {
+      // `ctx.event`. Runs do not record their Events, so there is nothing to compare them with.
+      if (!/^\/api\/v1\/namespaces\/[^/]+\/events\b/.test(path)) this.doubts.refuse("unrecorded", `${method} ${path}`);
+      if (method === "GET") throw notFound("Event", "");
+      return {};
+    }
+    const { kind, whole } = served;
+    const within = namespace && decodeURIComponent(namespace);
+
+    if (method === "GET" && !name) {
+      const matches = compileSelector(query?.labelSelector ?? "");
+      const items = (await this.state.list(kind, true)).filter(
+        ({ metadata }) => (!within || metadata.namespace === within) && matches(metadata.labels),
+      );
+      if (items[0] && whole) this.#checkLive(kind, items[0]);
+      return { items: structuredClone(items), metadata: {} };
+    }
+
+    const { preconditions: _, ...body } = JSON.parse(request.body ?? "{}") as JsonObject;
+    const { uid, resourceVersion: _version, ...metadata } = (body.metadata ?? {}) as JsonObject;
+    const key = { ...(within && { namespace: within }), name: name ? decodeURIComponent(name) : String(metadata.name) };
+    const id = withKey(watchId(kind), key);
+    if (method !== "GET") {
+      const verb = verbOf(request, uid !== undefined);
+      return this.writes.answer({ verb, kind, id, key, body: { ...body, metadata } });
+    }
+    const object = await this.state.read(kind, id, whole);
+    if (!object) throw notFound(kind.kind, key.name);
+    if (whole) this.#checkLive(kind, object);
+    return object;
+  }
+
+  #checkLive(kind: Kind, object: object): void {
+    if (kind.secret.length > 0) {
+      this.doubts.add("redacted", `the secret fields of ${formatKind(kind)} are not recorded`);
+    } else if (kind.projection === "metadata" && Object.keys(object).length <= 3) {
+      this.doubts.add("live-read", `only the metadata of ${formatKind(kind)} is recorded`);
+    }
+  }
+}
+
+function verbOf({ method, query }: ApiRequest, namesUid: boolean): WriteRecord["verb"] {
+  if (method === "DELETE") return "delete";
+  if (method === "POST") return "create";
+  if (query?.force) return namesUid ? "apply" : "create";
+  return query?.fieldManager?.endsWith("/status") ? "status" : "patch";
+}
+
+function notFound(kind: string, name: string): ApiError {
+  return new ApiError(404, "NotFound", `${kind} "${name}" not found`);
+}
