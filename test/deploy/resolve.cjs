@@ -1,4 +1,6 @@
 // Preloaded into the stand-in node's processes, in place of the cluster's DNS. Nothing but its Services resolves.
+/* global require */
+/* eslint-disable @typescript-eslint/no-require-imports -- `node -r` takes only CommonJS */
 const dns = require("node:dns");
 const { readFileSync } = require("node:fs");
 
