@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 const againstServers = {
   globalSetup: ["test/support/global-setup.ts"],
   // Each file runs its own control plane, and leases are timed: more would starve them on two cores.
-  maxWorkers: 2,
+  maxWorkers: 3,
   sequence: { groupOrder: 1 },
   testTimeout: 90_000,
   hookTimeout: 120_000,

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, test, type TestContext } from "vitest";
 import { startLocalNats } from "../../infra/local/cluster.ts";
 import { inChunks } from "../../infra/loops/waiting.ts";
+import { openService } from "../../infra/nats/layout.ts";
 import { readStatus } from "../../infra/status/status.ts";
 import { defineKind } from "../../shared/index.ts";
 import { startTestCluster, type TestCluster } from "../support/cluster.ts";
@@ -76,6 +77,14 @@ async function setScene(cluster: TestCluster, kube: Kube, { expect, onTestFinish
       const backlog = async () =>
         (await status()).services.flatMap(({ lag, functions }) => [lag, ...functions.map(({ queued }) => queued)]);
       await expect.poll(async () => Math.max(...(await backlog()))).toBe(0);
+    },
+    /** Waits for a lone function's first sweep, which would otherwise rerun the keys that a test is about to make. */
+    swept: async () => {
+      const sweeps = () =>
+        withBus(local.natsUrl, async (bus) =>
+          (await (await openService(bus, "read", "test")).records.counts()).filter(([key]) => key.includes(".sweep.")),
+        );
+      await expect.poll(sweeps).toHaveLength(16);
     },
     replicas: async (expected: number) => {
       const holders = async () => (await status()).services.map(({ replicas, shards }) => [replicas.length, shards]);

@@ -47,6 +47,7 @@ export function processes(test: ReturnType<typeof testWithScenes>) {
       30,
     );
     const dispatcher = await run();
+    await scene.swept();
     expect(activator.sizes).toEqual([0]);
     const keys = names(40);
     for (const change of [scene.create, scene.edit]) {
