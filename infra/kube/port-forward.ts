@@ -1,7 +1,10 @@
-import { once } from "node:events";
+import { once, type EventEmitter } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import { KubeConfig, PortForward } from "@kubernetes/client-node";
 import type { Key } from "../../shared/index.ts";
+
+/** The WebSocket that the client gives, for which it ships no types. */
+type Link = EventEmitter & { close(): void };
 
 export interface Forwarding {
   /** On 127.0.0.1. */
@@ -23,8 +26,7 @@ export async function forwardPort(pod: () => Promise<Key>, remotePort: number, l
 
   async function lead(socket: Socket): Promise<void> {
     const { namespace = "", name } = await pod();
-    const link = await forwarder.portForward(namespace, name, [remotePort], socket, null, socket);
-    if (typeof link === "function") return;
+    const link = (await forwarder.portForward(namespace, name, [remotePort], socket, null, socket)) as Link;
     if (socket.destroyed) link.close();
     socket.on("close", () => link.close());
     link.on("close", () => socket.end());
