@@ -5,7 +5,7 @@ export const [Site, Census, Caller, Vault, Timer] = ["Site", "Census", "Caller",
 );
 
 const source = (kind: string, imports: string, body: string) => `
-  import { byNamespace, ConfigMap, defineKind, isApiError, reconciler, Secret, ServiceAccount } from "watchbill";
+  import { byNamespace, ConfigMap, defineKind, isApiError, reconciler, Secret, Service } from "watchbill";
   ${imports}
   const kind = (kind) => defineKind({ apiVersion: "test.example.com/v1", kind });
   const Site = kind("Site");
@@ -65,9 +65,9 @@ export const caller = (imports = "", step = "") =>
 export const vault = source(
   "Vault",
   "",
-  `reads: [Secret, { kind: ServiceAccount, live: true }],
+  `reads: [Secret, { kind: Service, live: true }],
   async reconcile({ metadata: { name, generation }, spec }, ctx) {
-    const found = await ctx.get(spec.secret ? Secret : ServiceAccount, name, { live: true });
+    const found = await ctx.get(spec.secret ? Secret : Service, name, { live: true });
     await ctx.setStatus({ seen: generation, size: found.data?.password.length ?? 0 });
   }`,
 );

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { Tenant, TenantResourceQuota } from "../../functions/tenancy/kinds.ts";
 import type { Report } from "../../infra/replay/replay.ts";
-import { Secret, ServiceAccount } from "../../shared/index.ts";
+import { Secret, Service } from "../../shared/index.ts";
 import { runCommand } from "../cli/command.ts";
 import { startTestCluster, type TestCluster } from "../support/cluster.ts";
 import { connectKube } from "../support/kube.ts";
@@ -72,7 +72,7 @@ beforeAll(async () => {
   await set(Site, "shop", { title: "Market" });
   await set(Caller, "ping", { url: `http://127.0.0.1:${(web.address() as any).port}/` });
   await kube.create(Secret, "locked", { stringData: { password: PASSWORD } });
-  await kube.create(ServiceAccount, "unwatched");
+  await kube.create(Service, "unwatched", { spec: { clusterIP: "None" } });
   await set(Vault, "locked", { secret: true });
   await set(Vault, "unwatched", {});
   const contact = { email: "owner@example.org" };
@@ -106,7 +106,8 @@ test.concurrent("code that behaves the same replays the same: applies, refusals,
 
 test.concurrent("the tenancy pack replays the same", async () => {
   const { code, runs, findings } = await report("tenant");
-  expect({ code, findings }).toEqual({ code: 0, findings: [] });
+  // A run that lists live is reported as unfaithful, even where it comes out the same.
+  expect({ code, others: findings.filter(({ verdict }) => verdict !== "same") }).toEqual({ code: 0, others: [] });
   expect(runs).toBeGreaterThanOrEqual(3);
 });
 
@@ -149,7 +150,7 @@ test.concurrent("runs that read secret data or an unwatched kind are inconclusiv
   const { code, stdout } = await replay("vault");
   expect(stdout).toContain("2 runs could not be replayed faithfully:");
   expect(stdout).toMatch(/redacted +1 +default\/locked +the secret fields of Secret\/v1 are not recorded/);
-  expect(stdout).toMatch(/live-read +1 +default\/unwatched +a version of ServiceAccount\/v1/);
+  expect(stdout).toMatch(/live-read +1 +default\/unwatched +a version of Service\/v1/);
   expect(code).toBe(3);
 });
 
