@@ -48,11 +48,8 @@ export async function run(flags: RunFlags): Promise<void> {
   const api = await openApi(process.env.KUBECONFIG, telemetry.metrics);
   const admits = roles.includes("webhook") && service;
   const url = admits ? flags.webhookUrl : undefined;
-  if (admits && admits.admission.length > 0 && !url) {
-    const names = admits.admission.map(({ name }) => name);
-    if (roles.length === 1) throw new Error("the webhook role needs --webhook-url");
-    telemetry.log.warn({ functions: names }, "admission functions are not served without --webhook-url");
-  }
+  const unserved = admits && !url ? admits.admission.map(({ name }) => name) : [];
+  if (unserved.length > 0 && roles.length === 1) throw new Error("the webhook role needs --webhook-url");
   const endpoints = flags.endpoints ? await readEndpoints(flags.endpoints) : {};
   // So a URL that is itself a secret, and the place of a key, need not be in serverless.yml.
   if (service) service.sinks = service.sinks.map((sink) => (sink.url ? { ...sink, ...endpoints[sink.name] } : sink));
@@ -75,6 +72,8 @@ export async function run(flags: RunFlags): Promise<void> {
   const bus = isPatient
     ? connectPatiently(natsUrl(), telemetry, stop.signal)
     : Promise.resolve(await Bus.connect(natsUrl()));
+  if (unserved.length > 0)
+    telemetry.log.warn({ functions: unserved }, "admission functions are not served without --webhook-url");
   if (port !== undefined) await serveTelemetry(telemetry, port, address);
   hardenProcess(service ? functionsOf(service) : [], telemetry);
 

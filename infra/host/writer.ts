@@ -16,7 +16,7 @@ import { apiFor } from "../kube/clusters.ts";
 import { collectionPath, isMissingObject, objectPath, typed, type Resource } from "../kube/resources.ts";
 import { redact, REDACTED, secretValues } from "../secrets/redact.ts";
 import { mergeConditions } from "./conditions.ts";
-import { asJson, canonical, copy, isNoOp, type JsonObject } from "./json.ts";
+import { asJson, canonical, copy, isNoOp, isObject, type JsonObject } from "./json.ts";
 import type { WriteRecord } from "./protocol.ts";
 import type { Reader } from "./reader.ts";
 import type { RunScope, Target } from "./scope.ts";
@@ -94,7 +94,8 @@ export class Writer {
       // Changes to the rest of the object do not matter, but the new status may have been worked out from the old.
       if (!isOwn && !this.#hasSeenStatus(target, object, current)) throw conflict(target, "has a newer status");
       const status = asJson(changes) as { conditions?: Condition[] };
-      if (Array.isArray(status.conditions) && options.mergeConditions !== false) {
+      // Some kinds keep plain strings there, which are a list like any other.
+      if (Array.isArray(status.conditions) && status.conditions.every(isObject) && options.mergeConditions !== false) {
         const existing = (statusOf(current) as typeof status | undefined)?.conditions;
         // A run has observed the generations that it made itself, and no others.
         const { generation } = (isOwn ? current : object).metadata;

@@ -20,7 +20,7 @@ test("events are structured CloudEvents that name the object, and an update has 
 
   const { events, state } = rig.platform;
   const messages = [...(await readAll(events)), ...(await readAll(state, `${watchId(rig.kind)}.*.*`))];
-  expect(messages).toHaveLength(5);
+  expect(messages).toHaveLength(6);
   for (const message of messages) {
     const event = message.json<CloudEvent>();
     expect(message.header("Content-Type")).toBe("application/cloudevents+json");

@@ -56,6 +56,14 @@ test("setStatus merges, removes with null, and sends nothing if nothing would ch
   expect(run.writes.map(({ verb }) => verb)).toEqual(["status", "status"]);
 });
 
+test("conditions that are plain strings are replaced like any other list", async () => {
+  const { status } = await act(world.kube, "strings", async (ctx) => {
+    await ctx.setStatus({ conditions: ["waiting", "retrying"] });
+    return ctx.setStatus({ conditions: ["ready"] });
+  });
+  expect(status).toEqual({ conditions: ["ready"] });
+});
+
 test("setStatus writes what the function has changed on its own copy", async () => {
   await act(world.kube, "copy", (ctx) => ctx.setStatus({ count: 1 }));
   await act(world.kube, "copy", (ctx, object) => ctx.setStatus(Object.assign(object.status, { count: 2 })));

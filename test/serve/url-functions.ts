@@ -10,7 +10,7 @@ import { spawnReplica, watchbill, writeProject } from "../support/replica.ts";
 import { readRuns } from "../support/streams.ts";
 import { dataOf, gateway } from "./gateway.ts";
 
-const EXAMPLE = join(packageRoot, "examples/greeter");
+const EXAMPLE = join(packageRoot, "test/greeter");
 const Greeting = defineKind<{ status?: { greeted: number } }>({
   apiVersion: "example.watchbill.dev/v1",
   kind: "Greeting",
