@@ -4,7 +4,49 @@
 # the functions whose handlers lie in functions/<pack>/, with the timeout and scale given here.
 service: watchbill
 
+provider:
+  name: kubernetes
+  # Kinds that packs use and ship no CRD for. Rights are derived from these, also in projects that name a pack.
+  kinds:
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: BackupBucket, plural: backupbuckets, scope: Cluster }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: BackupEntry, plural: backupentries, scope: Namespaced }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: CloudProfile, plural: cloudprofiles, scope: Cluster }
+    - {
+        apiVersion: core.gardener.cloud/v1beta1,
+        kind: ControllerDeployment,
+        plural: controllerdeployments,
+        scope: Cluster,
+      }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: ExposureClass, plural: exposureclasses, scope: Cluster }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: Project, plural: projects, scope: Cluster }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: Quota, plural: quotas, scope: Namespaced }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: SecretBinding, plural: secretbindings, scope: Namespaced }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: Seed, plural: seeds, scope: Cluster }
+    - { apiVersion: core.gardener.cloud/v1beta1, kind: Shoot, plural: shoots, scope: Namespaced }
+    - { apiVersion: crd.antrea.io/v1alpha1, kind: ClusterNetworkPolicy, plural: clusternetworkpolicies, scope: Cluster }
+    - { apiVersion: cert-manager.io/v1, kind: Certificate, plural: certificates, scope: Namespaced }
+    - { apiVersion: cert-manager.io/v1, kind: ClusterIssuer, plural: clusterissuers, scope: Cluster }
+    - { apiVersion: cert-manager.io/v1, kind: Issuer, plural: issuers, scope: Namespaced }
+    - { apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, plural: servicemonitors, scope: Namespaced }
+    - { apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, plural: jobsets, scope: Namespaced }
+    - { apiVersion: kubeflow.org/v1, kind: PyTorchJob, plural: pytorchjobs, scope: Namespaced }
+    - { apiVersion: ray.io/v1, kind: RayCluster, plural: rayclusters, scope: Namespaced }
+    - { apiVersion: ray.io/v1, kind: RayJob, plural: rayjobs, scope: Namespaced }
+    - { apiVersion: externaldns.k8s.io/v1alpha1, kind: DNSEndpoint, plural: dnsendpoints, scope: Namespaced }
+
 functions:
+  batch:
+    handler: functions/batch/workloads/index.ts
+    timeout: 60
+    scale: { min: 0, max: 10, concurrency: 32 }
+  batch-queue:
+    handler: functions/batch/queue/index.ts
+    timeout: 120
+    scale: { min: 1, max: 1, concurrency: 1 }
+  batch-admission:
+    handler: functions/batch/admission/index.ts
+    timeout: 10
+    scale: { min: 1, max: 10 }
   ownership:
     handler: functions/ownership/index.ts
     timeout: 10
@@ -29,6 +71,34 @@ functions:
     handler: functions/tenancy/tenant-resource-quota/index.ts
     timeout: 30
     scale: { min: 0, max: 10, concurrency: 16 }
+  tenant-workspaces:
+    handler: functions/tenancy/tenant/workspaces.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 16 }
+  subnamespace:
+    handler: functions/tenancy/subnamespace/index.ts
+    timeout: 30
+    scale: { min: 0, max: 10, concurrency: 32 }
+  slice:
+    handler: functions/tenancy/slices/slice.ts
+    timeout: 60
+    scale: { min: 0, max: 2, concurrency: 8 }
+  slice-claim:
+    handler: functions/tenancy/slices/claim.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 8 }
+  slice-allocator:
+    handler: functions/tenancy/slices/allocator.ts
+    timeout: 60
+    scale: { min: 0, max: 1, concurrency: 1 }
+  node-contribution:
+    handler: functions/tenancy/node-contribution/index.ts
+    timeout: 120
+    scale: { min: 0, max: 2, concurrency: 8 }
+  tenancy:
+    handler: functions/tenancy/admission/index.ts
+    timeout: 10
+    scale: { min: 1, max: 10 }
   nats-cluster:
     handler: functions/observability/core/nats-cluster/index.ts
     timeout: 30
@@ -83,12 +153,20 @@ functions:
     scale: { min: 0, max: 1, concurrency: 4 }
 
 commands:
+  queue:
+    handler: functions/batch/command.ts
+    description: list waiting batch work, with position, demand and the reason for each wait, from KUBECONFIG
   references:
     handler: functions/references/command/index.ts
     arguments: "[KIND/NAME]"
     description: list dangling references, or who uses one object, from KUBECONFIG
+  tree:
+    handler: functions/tenancy/tree.ts
+    arguments: "<TENANT>"
+    description: show a tenant's namespaces with their budget, grants and use, from KUBECONFIG
 
 crds:
+  - functions/batch/crds
   - functions/tenancy/crds
   - functions/references/crds
   - functions/observability/core/crds

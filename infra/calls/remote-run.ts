@@ -1,4 +1,5 @@
-import type { Key, KubeObject } from "../../shared/index.ts";
+import { LRUCache } from "lru-cache";
+import { formatKey, type Key, type KubeObject } from "../../shared/index.ts";
 import { cachedUses, useOf, type Declared, type KindUse } from "../host/declarations.ts";
 import type { RunRequest, RunResult } from "../host/protocol.ts";
 import type { LocalHost, Supervision } from "../host/scope.ts";
@@ -6,8 +7,11 @@ import { CallError } from "../http/endpoint.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { watchOf, withKey } from "../nats/subjects.ts";
 import type { CacheServer } from "./cache-server.ts";
-import { RUN, type CacheAccess, type RunCall } from "./protocol.ts";
+import { RUN, type CacheAccess, type RunCall, type RunReply } from "./protocol.ts";
 import { isPostponed, type RemoteFunction } from "./remote-function.ts";
+
+/** The longest that two rounds of a fight can lie apart. */
+const LATELY_MS = 60_000;
 
 /** Runs a function once. It never throws. */
 export type Invoke = (request: RunRequest, supervision: Supervision) => Promise<RunResult>;
@@ -28,6 +32,8 @@ export function servedInvoker(fn: Declared, remote: RemoteFunction, host: LocalH
   });
   /** The kinds that runs have read under their key's own name. Sending those along saves the function a call each. */
   const likely = new Set<KindUse>(fn.definition.for && [useOf(fn, fn.definition.for)]);
+
+  const wroteLately = new LRUCache<string, true>({ max: 10_000, ttl: LATELY_MS });
 
   const idOf = ({ watchId }: KindUse, { namespace, name }: Key): string =>
     withKey(watchId, directory.checkpoint(watchId)?.resource?.namespaced ? { namespace, name } : { name });
@@ -54,11 +60,21 @@ export function servedInvoker(fn: Declared, remote: RemoteFunction, host: LocalH
       const checkpoint = directory.checkpoint(id);
       watches[id] = checkpoint && { ...checkpoint, resume: undefined };
     }
-    const call: RunCall = { ...request, cache: { ...door, watches }, objects: await readAhead(request, watches) };
+    const call: RunCall = {
+      ...request,
+      cache: { ...door, watches },
+      objects: await readAhead(request, watches),
+      wantsVersions: wroteLately.has(formatKey(request.key)),
+    };
     try {
       const { id, deadline } = request;
-      const result = await remote.call<RunResult>(RUN, call, { id, deadline, signal: controller.signal });
-      for (const write of result.writes) onWrite(write);
+      const { versions, ...result } = await remote.call<RunReply>(RUN, call, {
+        id,
+        deadline,
+        signal: controller.signal,
+      });
+      result.writes.forEach((write, position) => onWrite(write, versions[position] ?? undefined));
+      if (result.writes.length > 0) wroteLately.set(formatKey(request.key), true);
       for (const read of result.reads) {
         if (!("object" in read) || read.live) continue;
         const use = uses.get(watchOf(read.object));

@@ -3,28 +3,20 @@ import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../loops/supervise.ts";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../roles.ts";
+import { addAuditCommands } from "./audit-commands.ts";
 import type { BuildFlags } from "./build.ts";
+import type { DeadLetterFlags } from "./dead-letters.ts";
+import { amount } from "./amount.ts";
+import { addDeployCommands, addInClusterCommands } from "./deploy-commands.ts";
 import type { DevFlags } from "./dev.ts";
 import { DEFAULT_CONFIG } from "./environment.ts";
+import type { ReplayFlags } from "./replay.ts";
 import type { DeclaredFlags } from "./run-declared.ts";
 import type { RunFlags } from "./run.ts";
 import type { ServeFlags } from "./serve.ts";
+import type { UiFlags } from "./ui.ts";
 
 const { version } = createRequire(import.meta.url)("watchbill/package.json") as { version: string };
-
-/** A parser for a whole number, followed by one of these units if there are any. */
-function amount(
-  expected: string,
-  units: Record<string, number> = { "": 1 },
-  [least, most] = [1, Infinity],
-): (text: string) => number {
-  return (text) => {
-    const [, digits, unit = ""] = /^(\d+)([A-Za-z]*)$/.exec(text) ?? [];
-    const value = Number(digits) * (units[unit] ?? NaN);
-    if (!(value >= least && value <= most)) throw new InvalidArgumentError(`Expected ${expected}.`);
-    return value;
-  };
-}
 
 function roles(text: string): Role[] {
   const names = text.split(",").map((name) => name.trim());
@@ -89,6 +81,7 @@ longRunning("run", "run against KUBECONFIG and NATS_URL; start it again to add a
   .option("--webhook-listen <host:port>", "listen here, if --webhook-url is a load balancer's", hostAndPort)
   .option("--webhook-cert-dir <folder>", "use tls.crt, tls.key and ca.crt from here, in place of our own certificates")
   .option("--webhook-client-ca <file>", "require callers of the webhook to show a certificate from this authority")
+  .option("--webhook-exempt <namespaces...>", "more namespaces that are exempt from admission")
   .option(
     "-n, --namespace <name>",
     "where the certificates are kept; exempt from admission (default: watchbill-system)",
@@ -135,6 +128,32 @@ command("build", "write a Dockerfile, and a bundle for each function")
 printing("status", "show watches, lag, queues and failing keys, from NATS_URL").action(
   async (flags: { config: string; output?: "json" }) => (await import("./status.ts")).status(flags),
 );
+
+printing("dead-letters", "list the events that sinks gave up on, from NATS_URL")
+  .argument("[sink]", "only this sink's")
+  .addOption(new Option("--redeliver", "try each once more, oldest first").conflicts(["discard", "output"]))
+  .addOption(new Option("--discard", "delete them for good").conflicts("output"))
+  .action(async (sink: string | undefined, flags: DeadLetterFlags) =>
+    (await import("./dead-letters.ts")).deadLetters(sink, flags),
+  );
+
+addAuditCommands(command);
+
+printing("replay", "run today's code against recorded state, send nothing, and show what it would do differently")
+  .argument("<function>", "a reconciler of the project")
+  .requiredOption("--since <time>", "the first run to replay: RFC 3339, a date, or how long ago, such as 1h")
+  .option("--until <time>", "the last run to replay")
+  .option("-n, --namespace <name>", "only keys in this namespace")
+  .action(async (name: string, flags: ReplayFlags) => (await import("./replay.ts")).replay(name, flags));
+
+command("ui", "serve a read-only page of functions, history and causes, from NATS_URL")
+  .option("--port <number>", "where to listen (default: any free port)", portNumber)
+  .option("--address <address>", "where to listen", "127.0.0.1")
+  .option("--allow-host <names...>", "further host names by which browsers may reach it")
+  .action(async (flags: UiFlags) => (await import("./ui.ts")).ui(flags));
+
+addDeployCommands(program);
+addInClusterCommands(program);
 
 /** Adds the commands from serverless.yml files, unless one that is built in is wanted. The first of a name counts. */
 async function addDeclaredCommands(args: string[]): Promise<void> {

@@ -10,6 +10,7 @@ import type { Role } from "../roles.ts";
 import { runRuntime } from "../runtime.ts";
 import { serveTelemetry } from "../telemetry/server.ts";
 import { createTelemetry, type Telemetry } from "../telemetry/telemetry.ts";
+import { startTracing, stopTracing } from "../telemetry/tracing.ts";
 import { keepHeartbeat } from "../webhook/presence.ts";
 import { natsUrl } from "./environment.ts";
 import { hardenProcess } from "./harden.ts";
@@ -32,6 +33,7 @@ export interface RunFlags {
   endpoints?: string;
   keyFile?: string;
   cacheListen?: { host: string; port: number };
+  webhookExempt?: string[];
 }
 
 export async function run(flags: RunFlags): Promise<void> {
@@ -42,28 +44,36 @@ export async function run(flags: RunFlags): Promise<void> {
   const runsFunctions = roles.includes("dispatcher") || roles.includes("webhook");
   const service = runsFunctions ? await openService(flags.config) : undefined;
   const telemetry = createTelemetry(flags.logLevel);
+  await startTracing(service?.name ?? "watchbill", telemetry.log);
   const api = await openApi(process.env.KUBECONFIG, telemetry.metrics);
   const admits = roles.includes("webhook") && service;
   const url = admits ? flags.webhookUrl : undefined;
-  if (admits && admits.admission.length > 0 && !url) {
-    const names = admits.admission.map(({ name }) => name);
-    if (roles.length === 1) throw new Error("the webhook role needs --webhook-url");
-    telemetry.log.warn({ functions: names }, "admission functions are not served without --webhook-url");
-  }
+  const unserved = admits && !url ? admits.admission.map(({ name }) => name) : [];
+  if (unserved.length > 0 && roles.length === 1) throw new Error("the webhook role needs --webhook-url");
+  const endpoints = flags.endpoints ? await readEndpoints(flags.endpoints) : {};
+  // So a URL that is itself a secret, and the place of a key, need not be in serverless.yml.
+  if (service) service.sinks = service.sinks.map((sink) => (sink.url ? { ...sink, ...endpoints[sink.name] } : sink));
+  const dispatched =
+    service && roles.includes("dispatcher") ? [...service.functions, ...service.sinks.filter((sink) => !sink.url)] : [];
   const remotes =
     service &&
     (await openRemotes(
       {
         ...flags,
         service: service.name,
-        functions: [...(roles.includes("dispatcher") ? service.functions : []), ...(url ? service.admission : [])],
-        endpoints: flags.endpoints ? await readEndpoints(flags.endpoints) : {},
+        functions: [...dispatched, ...(url ? service.admission : [])],
+        endpoints,
         telemetry,
       },
       stop.signal,
     ));
-  // Admission must work while NATS is down, even from the start.
-  const bus = url ? connectPatiently(natsUrl(), telemetry, stop.signal) : Promise.resolve(await Bus.connect(natsUrl()));
+  // Admission must work while NATS is down, even from the start, and a process with /readyz can say what it waits for.
+  const isPatient = url || port !== undefined;
+  const bus = isPatient
+    ? connectPatiently(natsUrl(), telemetry, stop.signal)
+    : Promise.resolve(await Bus.connect(natsUrl()));
+  if (unserved.length > 0)
+    telemetry.log.warn({ functions: unserved }, "admission functions are not served without --webhook-url");
   if (port !== undefined) await serveTelemetry(telemetry, port, address);
   hardenProcess(service ? functionsOf(service) : [], telemetry);
 
@@ -94,6 +104,7 @@ export async function run(flags: RunFlags): Promise<void> {
           url,
           listen: flags.webhookListen,
           namespace,
+          exempt: flags.webhookExempt,
           certificateFolder,
           clientAuthorityFile,
         },
@@ -101,6 +112,7 @@ export async function run(flags: RunFlags): Promise<void> {
       );
     },
   ]);
+  await stopTracing();
   telemetry.log.info("stopped");
 }
 

@@ -26,6 +26,9 @@ function render({ healthy, problems, bridge, audit, watches, services }: Status)
   const failing = functions.flatMap((fn) =>
     fn.failing.map((key) => ({ ...key, function: `${fn.service}/${fn.name}` })),
   );
+  const fights = functions.flatMap((fn) =>
+    fn.fights.map((fight) => ({ ...fight, function: `${fn.service}/${fn.name}` })),
+  );
   return [
     healthy ? "Healthy.\n" : `Not healthy:\n${problems.map((problem) => `  ${printable(problem)}\n`).join("")}`,
     table(
@@ -48,12 +51,37 @@ function render({ healthy, problems, bridge, audit, watches, services }: Status)
       functions.map((fn) => [`${fn.service}/${fn.name}`, fn.queued, fn.timers, fn.failing.length]),
     ),
     table(
+      ["SINK", "LAG", "FAILING", "DEAD LETTERS", "GAPS", "LAST ERROR"],
+      services.flatMap(({ name, sinks }) =>
+        sinks.map((sink) => {
+          const label = `${name}/${sink.name}${sink.removed ? " (removed)" : ""}`;
+          return [label, sink.lag, sink.failing, sink.deadLetters, sink.gaps, sink.error ?? ""];
+        }),
+      ),
+    ),
+    table(
       ["FUNCTION", "FAILING KEY", "FAILURES", "NEXT RETRY", "LAST ERROR"],
       failing
         .slice(0, MOST_KEYS_SHOWN)
         .map((key) => [key.function, key.key, key.failures, key.nextRetry ?? "<on change>", key.error ?? ""]),
     ),
     failing.length > MOST_KEYS_SHOWN ? `${failing.length - MOST_KEYS_SHOWN} more keys fail; -o json lists all.\n` : "",
+    fights.length > 0 ? "Another writer keeps undoing what these keys write, so they have been slowed down:\n" : "",
+    table(
+      ["FUNCTION", "KEY", "FIGHTS OVER", "FIELDS", "WITH", "ROUNDS", "PAUSE"],
+      fights
+        .slice(0, MOST_KEYS_SHOWN)
+        .map((fight) => [
+          fight.function,
+          fight.key,
+          `${fight.kind} ${fight.name}`,
+          fight.fields.join(",") || "<object>",
+          fight.rivals.join(",") || "<unknown>",
+          fight.rounds,
+          `${fight.pauseMs / 1000}s`,
+        ]),
+    ),
+    fights.length > MOST_KEYS_SHOWN ? `${fights.length - MOST_KEYS_SHOWN} more fights; -o json lists all.\n` : "",
   ]
     .filter(Boolean)
     .join("\n");

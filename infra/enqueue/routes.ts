@@ -52,21 +52,28 @@ export function routesOf(fn: Declared, primaryIsNamespaced: () => boolean, repor
   }
 
   function mapped(entry: Watch, change: Change): Key[] {
-    return [change.previous ?? [], change.object].flat().flatMap((object) => {
+    const versions = entry.mapChange ? [change.object] : [change.previous ?? [], change.object].flat();
+    return versions.flatMap((object) => {
       try {
-        return completeKeys(fn, primaryIsNamespaced(), entry.map?.(object), object);
+        const keys = entry.mapChange ? entry.mapChange(change) : entry.map?.(object);
+        return completeKeys(fn, primaryIsNamespaced(), keys, object);
       } catch (error) {
         // Only the metadata of an oversized object is here, and the sweep that follows it sees the rest.
-        if (!isAbridged(object)) report(error);
+        if (!isAbridged(object) && !(entry.mapChange && isAbridged(change.previous))) report(error);
         return [];
       }
     });
   }
 
   const ownKey = ({ object }: Change): Key[] => [keyOf(object)];
+  const itsNamespace = ({ object: { metadata } }: Change): Key[] =>
+    metadata.namespace ? [{ name: metadata.namespace }] : [];
   const routes = definition.watches.map((entry) =>
     entry.references
-      ? { ...route("references", entry, ownKey), index: referrersIndexName(definition, entry) }
+      ? {
+          ...route("references", entry, entry.by ? itsNamespace : ownKey),
+          index: referrersIndexName(definition, entry),
+        }
       : route("map", entry, (change) => mapped(entry, change)),
   );
   if (!definition.for) return routes;

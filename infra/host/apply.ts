@@ -75,7 +75,7 @@ export class Applier {
         }
         return copy(await this.writer.send(target, { verb: "apply", body, over: current.metadata }));
       } catch (error) {
-        if (!isApiError(error, 409) || attempt === WRITE_ATTEMPTS) throw error;
+        if (!isApiError(error, 409) || attempt === WRITE_ATTEMPTS || options.over !== undefined) throw error;
       }
     }
   }

@@ -95,18 +95,18 @@ function referrersIndex(definition: Reconciler, entry: Watch, namespaced: () => 
     name: referrersIndexName(definition, entry),
     values: (primary) =>
       (entry.references?.(primary) ?? []).map(({ name, namespace = primary.metadata.namespace }) =>
-        namespaced() ? formatKey({ namespace, name }) : name,
+        namespaced() && !entry.by ? formatKey({ namespace, name }) : name,
       ),
   };
 }
 
-function usesOf(definition: Reconciler): Map<string, KindUse> {
+export function usesOf(definition: Reconciler): Map<string, KindUse> {
   const uses = new Map<string, KindUse>();
   const add = ({ kind, optional = false, live = false }: Access, writable: boolean, owned?: Owned): void => {
     const earlier = uses.get(formatKind(kind));
     const merged: Kind = {
-      apiVersion: kind.apiVersion,
-      kind: kind.kind,
+      ...earlier?.kind,
+      ...kind,
       projection: earlier?.kind.projection === "whole" ? "whole" : kind.projection,
       secret: [...new Set([...(earlier?.kind.secret ?? []), ...kind.secret])],
     };

@@ -6,6 +6,7 @@ import {
   type InformerFactory,
   type Key,
   type Kind,
+  type KubeObject,
 } from "../../shared/index.ts";
 import type { IndexReader } from "../indexes/reader.ts";
 import type { ApiClient, ApiRequest } from "../kube/client.ts";
@@ -44,7 +45,14 @@ export interface Supervision {
   /** Awaited before each write. */
   confirmLease(this: void, signal: AbortSignal): Promise<void>;
   /** Told of each write as soon as it is known. */
-  onWrite(this: void, write: WriteRecord): void;
+  onWrite(this: void, write: WriteRecord, versions?: Versions): void;
+}
+
+/** An object on either side of a write, as far as the run knows it. Secret fields are not hidden. */
+export interface Versions {
+  kind: Kind;
+  before?: KubeObject;
+  after?: KubeObject;
 }
 
 /** A declared kind, as it is served and cached now. Its secret paths include those that other services declared. */
@@ -83,21 +91,28 @@ export class RunScope {
   }
 
   async serve(kind: Kind): Promise<Served> {
+    const { definition, uses } = this.fn;
+    if (definition.writesUndeclared && !uses.has(formatKind(kind))) return this.serveUndeclared(kind, true);
     const use = useOf(this.fn, kind);
     const { directory, inquirer } = this.host;
     if (!use.cached) return { ...use, resource: await inquirer.resource(kind, this.signal), lineage: "" };
-    const { resource, served, lineage = "", secret = [] } = directory.checkpoint(use.watchId) ?? {};
+    const { resource, served, lineage = "", secret = [], problem } = directory.checkpoint(use.watchId) ?? {};
     if (served === false) throw notServed(kind);
+    // Nobody can say how old the cache of a cluster that does not answer is, and a request to it might hang.
+    if (kind.cluster && problem) throw new KindUnavailableError(`cannot watch ${formatKind(kind)}: ${problem}`);
     if (!resource) throw new KindUnavailableError(`the cache of ${formatKind(kind)} has not synced`);
-    const kindInFull = secret.length > 0 ? { ...use.kind, secret: [...use.kind.secret, ...secret] } : use.kind;
+    const kindInFull =
+      secret.length > 0 ? { ...use.kind, secret: [...new Set([...use.kind.secret, ...secret])] } : use.kind;
     return { ...use, kind: kindInFull, resource, lineage };
   }
 
-  /** For `readsAnyMetadata`. */
-  async serveUndeclared(kind: Kind): Promise<Served> {
-    const partial = metadataOf(kind);
+  /** For `readsAnyMetadata` and `writesUndeclared`. */
+  async serveUndeclared(kind: Kind, writable = false): Promise<Served> {
+    // Otherwise whoever can choose the kind could choose the Secret to be used as a kubeconfig.
+    if (kind.cluster) throw new DeclarationError(`${formatKind(kind)} is in another cluster, so it must be declared`);
+    const visible = writable ? kind : metadataOf(kind);
     const resource = await this.host.inquirer.resource(kind, this.signal);
-    const use = { kind: partial, watchId: watchId(partial), cached: false, optional: true, writable: false };
+    const use = { kind: visible, watchId: watchId(visible), cached: false, optional: true, writable };
     return { ...use, resource, lineage: "" };
   }
 

@@ -6,15 +6,17 @@ import {
   isApiError,
   TerminalError,
   type Condition,
+  type Desired,
   type Key,
   type Kind,
   type KubeObject,
 } from "../../shared/index.ts";
 import type { ApiRequest } from "../kube/client.ts";
+import { apiFor } from "../kube/clusters.ts";
 import { collectionPath, isMissingObject, objectPath, typed, type Resource } from "../kube/resources.ts";
 import { redact, REDACTED, secretValues } from "../secrets/redact.ts";
 import { mergeConditions } from "./conditions.ts";
-import { asJson, canonical, copy, isNoOp, type JsonObject } from "./json.ts";
+import { asJson, canonical, copy, isNoOp, isObject, type JsonObject } from "./json.ts";
 import type { WriteRecord } from "./protocol.ts";
 import type { Reader } from "./reader.ts";
 import type { RunScope, Target } from "./scope.ts";
@@ -24,6 +26,7 @@ export const WRITE_ATTEMPTS = 3;
 
 /** No object has this version, so an apply that names it either creates one or meets a conflict. */
 const MUST_BE_NEW = { resourceVersion: "1" };
+const LONGEST_REFUSAL = 2000;
 const MERGE_PATCH = "application/merge-patch+json";
 
 export interface Write {
@@ -31,6 +34,8 @@ export interface Write {
   body: JsonObject;
   /** The version that must still be current. Only a create has none. */
   over?: { uid: string; resourceVersion: string };
+  /** Makes a create a plain one, whatever the kind. */
+  fieldValidation?: "Strict" | "Ignore";
 }
 
 /**
@@ -55,6 +60,14 @@ export class Writer {
     return this.scope.locate(served, key);
   }
 
+  async create(kind: Kind, desired: Desired<KubeObject>, { strict = true } = {}): Promise<KubeObject> {
+    const target = await this.target(kind, desired.metadata ?? {});
+    const { labels, annotations, finalizers, ownerReferences } = desired.metadata;
+    const metadata = { ...target.key, labels, annotations, finalizers, ownerReferences };
+    const body = asJson({ ...desired, apiVersion: kind.apiVersion, kind: kind.kind, metadata });
+    return copy(await this.send(target, { verb: "create", body, fieldValidation: strict ? "Strict" : "Ignore" }));
+  }
+
   async patch(kind: Kind, object: KubeObject, patch: object): Promise<KubeObject> {
     const target = await this.target(kind, object.metadata);
     const body = asJson(patch) as JsonObject;
@@ -67,17 +80,22 @@ export class Writer {
     return copy(unchanged ? current : await this.send(target, { verb: "patch", body, over }));
   }
 
-  async patchStatus(kind: Kind, object: KubeObject, changes: object): Promise<KubeObject> {
+  async patchStatus(
+    kind: Kind,
+    object: KubeObject,
+    changes: object,
+    options: { mergeConditions?: boolean } = {},
+  ): Promise<KubeObject> {
     const target = await this.target(kind, object.metadata);
     for (let attempt = 1; ; attempt++) {
-      const current = await this.reader.base(target, attempt > 1);
+      const current = await this.reader.base(target, attempt > 1, "status");
       if (current?.metadata.uid !== object.metadata.uid) throw conflict(target, "has been deleted");
       const isOwn = this.#latest(target, object.metadata.resourceVersion) === current.metadata.resourceVersion;
       // Changes to the rest of the object do not matter, but the new status may have been worked out from the old.
       if (!isOwn && !this.#hasSeenStatus(target, object, current)) throw conflict(target, "has a newer status");
       const status = asJson(changes) as { conditions?: Condition[] };
-      // Some kinds list plain strings there, which have no type to merge by.
-      if (Array.isArray(status.conditions) && status.conditions.every((one) => typeof one === "object")) {
+      // Some kinds keep plain strings there, which are a list like any other.
+      if (Array.isArray(status.conditions) && status.conditions.every(isObject) && options.mergeConditions !== false) {
         const existing = (statusOf(current) as typeof status | undefined)?.conditions;
         // A run has observed the generations that it made itself, and no others.
         const { generation } = (isOwn ? current : object).metadata;
@@ -94,11 +112,12 @@ export class Writer {
     }
   }
 
-  async delete(kind: Kind, { metadata }: KubeObject): Promise<boolean> {
+  async delete(kind: Kind, { metadata }: KubeObject, gracePeriodSeconds?: number): Promise<boolean> {
     const target = await this.target(kind, metadata);
     if (metadata.deletionTimestamp) return false;
     const over = { uid: metadata.uid, resourceVersion: this.#latest(target, metadata.resourceVersion) };
-    return isGone(await this.send(target, { verb: "delete", body: { propagationPolicy: "Background" }, over }));
+    const body = asJson({ propagationPolicy: "Background", gracePeriodSeconds });
+    return isGone(await this.send(target, { verb: "delete", body, over }));
   }
 
   /** Makes one request and records what came of it. */
@@ -120,12 +139,14 @@ export class Writer {
       effect: "unknown",
       body,
     };
+    const before = reader.peek(target);
     let sent = false;
+    const onSend = (): void => {
+      if (!sent) scope.writes.push(record);
+      sent = true;
+    };
     try {
-      const reply = await this.call<KubeObject>(request, () => {
-        if (!sent) scope.writes.push(record);
-        sent = true;
-      });
+      const reply = await this.call<KubeObject>(request, onSend, target.served.resource.cluster);
       if (verb === "delete" && isGone(reply)) {
         record.effect = "deleted";
         reader.wrote(target, undefined);
@@ -143,19 +164,21 @@ export class Writer {
       reader.wrote(target, mayBeGone ? "unknown" : reply);
       return reply;
     } catch (error) {
-      if (error instanceof ApiError && error.code < 500) record.effect = "refused";
-      else if (sent) reader.wrote(target, "unknown");
+      if (error instanceof ApiError && error.code < 500) {
+        const message = scope.mask.text(error.message).slice(0, LONGEST_REFUSAL);
+        Object.assign(record, { effect: "refused", refusal: { code: error.code, reason: error.reason, message } });
+      } else if (sent) reader.wrote(target, "unknown");
       if (!over || !isMissingObject(error)) throw error;
       if (verb !== "delete") throw conflict(target, "has been deleted");
       reader.wrote(target, undefined);
       return { apiVersion: "v1", kind: "Status" } as KubeObject;
     } finally {
-      if (sent) scope.supervision.onWrite(record);
+      if (sent) scope.supervision.onWrite(record, { kind: target.served.kind, before, after: reader.peek(target) });
     }
   }
 
   /** The one way out for writes: each attempt starts only within the run's deadline and its replica's lease. */
-  call<Reply>(request: ApiRequest, onSend?: () => void): Promise<Reply> {
+  call<Reply>(request: ApiRequest, onSend?: () => void, cluster?: Resource["cluster"]): Promise<Reply> {
     const { scope } = this;
     const permit = async (): Promise<void> => {
       if (!this.#closed) await scope.supervision.confirmLease(scope.signal);
@@ -163,7 +186,8 @@ export class Writer {
       if (this.#closed || Date.now() >= scope.request.deadline) throw new Error("the run is over, and may not write");
       onSend?.();
     };
-    const reply = scope.host.api.json<Reply>({ ...request, ...scope.call(), permit });
+    const options = { ...request, ...scope.call(), permit };
+    const reply = apiFor(scope.host.api, cluster).then((api) => api.json<Reply>(options));
     const settled: Promise<unknown> = reply.catch(() => {}).then(() => this.#inFlight.delete(settled));
     this.#inFlight.add(settled);
     return reply;
@@ -210,12 +234,13 @@ function isGone(deleteReply: KubeObject): boolean {
  * A plain create is cheaper than an apply, but makes us the manager of the server's defaults, which a later apply
  * would then work out anew. That is harmless only where no default depends on another field.
  */
-function createsPlainly({ apiVersion, kind }: Resource): boolean {
+export function createsPlainly({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): boolean {
   const isCustom = /^[^/]*\.[^/]*(?<!\.k8s\.io)\//.test(apiVersion);
   return isCustom || (apiVersion === "v1" && kind === "ConfigMap");
 }
 
-function requestFor({ served: { resource }, key }: Target, { verb, body, over }: Write, manager: string): ApiRequest {
+function requestFor({ served: { resource }, key }: Target, write: Write, manager: string): ApiRequest {
+  const { verb, body, over, fieldValidation } = write;
   // Checks the name, too.
   const path = objectPath(resource, key);
   const preconditions = over && { uid: over.uid, resourceVersion: over.resourceVersion };
@@ -225,11 +250,11 @@ function requestFor({ served: { resource }, key }: Target, { verb, body, over }:
     );
   }
   if (verb === "delete") return { method: "DELETE", path, body: JSON.stringify({ ...body, preconditions }) };
-  const isPlain = verb === "create" && createsPlainly(resource);
+  const isPlain = verb === "create" && (!!fieldValidation || createsPlainly(resource));
   const required = verb === "create" && !isPlain ? MUST_BE_NEW : preconditions;
   const text = JSON.stringify({ ...body, metadata: { ...(body.metadata as object), ...required } });
   if (isPlain) {
-    const query = { fieldManager: manager, fieldValidation: "Strict" };
+    const query = { fieldManager: manager, fieldValidation: fieldValidation ?? "Strict" };
     return { method: "POST", path: collectionPath(resource, key.namespace), query, body: text };
   }
   if (verb === "create" || verb === "apply") {

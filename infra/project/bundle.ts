@@ -57,6 +57,8 @@ async function compile(project: Project, functions: readonly HandlerFunction[]):
     sourceRoot: pathToFileURL(join(directory, "/")).href,
     banner: { js: REQUIRE_BANNER },
     define: { __dirname: JSON.stringify(directory), __filename: JSON.stringify(project.configPath) },
+    // An addon cannot be bundled. Libraries that have an optional one, such as ssh2, then do without it.
+    external: ["*.node"],
     allowOverwrite: true,
     logLevel: "silent",
     plugins: [lentModules, recordDigests(digests)],

@@ -6,13 +6,12 @@ import { projectError, suggest, type Mistake, type Path } from "./mistakes.ts";
 import { CATALOGUE } from "./own-package.ts";
 import { readPacks, type Pack } from "./packs.ts";
 import { choosePack, partsOf } from "./parts.ts";
-import {
-  DEFAULT_CONCURRENCY,
-  DEFAULT_TIMEOUT_SECONDS,
-  type FunctionEntry,
-  type PROVIDERS,
-  type UrlDeclaration,
-} from "./schema.ts";
+import type { Provider } from "./provider-schema.ts";
+import { DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS } from "./schema-parts.ts";
+import type { FunctionEntry, UrlDeclaration } from "./schema.ts";
+import type { LoadedSink } from "./service.ts";
+import type { DeliveryEntry } from "./sink-schema.ts";
+import { urlSinksOf } from "./url-sinks.ts";
 import type { YamlDocument } from "./yaml-documents.ts";
 
 /** A function as serverless.yml describes it. It has either `handler`, an absolute path, or `url`. */
@@ -30,6 +29,7 @@ export interface ProjectFunction {
   scale: { min?: number; max?: number; concurrency: number };
   /** As written, or `{}`. Only the function's code can check them. */
   settings: unknown;
+  delivery?: DeliveryEntry;
 }
 
 /** A checked serverless.yml, with defaults filled in, packs spelled out and paths absolute. No code has run. */
@@ -37,10 +37,12 @@ export interface Project {
   configPath: string;
   directory: string;
   name: string;
-  provider: (typeof PROVIDERS)[number] | undefined;
+  provider: Provider | undefined;
   namespaces: readonly string[] | undefined;
   packs: readonly { name: string; folder: string; parts: readonly string[]; settings: unknown }[];
   functions: readonly ProjectFunction[];
+  /** Those that are only a URL. They are plain data. */
+  sinks: readonly LoadedSink[];
   /** Its own, and not those of packs. */
   commands: readonly ProjectCommand[];
   crds: readonly string[];
@@ -71,10 +73,11 @@ export async function readProject(path: string, cataloguePath: string = CATALOGU
     configPath,
     directory,
     name: config.service,
-    provider: config.provider?.name,
+    provider: config.provider ?? undefined,
     namespaces: config.namespaces && [...new Set(config.namespaces)],
     packs: packs.map(({ name, folder, parts, settings }) => ({ name, folder, parts, settings })),
     functions: [...packed, ...own],
+    sinks: urlSinksOf(config, directory),
     commands: commandsOf(config, directory),
     crds: (config.crds ?? []).map((entry) => resolve(directory, entry)),
     source: document,
@@ -94,6 +97,7 @@ function complete(name: string, entry: FunctionEntry, directory: string, pack?: 
     timeoutMs: Math.ceil((entry.timeout ?? DEFAULT_TIMEOUT_SECONDS) * 1000),
     scale: { concurrency: DEFAULT_CONCURRENCY, ...entry.scale },
     settings: entry.settings ?? {},
+    delivery: entry.delivery,
   };
 }
 

@@ -1,6 +1,7 @@
 import { formatKey, formatKind, type Kind } from "../../shared/index.ts";
 import { historyHead } from "../audit/audit.ts";
 import { wantedWatches } from "../bridge/wanted.ts";
+import type { Fight } from "../dispatcher/fights.ts";
 import type { KeyRecord } from "../dispatcher/ledger.ts";
 import { SHARDS } from "../dispatcher/work.ts";
 import { cursorKey, type CursorRecord } from "../enqueue/cursor.ts";
@@ -11,6 +12,7 @@ import { JetStreamError, type Bus } from "../nats/bus.ts";
 import { openHistory, openPlatform, openService, type Platform } from "../nats/layout.ts";
 import type { Stream } from "../nats/stream.ts";
 import { watchOf } from "../nats/subjects.ts";
+import { readSinks, type SinkStatus } from "../sinks/status.ts";
 import { checkpointKey, objectsOf, type Checkpoint } from "../state/checkpoint.ts";
 import { REGISTRY, type Registration } from "../state/registry.ts";
 import { readPresence } from "../webhook/presence.ts";
@@ -45,7 +47,8 @@ export interface ServiceStatus {
   enqueuer?: string;
   /** Events that have not become work yet. */
   lag: number;
-  functions: { name: string; queued: number; timers: number; failing: FailingKey[] }[];
+  functions: { name: string; queued: number; timers: number; failing: FailingKey[]; fights: FightStatus[] }[];
+  sinks: SinkStatus[];
 }
 
 export interface FailingKey {
@@ -54,6 +57,13 @@ export interface FailingKey {
   error?: string;
   nextRetry?: string;
   setAside: boolean;
+}
+
+/** A key and another writer keep undoing each other's changes to the object `kind` and `name`. */
+export interface FightStatus extends Pick<Fight, "kind" | "name" | "fields" | "rivals" | "rounds" | "pauseMs"> {
+  key: string;
+  objectId: string;
+  since: string;
 }
 
 /** What each live replica says is wrong with it, by id. */
@@ -99,6 +109,9 @@ export async function readStatus(bus: Bus, only: string | undefined, signal: Abo
     ...services.flatMap(({ name, shards, enqueuer }) =>
       shards < SHARDS || !enqueuer ? `${name}: work is waiting for a dispatcher` : [],
     ),
+    ...services.flatMap(({ name, sinks }) =>
+      sinks.flatMap((sink) => (sink.replica || sink.removed ? [] : `${name}/${sink.name}: no dispatcher serves it`)),
+    ),
     ...webhooks.flatMap(({ service, replicas }) => (replicas.length > 0 ? [] : `${service}: no webhook is running`)),
     ...[...alive].flatMap(([id, own]) => (involved.has(id) ? own.map((problem) => `${id}: ${problem}`) : [])),
   ];
@@ -115,8 +128,12 @@ export async function readStatus(bus: Bus, only: string | undefined, signal: Abo
 
 /** A dead replica's last heartbeat stays until another evicts it, so only a new one counts. */
 async function listenForReplicas(control: Stream, signal: AbortSignal): Promise<Alive> {
-  const read = (): Promise<Map<string, { value: Heartbeat; sequence: number }>> =>
-    control.entries(heartbeatKey("*"), signal);
+  // Not a scan: over a slow link, that would chase the heartbeats for ever.
+  async function read(): Promise<Map<string, { value: Heartbeat; sequence: number }>> {
+    const keys = (await control.counts()).flatMap(([key]) => (key.startsWith(heartbeatKey("")) ? key : []));
+    const stored = await Promise.all(keys.map((key) => control.get<Heartbeat>(key)));
+    return new Map(stored.flatMap((heartbeat, position) => (heartbeat ? [[keys[position]!, heartbeat] as const] : [])));
+  }
   const before = await read();
   await pause(LISTEN_MS, signal);
   const alive = new Map<string, string[]>();
@@ -154,10 +171,7 @@ async function serviceStatus(
   let lag = 0;
   for (const [key, { value }] of await records.entries<CursorRecord>(cursorKey(">"), signal)) {
     const filter = `object.${objectsOf(watchOf(key.slice(cursorKey("").length)))}`;
-    for await (const batch of events.scan(filter, signal, { after: value.position, headersOnly: true })) {
-      lag += batch.length + (batch.at(-1)?.pending ?? 0);
-      break;
-    }
+    lag += await events.countAfter(filter, value.position, signal);
   }
   return {
     name,
@@ -165,6 +179,7 @@ async function serviceStatus(
     shards: holders.length,
     enqueuer,
     lag,
+    sinks: await readSinks({ control, events, records }, name, alive, signal),
     functions: functions.map((fn) => {
       const own = keys.filter((record) => record.function === fn);
       return {
@@ -182,7 +197,22 @@ async function serviceStatus(
               }
             : [],
         ),
+        fights: own.flatMap(fightsOf),
       };
     }),
   };
+}
+
+function fightsOf({ key, fights = [] }: KeyRecord): FightStatus[] {
+  return fights.map(({ object, kind, name, fields, rivals, rounds, pauseMs, since }) => ({
+    key: formatKey(key),
+    objectId: object,
+    kind,
+    name,
+    fields,
+    rivals,
+    rounds,
+    pauseMs,
+    since: new Date(since).toISOString(),
+  }));
 }

@@ -1,10 +1,15 @@
 import { admission } from "./admission.ts";
 import { apiCalls } from "./api-calls.ts";
+import { audit } from "./audit.ts";
+import { batchPass } from "./batch-pass.ts";
+import { batchBacklog, batchThroughput } from "./batch.ts";
 import { natsClusterRate, observabilityAtRest } from "./observability.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
 import { coldStart, overHttp } from "./serve.ts";
+import { sinks } from "./sinks.ts";
 import { size } from "./size.ts";
+import { tenants, workspaces } from "./tenancy.ts";
 import { throughput } from "./throughput.ts";
 
 const suites: Record<string, () => Promise<Figure[]>> = {
@@ -18,6 +23,13 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   "nats-clusters": natsClusterRate,
   "cold-start": coldStart,
   "over-http": overHttp,
+  sinks,
+  audit,
+  workspaces,
+  tenants,
+  "batch-throughput": batchThroughput,
+  "batch-pass": batchPass,
+  "batch-backlog": batchBacklog,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);

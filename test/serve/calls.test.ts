@@ -43,6 +43,7 @@ async function startBehind(
     return proxy.url;
   }
   const runtime = await scene.start({ functions: { fn: { definition, timeoutMs, enqueue } }, ...service, via });
+  await scene.swept();
   return {
     runtime,
     starts,
@@ -129,6 +130,29 @@ describe.concurrent("a call that fails", () => {
     await scene.expect
       .poll(failing)
       .toMatchObject([{ key: "default/huge", error: scene.expect.stringMatching(/answered 413$/) }]);
+  });
+
+  test("runs that are turned down show in health, although pings are answered", async ({ scene }) => {
+    let isRefusing = true;
+    const { runtime, converged } = await startBehind(scene, async (call, pass) =>
+      isRefusing && isRun(call) ? refusal(409) : pass(),
+    );
+    await scene.create("a");
+    await scene.expect.poll(runtime.problems).toEqual([scene.expect.stringMatching(/answered 409$/)]);
+    isRefusing = false;
+    await converged();
+    await scene.expect.poll(runtime.problems).toEqual([]);
+  });
+
+  test("a change that the mapper turns down is reported, and those around it are served", async ({ scene }) => {
+    const meddle: Meddle = async (call, pass) =>
+      dataOf(call).changes?.some(({ object }: any) => object.metadata.name === "odd") ? refusal(422) : pass();
+    const { runtime, converged } = await startBehind(scene, meddle, { enqueue: "function" });
+    await scene.create("first");
+    await converged();
+    await scene.create("a", "odd", "b", "c");
+    await scene.expect.poll(scene.unreconciled).toEqual(["odd"]);
+    await scene.expect.poll(() => runtime.lines.join()).toContain("for default/odd");
   });
 
   test("mappers that hang behind HTTP hold up no other function of the same kind", async ({ scene }) => {

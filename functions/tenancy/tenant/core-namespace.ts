@@ -2,10 +2,10 @@ import { Namespace, nativeOwnership, type Context, type KubeObject } from "watch
 import { clusterUid } from "../cluster-uid.ts";
 import type { Tenant } from "../kinds.ts";
 import { LABELS, NODE_SELECTOR, SHARED_NODES } from "../labels.ts";
-import { isSystemNamespace, type Settings } from "../settings.ts";
-import { Refusal } from "../status.ts";
+import { flowingFrom, lineageOf } from "../lineage.ts";
+import type { Settings } from "../settings.ts";
 
-const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
+const POD_SECURITY_LEVEL = "pod-security.kubernetes.io/enforce";
 
 export type TenantLabels = Record<string, string>;
 
@@ -19,22 +19,27 @@ export async function tenantLabels(ctx: Context, { metadata }: Tenant): Promise<
   };
 }
 
-export function checkName(name: string, settings: Settings): void {
-  if (!DNS_LABEL.test(name)) {
-    throw new Refusal("InvalidName", "metadata.name: expected at most 63 characters and no dot, to name a namespace");
-  }
-  if (isSystemNamespace(name, settings)) {
-    throw new Refusal("SystemNamespace", `metadata.name: ${name} is reserved for a system namespace`);
-  }
-}
-
 /** Refuses a namespace that was not made for this very Tenant, even if it was for an earlier one of the same name. */
-export async function applyCoreNamespace(ctx: Context, tenant: Tenant, labels: TenantLabels): Promise<KubeObject> {
+export async function applyCoreNamespace(
+  ctx: Context<Settings>,
+  tenant: Tenant,
+  labels: TenantLabels,
+): Promise<KubeObject> {
   const { name, annotations } = tenant.metadata;
+  const flowing = flowingFrom(tenant, ctx.settings);
+  const cordon = tenant.spec.cordoned && { [LABELS.cordoned]: "true" };
   const metadata = {
     name,
-    labels: { ...labels, [LABELS.kind]: "core" },
-    annotations: { [NODE_SELECTOR]: annotations?.[NODE_SELECTOR] ?? SHARED_NODES },
+    labels: {
+      // Without a level, any of its users could own a node. The Tenant's label, which is an administrator's, wins.
+      [POD_SECURITY_LEVEL]: ctx.settings.podSecurity,
+      ...flowing.labels,
+      ...lineageOf(tenant),
+      ...labels,
+      ...cordon,
+      [LABELS.kind]: "core",
+    },
+    annotations: { ...flowing.annotations, [NODE_SELECTOR]: annotations?.[NODE_SELECTOR] ?? SHARED_NODES },
   };
   return ctx.apply(Namespace, { metadata }, { adopt: "never" });
 }
