@@ -57,6 +57,46 @@ functions:
     handler: functions/observability/core/grafana-data-source.ts
     timeout: 30
     scale: { min: 0, max: 2, concurrency: 8 }
+  opni-opensearch:
+    handler: functions/observability/logging/opni-opensearch/index.ts
+    timeout: 60
+    scale: { min: 0, max: 2, concurrency: 2 }
+  multicluster-role-binding:
+    handler: functions/observability/logging/multicluster-role-binding/index.ts
+    timeout: 120
+    scale: { min: 0, max: 2, concurrency: 4 }
+  logging-cluster:
+    handler: functions/observability/logging/access/logging-cluster.ts
+    timeout: 60
+    scale: { min: 0, max: 2, concurrency: 8 }
+  multicluster-user:
+    handler: functions/observability/logging/access/multicluster-user.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 8 }
+  logging-cluster-binding:
+    handler: functions/observability/logging/access/logging-cluster-binding.ts
+    timeout: 60
+    scale: { min: 0, max: 2, concurrency: 8 }
+  binding-candidates:
+    handler: functions/observability/logging/access/binding-candidates.ts
+    timeout: 30
+    scale: { min: 0, max: 1, concurrency: 8 }
+  data-prepper:
+    handler: functions/observability/logging/data-prepper.ts
+    timeout: 30
+    scale: { min: 0, max: 2, concurrency: 8 }
+  log-adapter:
+    handler: functions/observability/logging/log-adapter/index.ts
+    timeout: 30
+    scale: { min: 0, max: 1, concurrency: 4 }
+  logging:
+    handler: functions/observability/logging/logging/index.ts
+    timeout: 120
+    scale: { min: 0, max: 2, concurrency: 4 }
+  logging-routing:
+    handler: functions/observability/logging/logging-routing.ts
+    timeout: 120
+    scale: { min: 0, max: 1, concurrency: 4 }
 
 commands:
   references:
@@ -68,3 +108,4 @@ crds:
   - functions/tenancy/crds
   - functions/references/crds
   - functions/observability/core/crds
+  - functions/observability/logging/crds

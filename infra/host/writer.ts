@@ -76,7 +76,8 @@ export class Writer {
       // Changes to the rest of the object do not matter, but the new status may have been worked out from the old.
       if (!isOwn && !this.#hasSeenStatus(target, object, current)) throw conflict(target, "has a newer status");
       const status = asJson(changes) as { conditions?: Condition[] };
-      if (Array.isArray(status.conditions)) {
+      // Some kinds keep plain strings there, which are a list like any other.
+      if (Array.isArray(status.conditions) && status.conditions.every((one) => typeof one === "object")) {
         const existing = (statusOf(current) as typeof status | undefined)?.conditions;
         // A run has observed the generations that it made itself, and no others.
         const { generation } = (isOwn ? current : object).metadata;

@@ -1,6 +1,7 @@
 import { lookup } from "node:dns";
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { isIP, type LookupFunction } from "node:net";
+import type { ConnectionOptions } from "node:tls";
 import { TerminalError } from "../errors.ts";
 import { allowsAddress, allowsHost } from "./allow-list.ts";
 
@@ -18,7 +19,7 @@ export interface FetchOptions {
   maxBytes?: number;
   /** How many redirects to follow, each as a bare GET and checked like the first request. The default is none. */
   redirects?: number;
-  tls?: { ca?: string | string[]; cert?: string; key?: string; rejectUnauthorized?: boolean };
+  tls?: Pick<ConnectionOptions, "ca" | "cert" | "key" | "rejectUnauthorized" | "checkServerIdentity">;
   /** Connect here, keeping the URL's host for the Host header and the certificate check. */
   connectTo?: { host: string; port: number };
 }

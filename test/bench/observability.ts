@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Namespace, overlay } from "../../shared/index.ts";
 import { coreScene } from "../observability/core/scene.ts";
+import { loggingScene } from "../observability/logging/scene.ts";
 import { packProject, type PartScene } from "../observability/project.ts";
 import { listen } from "../observability/servers.ts";
 import { startTestCluster } from "../support/cluster.ts";
@@ -9,7 +10,7 @@ import { spawnReplica, watchbill, writeProject, type Replica } from "../support/
 import { createNatsClusters, writesOfOne, type Writes } from "./observability-nats.ts";
 import { median, type Figure } from "./rig.ts";
 
-const SCENES: PartScene[] = [coreScene];
+const SCENES: PartScene[] = [coreScene, loggingScene];
 
 const REST_SECONDS = 60;
 const NATS_CLUSTERS = 200;
