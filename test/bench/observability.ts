@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Namespace, overlay } from "../../shared/index.ts";
 import { aiScene } from "../observability/ai/scene.ts";
 import { coreScene } from "../observability/core/scene.ts";
+import { loggingScene } from "../observability/logging/scene.ts";
 import { packProject, type PartScene } from "../observability/project.ts";
 import { listen } from "../observability/servers.ts";
 import { startTestCluster } from "../support/cluster.ts";
@@ -10,7 +11,7 @@ import { spawnReplica, watchbill, writeProject, type Replica } from "../support/
 import { createNatsClusters, writesOfOne, type Writes } from "./observability-nats.ts";
 import { median, type Figure } from "./rig.ts";
 
-const SCENES: PartScene[] = [coreScene, aiScene];
+const SCENES: PartScene[] = [coreScene, loggingScene, aiScene];
 
 const REST_SECONDS = 60;
 const NATS_CLUSTERS = 200;
