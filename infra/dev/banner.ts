@@ -21,10 +21,9 @@ export function banner(
   ];
   const examples = folders.map((folder) => join(folder, "examples")).find((folder) => existsSync(folder));
   // The other terminal may be in any folder, so paths are absolute.
-  const tries = [
-    ...(examples ? [`kubectl apply -f ${shellQuote(examples)}`] : []),
-    `kubectl get ${crds.length > 0 ? crds.slice(0, 3).join(",") : "namespaces"}`,
-  ];
+  const tries = examples
+    ? ["apply", "get"].map((verb) => `kubectl ${verb} -f ${shellQuote(examples)}`)
+    : [`kubectl get ${crds.length > 0 ? crds.slice(0, 3).join(",") : "namespaces"}`];
   return `
 Watchbill is running ${project.name} on a local cluster. In another terminal:
 

@@ -4,7 +4,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "n
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { packageRoot } from "../../infra/project/own-package.ts";
 import { COMMAND, writeProject } from "../support/replica.ts";
 
@@ -13,13 +13,9 @@ const STARTED = { timeout: 60_000 };
 
 const home = mkdtempSync(join(tmpdir(), "watchbill dev-"));
 const env = { ...process.env, KUBECONFIG: join(home, "own-kubeconfig"), KUBECACHEDIR: join(home, "kubectl-cache") };
-const running: { end(): Promise<unknown> }[] = [];
 
 beforeAll(() => writeFileSync(env.KUBECONFIG, OWN_KUBECONFIG));
-afterAll(async () => {
-  await Promise.all(running.map((dev) => dev.end()));
-  rmSync(home, { recursive: true, force: true });
-});
+afterAll(() => rmSync(home, { recursive: true, force: true }));
 
 function processes() {
   return execFileSync("ps", ["-A", "-o", "pid=,ppid=,stat=,args="], { encoding: "utf8" })
@@ -41,7 +37,7 @@ async function startDev(config: string) {
   const exited = once(child, "exit").then(([code]) => code as number | null);
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
-  running.push({ end: () => (child.kill("SIGTERM"), exited) });
+  onTestFinished(async () => void (child.kill("SIGTERM"), await exited));
 
   await expect.poll(() => output, STARTED).toContain("Ctrl-C stops everything");
   const [exports, ...tries] = output.match(/^ {2}(export|kubectl) .*/gm)!.map((line) => line.trim());
