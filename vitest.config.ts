@@ -8,7 +8,7 @@ const againstServers = {
   sequence: { groupOrder: 1 },
   testTimeout: 90_000,
   hookTimeout: 120_000,
-  expect: { poll: { timeout: 20_000, interval: 50 } },
+  expect: { poll: { timeout: 20_000, interval: 100 } },
 };
 
 /** What a function can rely on, however it is called. These run in process, and again over HTTP. */

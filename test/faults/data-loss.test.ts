@@ -31,7 +31,7 @@ async function watchful(scene: Scene) {
         }
         seen.all = views.list.map(({ metadata, spec }) => `${metadata.name}=${spec.value}`).sort();
         seen.looks++;
-        return { requeueAfter: 20 };
+        return { requeueAfter: 50 };
       },
     }),
   };

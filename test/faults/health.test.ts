@@ -24,12 +24,12 @@ async function expectClear({ expect }: Scene, replica: Replica) {
 }
 
 test.concurrent("G8: a missing bridge shows, and clears", async ({ scene, expect }) => {
-  const { spawn, status, table, healthy } = await rig(scene);
+  const { spawn, table, healthy } = await rig(scene);
   const bridge = spawn("bridge,audit");
   const dispatcher = await spawn("dispatcher").ready();
   await bridge.kill();
   await expectFailing(scene, dispatcher, "bridge-alive");
-  expect(await status()).toMatchObject({ healthy: false, watches: [{ state: "stopped" }] });
+  expect(JSON.parse(await table("-o", "json"))).toMatchObject({ healthy: false, watches: [{ state: "stopped" }] });
   expect(await table()).toMatch(/^Not healthy:\n {2}no bridge is running\n/);
 
   spawn("bridge,audit");
@@ -55,12 +55,12 @@ test.concurrent("G8: a CRD that goes away shows, and clears", async ({ scene, ex
 });
 
 test.concurrent("G8: NATS being down shows, and clears", async ({ scene, expect }) => {
-  const { spawn, status, healthy } = await rig(scene);
+  const { spawn, table, healthy } = await rig(scene);
   const replica = await spawn().ready();
   await scene.nats.stop();
   await expectFailing(scene, replica, "heartbeat");
   await expectFailing(scene, replica, "work/");
-  await expect(status()).rejects.toThrow("cannot connect to NATS");
+  await expect(table()).rejects.toThrow("cannot connect to NATS");
 
   await scene.nats.start();
   await expectClear(scene, replica);

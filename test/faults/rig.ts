@@ -1,8 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Status } from "../../infra/status/status.ts";
+import { readStatus } from "../../infra/status/status.ts";
 import { names, type Scene } from "../dispatcher/scene.ts";
 import { spawnReplica, watchbill, writeProject } from "../support/replica.ts";
+import { withBus } from "../support/streams.ts";
 
 export const PATIENT = { timeout: 60_000, interval: 200 };
 
@@ -42,7 +43,8 @@ export async function rig(scene: Scene, natsUrl = scene.servers.natsUrl) {
     return replica;
   }
 
-  const status = async () => JSON.parse(await watchbill(servers, "status", "--config", config, "-o", "json")) as Status;
+  // Not through the command: a process for each poll would starve what the test is waiting for.
+  const status = () => withBus(natsUrl, (bus) => readStatus(bus, "test", new AbortController().signal));
   const converged = () => expect.poll(scene.unreconciled, PATIENT).toEqual([]);
   const keys = names(80);
 
@@ -54,7 +56,7 @@ export async function rig(scene: Scene, natsUrl = scene.servers.natsUrl) {
     journal,
     status,
     converged,
-    table: () => watchbill(servers, "status", "--config", config),
+    table: (...flags: string[]) => watchbill(servers, "status", "--config", config, ...flags),
     configure: (settings: object) => writeFileSync(config, manifest(settings)),
     healthy: () => expect.poll(async () => (await status()).problems, PATIENT).toEqual([]),
     /** Edits `keys` without a break, and causes the fault in the thick of it. The last edits fall into the outage. */
@@ -65,7 +67,7 @@ export async function rig(scene: Scene, natsUrl = scene.servers.natsUrl) {
         while (editing) await scene.edit(...keys);
       })();
       try {
-        await expect.poll(() => journal().length - before, PATIENT).toBeGreaterThan(300);
+        await expect.poll(() => journal().length - before, PATIENT).toBeGreaterThan(200);
         await fault();
       } finally {
         editing = false;

@@ -105,6 +105,8 @@ export async function startTestCluster(options: TestClusterOptions = {}): Promis
       await callEtcd(cluster, "kv/compaction", { revision: header.revision, physical: true });
     },
     async stop() {
+      // Nothing is kept, and a clean stop takes more than a second.
+      await Promise.all([cluster.controllerManager?.kill(), cluster.apiServer.kill(), cluster.etcd.kill()]);
       await cluster.stop();
       await removeDirectory();
     },
