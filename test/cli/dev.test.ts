@@ -69,7 +69,7 @@ test("the package's own service: the banner's commands work, Ctrl-C leaves no pr
   const dev = await startDev(join(packageRoot, "serverless.yml"));
   expect(dev.tries).toEqual([expect.stringMatching(/^kubectl apply -f .*examples/), expect.stringContaining("get")]);
   await dev.shell(dev.tries[0]!);
-  await expect.poll(() => dev.shell(dev.tries[1]!)).toMatch(/Applied[^]*Established/);
+  await expect.poll(() => dev.shell(dev.tries[1]!)).toMatch(/Established[^]*Applied/);
   expect(await dev.shell("kubectl get quota -n observatory")).toContain("cpu: 0/3500m, memory: 0/8Gi");
   expect(await dev.shell(`'${process.execPath}' '${COMMAND}' status`)).toMatch(/^Healthy[^]*watchbill\/tenant /);
   expect(dev.output()).not.toContain("ERROR");
