@@ -1,6 +1,13 @@
 import { expect, test } from "vitest";
 import { NodeFeatureDiscovery } from "../../../functions/observability/ai/node-feature-discovery/kind.ts";
-import { ClusterRole, ClusterRoleBinding, ConfigMap, DaemonSet, Service } from "../../../shared/index.ts";
+import {
+  ClusterRole,
+  ClusterRoleBinding,
+  ConfigMap,
+  DaemonSet,
+  Service,
+  ServiceAccount,
+} from "../../../shared/index.ts";
 import { hasSamples, poll, sample, type Space, type usePack } from "../pack.ts";
 import { annotationsOf, containerOf, podOf } from "./pods.ts";
 
@@ -43,6 +50,12 @@ export function discoveryScenarios(pack: ReturnType<typeof usePack>) {
     await poll(trueConditions).toEqual(["Progressing"]);
     await space.rollOut(DaemonSet, "nfd-worker");
     await poll(trueConditions).toEqual(["Available"]);
+    expect((await space.get(ClusterRole, "nfd-master"))!.rules).toMatchObject([
+      { resources: ["nodes", "nodes/status"] },
+    ]);
+
+    await space.patch(DaemonSet, "nfd-master", { status: { desiredNumberScheduled: 0, numberReady: 0 } });
+    await space.reaches(NodeFeatureDiscovery, NAME, { state: "Working", message: "no node can run nfd-master" });
   });
 
   test("a new port reaches all three and keeps the cluster IP, and a new config rolls the workers", async () => {
@@ -64,6 +77,22 @@ export function discoveryScenarios(pack: ReturnType<typeof usePack>) {
     expect(annotationsOf(worker)).not.toEqual(annotationsOf(oldWorker));
   });
 
+  test("no rights go to a namespace that is not listed, or to someone else's account", async () => {
+    const [unlisted, taken] = [await pack.space("nfd-unlisted"), await pack.space("nfd-taken")];
+    await taken.create(ServiceAccount, "nfd-master");
+    for (const one of [unlisted, taken]) await one.apply(NodeFeatureDiscovery, own);
+    await space.create(NodeFeatureDiscovery, "second", { spec: own.spec });
+    const refused = (text: string | RegExp) => ({ state: "Error", message: expect.stringMatching(text) });
+    await unlisted.reaches(NodeFeatureDiscovery, NAME, refused("nfdNamespaces must list nfd-unlisted"));
+    await taken.reaches(NodeFeatureDiscovery, NAME, refused("already exists"));
+    await space.reaches(NodeFeatureDiscovery, "second", refused(NAME));
+    await space.rerun(NodeFeatureDiscovery, NAME);
+    expect(await subjects()).toEqual(["nfd-a"]);
+    for (const one of [unlisted, taken]) expect(await one.names(DaemonSet)).toEqual([]);
+    await space.delete(NodeFeatureDiscovery, "second");
+    await space.gone(NodeFeatureDiscovery, "second");
+  });
+
   test("the binding has a subject for each resource, is repaired, and goes with the last", async () => {
     const other = await pack.space("nfd-b");
     await other.apply(NodeFeatureDiscovery, own);
@@ -74,6 +103,9 @@ export function discoveryScenarios(pack: ReturnType<typeof usePack>) {
     await poll(subjects).toEqual(["nfd-b"]);
     await other.delete(NodeFeatureDiscovery, NAME);
     await other.gone(NodeFeatureDiscovery, NAME);
-    expect([await subjects(), await space.get(ClusterRole, "nfd-master")]).toEqual([undefined, undefined]);
+    await poll(async () => [await subjects(), await space.get(ClusterRole, "nfd-master")]).toEqual([
+      undefined,
+      undefined,
+    ]);
   });
 }

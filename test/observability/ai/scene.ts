@@ -37,7 +37,7 @@ export const aiScene: PartScene = {
     opensearch = await startFakeOpenSearch();
     // By name, since the logging part has a fake of its own on that port.
     const serviceAddresses = { "ai-search.ai:9200": opensearch.serviceAddresses["*:9200"] };
-    return { settings: { serviceAddresses }, close: opensearch.close };
+    return { settings: { serviceAddresses, nfdNamespaces: ["ai"] }, close: opensearch.close };
   },
   async converge(kube, namespace) {
     const opni = { name: "opni" };

@@ -15,9 +15,12 @@ export function useWorld() {
     foreign: [...aiScene.foreign, NatsCluster, Prometheus, PrometheusRule],
     async settings() {
       server = await startFakeOpenSearch();
-      return { serviceAddresses: server.serviceAddresses, gpuNamespace: "gpus", recheckSeconds: 3600 };
+      const nfdNamespaces = ["nfd-a", "nfd-b", "nfd-taken"];
+      return { serviceAddresses: server.serviceAddresses, gpuNamespace: "gpus", nfdNamespaces, recheckSeconds: 3600 };
     },
   });
   afterAll(() => server?.close());
-  return { pack, openSearchIn: (namespace: string) => runOpenSearch(pack.kube, namespace, server) };
+  /** The credentials that the pack made. Those that the scenarios write all contain `hush-`. */
+  const generated: string[] = [];
+  return { pack, generated, openSearchIn: (namespace: string) => runOpenSearch(pack.kube, namespace, server) };
 }

@@ -12,11 +12,14 @@ import {
   Service,
   service,
   ServiceAccount,
+  TerminalError,
   withReport,
   type Condition,
+  type Context,
   type Progress,
 } from "watchbill";
 import { CLEANUP, namespaceOf, watchNamed } from "../../children.ts";
+import { discoverySettings, type DiscoverySettings } from "../settings.ts";
 import { MASTER, NodeFeatureDiscovery, WORKER } from "./kind.ts";
 import { GRANTING, shareRights } from "./rbac.ts";
 import { CONFIG_KEY, master, portOf, worker } from "./workloads.ts";
@@ -27,6 +30,7 @@ const resourcesByNamespace = byNamespace(NodeFeatureDiscovery);
 /** Runs node-feature-discovery, whose pods label the nodes. */
 export default reconciler({
   for: NodeFeatureDiscovery,
+  settings: discoverySettings,
   owns: [ServiceAccount, ConfigMap, Service, DaemonSet],
   writes: [ClusterRole, ClusterRoleBinding],
   watches: [ClusterRole, ClusterRoleBinding, ServiceAccount].map((kind) => watchNamed(kind, MASTER)),
@@ -38,15 +42,20 @@ export default reconciler({
     const { spec } = discovery;
     const { namespace } = spec.operand;
     if (namespace && namespace !== namespaceOf(discovery)) report.unsupported("spec.operand.namespace");
-    await requireOldest(ctx, resourcesByNamespace, discovery);
-    for (const name of [MASTER, WORKER]) await ctx.apply(ServiceAccount, { metadata: { name } });
+    try {
+      await applyAccounts(ctx, discovery);
+    } finally {
+      // Also after a refusal, which must take away the rights that the namespace had.
+      await report.attempt(() => shareRights(ctx));
+    }
     const data = { [CONFIG_KEY]: spec.workerConfig?.configData ?? "", "custom-conf": "" };
     await ctx.apply(ConfigMap, { metadata: { name: WORKER }, data });
-    await report.attempt(() => shareRights(ctx));
     await ctx.apply(Service, service({ name: MASTER, selector: { app: MASTER }, ports: { nfd: portOf(spec) } }));
     for (const desired of [master(spec), worker(spec)]) {
-      const awaited = awaitedRollout(await applyOrRecreate(ctx, DaemonSet, desired));
+      const applied = await applyOrRecreate(ctx, DaemonSet, desired);
+      const awaited = awaitedRollout(applied);
       if (awaited) report.waiting(awaited);
+      else if (!applied.status?.desiredNumberScheduled) report.waiting(`no node can run ${desired.metadata.name}`);
     }
   }),
 
@@ -57,6 +66,15 @@ export default reconciler({
     });
   },
 });
+
+async function applyAccounts(ctx: Context<DiscoverySettings>, discovery: NodeFeatureDiscovery): Promise<void> {
+  const namespace = namespaceOf(discovery);
+  if (!ctx.settings.nfdNamespaces.includes(namespace)) {
+    throw new TerminalError(`${MASTER} can change any Node, so the setting nfdNamespaces must list ${namespace}`);
+  }
+  await requireOldest(ctx, resourcesByNamespace, discovery);
+  for (const name of [MASTER, WORKER]) await ctx.apply(ServiceAccount, { metadata: { name } });
+}
 
 function describe({ state, message }: Progress): NonNullable<NodeFeatureDiscovery["status"]> {
   const conditions = Object.entries(STATES).map(([type, when]): Condition => ({

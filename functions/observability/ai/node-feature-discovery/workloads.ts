@@ -61,7 +61,12 @@ export function worker(spec: Spec): DesiredOf<typeof DaemonSet> {
     tolerations: [{ operator: "Exists", effect: "NoSchedule" }],
     containers: [{ ...operand(spec, WORKER), args: [`--server=${MASTER}:${portOf(spec)}`], mounts }],
   };
-  return workload<object>({ name: WORKER, selector: { app: WORKER }, pod, restartOn: spec.workerConfig?.configData ?? "" });
+  return workload<object>({
+    name: WORKER,
+    selector: { app: WORKER },
+    pod,
+    restartOn: spec.workerConfig?.configData ?? "",
+  });
 }
 
 function operand(spec: Spec, name: string): ContainerPlan {

@@ -1,0 +1,12 @@
+import { z } from "zod";
+import { settings } from "../settings.ts";
+
+const namespaceName = z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "expected the name of a namespace");
+
+export const gpuSettings = settings.extend({ gpuNamespace: namespaceName.default("gpu-operator-resources") });
+
+export const discoverySettings = settings.extend({
+  nfdNamespaces: z.array(namespaceName).default(["node-feature-discovery"]),
+});
+
+export type DiscoverySettings = z.infer<typeof discoverySettings>;
