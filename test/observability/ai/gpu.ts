@@ -60,6 +60,15 @@ export function gpuScenarios(pack: ReturnType<typeof usePack>) {
     expect(onRke.spec!.toolkit!.env).toBeUndefined();
     await space.until(RuntimeClass, "nvidia", { handler: "docker" });
 
+    await space.create(RuntimeClass, "brought", { handler: "docker" });
+    await space.patch(GpuPolicyAdapter, "gpu", { spec: { template: { operator: { runtimeClass: "brought" } } } });
+    await space.gone(RuntimeClass, "nvidia");
+    await space.reaches(ClusterPolicy, "gpu");
+    await space.delete(RuntimeClass, "brought");
+    await space.until(RuntimeClass, "brought", { metadata: { ownerReferences: [{ name: "gpu" }] } });
+    await space.patch(GpuPolicyAdapter, "gpu", { spec: { template: null } });
+    await space.until(RuntimeClass, "nvidia");
+
     await space.create(Node, "n0", { spec: { providerID: "k3s://n1" } });
     const onK3s = await space.until(ClusterPolicy, "gpu", { spec: { operator: { defaultRuntime: "containerd" } } });
     expect(onK3s.spec!.toolkit!.env!.slice(2)).toEqual([
@@ -93,6 +102,11 @@ export function gpuScenarios(pack: ReturnType<typeof usePack>) {
     );
     expect(await space.names(ServiceMonitor)).toEqual(["nvidia-dcgm-exporter"]);
     expect(await space.names(Secret)).toEqual([]);
+
+    await space.patch(DaemonSet, DRIVER, { spec: { template: { spec: { priorityClassName: "edited" } } } });
+    await space.until(DaemonSet, DRIVER, {
+      spec: { template: { spec: { priorityClassName: "system-node-critical" } } },
+    });
 
     await space.reaches(ClusterPolicy, "gpu", { state: "notReady", message: expect.stringContaining(DRIVER) });
     for (const name of await space.names(DaemonSet)) await space.rollOut(DaemonSet, name);
@@ -148,7 +162,9 @@ export function gpuScenarios(pack: ReturnType<typeof usePack>) {
     const { name, key } = env.HTTPS_PROXY.secretKeyRef;
     expect((await space.secret(name))[key]).toBe("http://me:hush-proxy@proxy.example");
     expect(mounts["/drivers/ClientConfigToken/client_configuration_token.tok"].configMap.name).toBe("licensing-config");
-    await space.reaches(ClusterPolicy, "vgpu", { message: expect.not.stringContaining("controlled by") });
+    await poll(async () =>
+      (await space.list(DaemonSet)).map(({ metadata }) => metadata.ownerReferences![0]!.name),
+    ).toEqual(Array(8).fill("vgpu"));
   });
 
   test("a hand-written policy is followed as it changes, and what it cannot have is reported", async () => {
@@ -181,11 +197,19 @@ export function gpuScenarios(pack: ReturnType<typeof usePack>) {
     const change = {
       driver: { enabled: false },
       psp: { enabled: true },
-      operator: { initContainer: null },
+      operator: { initContainer: { version: "12", imagePullPolicy: "Always" } },
+      validator: { cuda: { image: "cuda" } },
       devicePlugin,
     };
     await space.patch(ClusterPolicy, "written", { spec: change });
-    await space.reaches(ClusterPolicy, "written", { unsupported: ["spec.psp.enabled"] });
+    await space.reaches(ClusterPolicy, "written", {
+      unsupported: [
+        "spec.operator.initContainer",
+        "spec.operator.initContainer.imagePullPolicy",
+        "spec.psp.enabled",
+        "spec.validator.cuda.image",
+      ],
+    });
     await space.gone(DaemonSet, DRIVER);
     await space.gone(ClusterRoleBinding, "nvidia-driver");
     expect(containerOf(await daemonSet(PLUGIN))).toMatchObject({

@@ -63,13 +63,13 @@ spec:
                     hostPort: { type: integer, minimum: 0, maximum: 65535 }
                 dcgmExporter:
                   <<: *open
-                  properties: { <<: *block, config: &config { type: object, properties: { name: { type: string } } } }
+                  properties: { <<: *block, config: &config { <<: *open, properties: { name: { type: string } } } }
                 migManager: { <<: *open, properties: { <<: *block, enabled: { type: boolean }, config: *config } }
                 validator:
                   <<: *open
                   properties:
                     <<: *block
-                    driver: &check { type: object, properties: { env: *env } }
+                    driver: &check { <<: *open, properties: { env: *env } }
                     toolkit: *check
                     cuda: *check
                     plugin: *check

@@ -42,5 +42,8 @@ export const SCHEDULING = {
   tolerations: [{ key: "nvidia.com/gpu", operator: "Exists", effect: "NoSchedule" }],
 };
 
-export const RUNTIME_CLASS = "nvidia";
 export const DCGM_PORT = 5555;
+
+export function runtimeClassOf(spec: { operator?: { runtimeClass?: string } } | undefined): string {
+  return spec?.operator?.runtimeClass || "nvidia";
+}

@@ -13,7 +13,7 @@ export interface Stack {
 }
 
 /** A container as the pack would run it, and the block of the spec that changes it. */
-export type Part = ContainerPlan & { image: string; block: Block | undefined };
+export type Part = ContainerPlan & { image: string; block?: Block };
 
 export interface Component {
   name: ComponentName;

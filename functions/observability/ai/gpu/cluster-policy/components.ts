@@ -1,7 +1,7 @@
 import { containerPorts, envVars, fromField } from "watchbill";
 import { configFile, hostPath } from "../../mounts.ts";
 import { DCGM_PORT, ENV, IMAGES } from "../defaults.ts";
-import type { PolicySpec } from "../kinds.ts";
+import type { Block, PolicySpec } from "../kinds.ts";
 import { referenceOf, type Component, type Part, type Stack } from "./component.ts";
 import { DEFAULT_MIG_CONFIG } from "./mig-config.ts";
 import { driver, toolkit } from "./node-setup.ts";
@@ -9,10 +9,10 @@ import { gate, migStrategy, NODE_NAME, runDirectory, validator } from "./validat
 
 type Gated = "devicePlugin" | "dcgm" | "dcgmExporter" | "gfd" | "migManager";
 
-function gated(key: Gated, main: (stack: Stack) => Omit<Part, "image" | "block">): Component["containers"] {
+function gated(key: Gated, main: (stack: Stack) => Omit<Part, "image">): Component["containers"] {
   return (stack) => {
     const block = stack.spec[key];
-    return { init: [gate(stack)], main: { ...main(stack), image: referenceOf(block, IMAGES[key]), block } };
+    return { init: [gate(stack)], main: { block, ...main(stack), image: referenceOf(block, IMAGES[key]) } };
   };
 }
 
@@ -54,6 +54,7 @@ export const dcgmExporter: Component = {
     const file = custom ? configFile("metrics-config", custom, "dcgm-metrics.csv", "/etc/dcgm-exporter") : undefined;
     return {
       name: "nvidia-dcgm-exporter",
+      block: file ? withoutUsualCollectors(spec.dcgmExporter) : spec.dcgmExporter,
       ports: containerPorts({ metrics: 9400 }),
       env: envVars({
         NODE_IP: fromField("status.hostIP"),
@@ -65,6 +66,15 @@ export const dcgmExporter: Component = {
     };
   }),
 };
+
+/** The adapter and NVIDIA's sample both spell out the usual list of metrics, which would win over a custom one. */
+function withoutUsualCollectors(block: Block = {}): Block {
+  const usual = ENV.dcgmExporter.DCGM_EXPORTER_COLLECTORS;
+  return {
+    ...block,
+    env: block.env?.filter(({ name, value }) => name !== "DCGM_EXPORTER_COLLECTORS" || value !== usual),
+  };
+}
 
 const featureDiscovery: Component = {
   name: "gpu-feature-discovery",

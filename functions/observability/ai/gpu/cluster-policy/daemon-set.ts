@@ -42,18 +42,20 @@ export async function applyDaemonSet(ctx: Context, stack: Stack, component: Comp
   return awaitedRollout(applied) ?? (unavailable ? `DaemonSet ${name} has ${unavailable} pods unavailable` : undefined);
 }
 
-function customised({ block = {}, env = [], ...container }: Part, hidden: PrivateEnv): ContainerPlan {
+export function customised({ block = {}, env = [], ...container }: Part, hidden: PrivateEnv): ContainerPlan {
   const isPublic = (name: string): boolean => PUBLIC.test(name) || env.some((own) => own.name === name);
   const overrides = new Map(block.env?.map((variable) => [variable.name, variable]));
   const added = [...overrides.values()].flatMap((variable) =>
     variable.value && !isPublic(variable.name) ? hidden.hide(variable.name, variable.value) : [variable],
   );
+  // An override takes the place of ours, unless it refers to variables: those must come before it.
+  const inPlace = env.filter(({ name }) => !overrides.get(name)?.value?.includes("$("));
   return {
     ...container,
     imagePullPolicy: block.imagePullPolicy || undefined,
     args: block.args?.length ? block.args : container.args,
     resources: block.resources,
     securityContext: { privileged: true, ...block.securityContext },
-    env: [...env, ...added],
+    env: [...inPlace, ...added],
   };
 }

@@ -15,17 +15,17 @@ import {
   ServiceAccount,
   unredacted,
   WaitingError,
+  watch,
   withReport,
   type Context,
   type Progress,
   type RunReport,
 } from "watchbill";
-import { z } from "zod";
 import { pruned } from "../../../children.ts";
 import { applyMonitor, ownedMonitors } from "../../../prometheus.ts";
-import { settings } from "../../../settings.ts";
 import type { StateStatus } from "../../../status.ts";
-import { RUNTIME_CLASS } from "../defaults.ts";
+import { gpuSettings } from "../../settings.ts";
+import { runtimeClassOf } from "../defaults.ts";
 import { ClusterPolicy } from "../kinds.ts";
 import { FEATURE } from "../node-labels.ts";
 import type { Component, Stack } from "./component.ts";
@@ -36,17 +36,18 @@ import { applyRights, GRANTING } from "./rbac.ts";
 import { unsupportedFields } from "./scope.ts";
 
 const RuntimeClass = defineKind<{ handler: string }>({ apiVersion: "node.k8s.io/v1", kind: "RuntimeClass" });
-const namespaceName = z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "expected the name of a namespace");
 
 /** Installs NVIDIA's driver, toolkit, device plugin and exporters on the nodes that `gpu-nodes` has labelled. */
 export default reconciler({
   for: ClusterPolicy,
-  settings: settings.extend({ gpuNamespace: namespaceName.default("gpu-operator-resources") }),
+  settings: gpuSettings,
   owns: [
     ...pruned(DaemonSet, Service, ConfigMap, Secret, RuntimeClass),
     ...pruned(ServiceAccount, Role, RoleBinding, ClusterRole, ClusterRoleBinding),
     ownedMonitors,
   ],
+  // A class that the distribution brought has no owner to wake.
+  watches: [watch(RuntimeClass, { references: ({ spec }: ClusterPolicy) => [{ name: runtimeClassOf(spec) }] })],
   writes: [{ kind: Namespace, live: true }],
   permissions: GRANTING,
 
@@ -64,7 +65,7 @@ export default reconciler({
       spec,
       survey,
       namespace: ctx.settings.gpuNamespace,
-      runtimeClass: spec.operator?.runtimeClass || RUNTIME_CLASS,
+      runtimeClass: runtimeClassOf(spec),
       driverRoot: spec.driver?.enabled === false ? "/" : "/run/nvidia/driver",
     };
     await ensureNamespace(ctx, stack.namespace);

@@ -3,8 +3,11 @@ import { IMAGES } from "../defaults.ts";
 import type { PolicySpec } from "../kinds.ts";
 import { referenceOf } from "./component.ts";
 
-const image = wholeFields("repository", "image", "version", "imagePullPolicy", "imagePullSecrets");
-const block = { ...image, ...wholeFields("resources", "args", "env", "securityContext") };
+const image = wholeFields("repository", "image", "version");
+const block = {
+  ...image,
+  ...wholeFields("imagePullPolicy", "imagePullSecrets", "resources", "args", "env", "securityContext"),
+};
 const optional = { ...block, ...wholeFields("enabled") };
 const [config, check] = [wholeFields("name"), wholeFields("env")];
 

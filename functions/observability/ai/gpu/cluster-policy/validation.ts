@@ -55,10 +55,11 @@ export function check({ spec, survey, namespace, runtimeClass, driverRoot }: Sta
     plugin: { ...workload, ...ENV.pluginCheck, MIG_STRATEGY: migStrategy(spec) },
   }[component];
   const driver = hostPath(driverRoot, { mountPath: "/run/nvidia/driver", mountPropagation: "HostToContainer" });
+  const { resources, securityContext, [component]: own } = spec.validator ?? {};
   return {
     name: `${component}-validation`,
     image,
-    block: { ...block, env: spec.validator?.[component]?.env },
+    block: { ...block, resources, securityContext, env: own?.env },
     command: ["nvidia-validator"],
     env: envVars({ COMPONENT: component, ...env }),
     mounts: component === "driver" ? [results, driver] : [results],
