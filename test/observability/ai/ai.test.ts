@@ -17,7 +17,18 @@ describe("after all that", () => {
   test("no credential has reached NATS or the log", async () => {
     const contents = (await pack.natsContents()) + pack.replica.lines.join("\n");
     expect(contents.includes("opni-svc-drain")).toBe(true);
-    // Every credential in the scenarios begins so.
-    expect(contents.match(/.{0,100}hush-.{0,20}/g)).toBeNull();
+    expect(world.generated).not.toEqual([]);
+    const forms = ["hush-", ...world.generated].flatMap((text) => [text, ...inBase64(text)]);
+    const leaks = forms.map((form) => contents.indexOf(form)).filter((at) => at >= 0);
+    expect(leaks.map((at) => contents.slice(Math.max(0, at - 100), at + 40))).toEqual([]);
   });
 });
+
+/** What a text looks like inside base64, at each of the three offsets. */
+function inBase64(text: string) {
+  return [0, 1, 2].map((offset) =>
+    Buffer.from(" ".repeat(offset) + text)
+      .toString("base64")
+      .slice(Math.ceil((offset * 4) / 3), Math.floor(((offset + text.length) * 4) / 3)),
+  );
+}

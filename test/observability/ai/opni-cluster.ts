@@ -75,6 +75,7 @@ export function clusterScenarios(world: World) {
       mounts: { "/etc/nkey": { secret: { secretName: "bus-nats-client" } } },
     });
     const { accessKey, secretKey: secret, "config.json": config } = await space.secret("opni-seaweed-config");
+    world.generated.push(accessKey!, secret!);
     expect(JSON.parse(config!).identities[0].credentials).toEqual([{ accessKey, secretKey: secret }]);
     const holdings = async () => ({
       policies: [...server.policies.keys()],
@@ -102,6 +103,17 @@ export function clusterScenarios(world: World) {
     await space.rerun(OpniCluster, "demo");
     expect(await written()).toEqual(before);
 
+    await space.create(OpniCluster, "second", { spec: BASE });
+    await space.reaches(OpniCluster, "second", { state: "Error", conditions: naming("demo") });
+    expect(await written()).toEqual(before);
+    await space.delete(OpniCluster, "second");
+    await space.gone(OpniCluster, "second");
+
+    await space.patch(Deployment, "opni-svc-drain", {
+      spec: { template: { spec: { containers: [{ name: "opni-svc-drain", image: "edited" }] } } },
+    });
+    await poll(async () => (await main(space, "opni-svc-drain")).image).toMatch("opni-drain-service");
+
     const mon = await pack.space("mon");
     const ruleSelector = { matchLabels: { release: "kps" } };
     await change({ services: { metrics: { enabled: true, prometheus: { name: "main", namespace: "mon" } } } });
@@ -122,7 +134,7 @@ export function clusterScenarios(world: World) {
     expect((await holdings()).indices).toHaveLength(4);
   });
 
-  test("the rule moves with the Prometheus's selector, and goes when metrics is turned off", async () => {
+  test("the rule follows the reference and the Prometheus's selector, and goes when metrics is turned off", async () => {
     const prometheus = { name: "main", namespace: "mon-2" };
     const mon = await pack.space("mon-2");
     const ruleSelector = { matchExpressions: [{ key: "team", operator: "In", values: ["a", "b"] }] };
@@ -133,6 +145,23 @@ export function clusterScenarios(world: World) {
     expect((await main(space, "opni-svc-metrics")).env.PROMETHEUS_ENDPOINT).toEqual(
       secretKey("opni-prometheus-endpoint", "url"),
     );
+
+    await mon.patch(Prometheus, "main", { spec: { externalUrl: "https://me:hush-theirs@prom.example" } });
+    await change({ services: { metrics: { prometheusEndpoint: null } } });
+    await space.reaches(OpniCluster, "demo", { conditions: naming("credentials of another namespace") });
+    await space.gone(Secret, "opni-prometheus-endpoint");
+
+    // A missing NatsCluster holds up pruning, but neither the rule's removal nor that of a service which is off.
+    await change({
+      natsCluster: { name: "absent" },
+      services: { metrics: { prometheus: null }, drain: { enabled: false } },
+    });
+    const { status } = await space.reaches(OpniCluster, "demo", { conditions: naming("NatsCluster absent") });
+    expect([await mon.names(PrometheusRule), status!.prometheusRuleNamespace]).toEqual([[], undefined]);
+    await poll(() => space.names(Deployment)).toEqual(FOUR.slice(1));
+    await change({ natsCluster: BASE.natsCluster, services: { metrics, drain: null } });
+    await space.reaches(OpniCluster, "demo", { state: "Ready", prometheusRuleNamespace: "mon-2" });
+
     await mon.patch(Prometheus, "main", { spec: { ruleNamespaceSelector: {} } });
     await poll(() => space.list(PrometheusRule)).toMatchObject([{ metadata: { ownerReferences: [{ name: "demo" }] } }]);
     await poll(() => mon.names(PrometheusRule)).toEqual([]);
@@ -178,11 +207,15 @@ export function clusterScenarios(world: World) {
     await poll(() => space.names(Deployment)).toEqual(["foreign", ...FOUR]);
   });
 
-  test("a failing OpenSearch and metrics without an endpoint are both reported, and block nothing", async () => {
+  test("a failing OpenSearch, metrics without an endpoint and bad models are all reported, and block nothing", async () => {
     const { space, server, change } = await start("failing", { services: { metrics: { enabled: true } } });
     server.outage = 503;
-    await change({ version: "v1" });
-    const conditions = naming("503", "prometheusEndpoint");
+    await space.create(PretrainedModel, "ftp", {
+      spec: { source: { http: { url: "ftp://models.example/hush-ftp" } } },
+    });
+    await space.create(PretrainedModel, "empty", { spec: { source: {} } });
+    await change({ services: { inference: { pretrainedModels: [{ name: "ftp" }, { name: "empty" }] } } });
+    const conditions = naming("503", "prometheusEndpoint", "ftp must be an http", "empty has no source");
     await space.reaches(OpniCluster, "demo", { state: "Error", indexState: "Error", conditions });
     await poll(() => space.names(Deployment)).toEqual(FOUR);
     await change({ services: { payloadReceiver: { enabled: false } } });
@@ -242,8 +275,11 @@ export function clusterScenarios(world: World) {
     await space.create(Secret, "opni-admin-password", { stringData: { password: "hush-copy" } });
     await space.reaches(OpniCluster, "demo", { state: "Ready" });
     expect(await space.names(Deployment)).toHaveLength(8);
-    await search.create(Secret, "login", { stringData: { username: "reader", password: "hush-login" } });
-    await poll(async () => (await main(space, "opni-svc-drain")).env.ES_USERNAME).toBe("reader");
+    await search.create(Secret, "login", { stringData: { username: "hush-reader", password: "hush-login" } });
+    await poll(async () => (await main(space, "opni-svc-drain")).env.ES_USERNAME).toEqual(
+      secretKey("opni-opensearch-user", "username"),
+    );
+    expect((await space.secret("opni-opensearch-user")).username).toBe("hush-reader");
 
     const gpu = await space.until(Deployment, "opni-svc-gpu-controller", { spec: { strategy: { type: "Recreate" } } });
     expect(podOf(gpu)).toMatchObject({ runtimeClassName: "nvidia", tolerations: [{ key: "all" }, { key: "gpu" }] });

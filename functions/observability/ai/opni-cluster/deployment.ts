@@ -67,7 +67,7 @@ export function deployment({ cluster, nats, openSearch, s3 }: Wiring, plan: Serv
   };
   const tolerations = [...globalTolerations, ...(own.tolerations ?? [])];
   const pullSecrets = [...(own.imagePullSecrets ?? []), ...(pod.imagePullSecrets ?? [])].map((secret) => secret.name);
-  const readAtStart = [plan.restartOn, storage?.restartOn];
+  const readAtStart = [plan.restartOn, storage?.restartOn, openSearch.restartOn];
   return workload(
     {
       name,

@@ -1,4 +1,4 @@
-import { applySecret, fromSecret, TerminalError, unexpanded, type Context, type EnvVar } from "watchbill";
+import { applySecret, fromSecret, unexpanded, type Context, type EnvVar } from "watchbill";
 import { PART_OF_OPNI } from "../../children.ts";
 
 /** A URL as a pod gets it. */
@@ -9,11 +9,14 @@ export interface Endpoint {
   restartOn?: string;
 }
 
-/** The error does not repeat the text, which may hold a password. */
-export function httpUrl(text: string, field: string): URL {
-  const url = URL.canParse(text) && /^https?:\/\/\S+$/i.test(text) ? new URL(text) : undefined;
-  if (!url) throw new TerminalError(`${field} must be an http or https URL`);
-  return url;
+/** Why a text is no usable URL, if so. It does not repeat the text, which may hold a password. */
+export function urlFault(text: string, field: string): string | undefined {
+  return URL.canParse(text) && /^https?:\/\/\S+$/i.test(text) ? undefined : `${field} must be an http or https URL`;
+}
+
+export function mayHoldCredentials(url: string): boolean {
+  const { username, password, search, hash } = new URL(url);
+  return !!(username || password || search || hash);
 }
 
 /** Workloads are cached, so a URL that may hold credentials reaches its pod through a Secret of this name. */
@@ -23,8 +26,8 @@ export async function throughSecret(ctx: Context, name: string, url: string): Pr
 }
 
 /** A server's address, which needs the Secret only if it has a user, a query or a fragment. */
-export async function endpointOf(ctx: Context, text: string, field: string, secret: string): Promise<Endpoint> {
-  const { username, password, search, hash, origin, pathname } = httpUrl(text, field);
-  if (!(username || password || search || hash)) return { value: unexpanded(text), shown: text };
-  return { ...(await throughSecret(ctx, secret, text)), shown: origin + pathname };
+export async function endpointOf(ctx: Context, url: string, secret: string): Promise<Endpoint> {
+  if (!mayHoldCredentials(url)) return { value: unexpanded(url), shown: url };
+  const { origin, pathname } = new URL(url);
+  return { ...(await throughSecret(ctx, secret, url)), shown: origin + pathname };
 }

@@ -1,6 +1,7 @@
 import {
   applyOrRecreate,
   byNamespace,
+  byOwner,
   ConfigMap,
   Deployment,
   generationChanged,
@@ -13,9 +14,10 @@ import {
   unredacted,
   watch,
   withReport,
+  type Context,
   type Key,
 } from "watchbill";
-import { deleteDistant, distant, pruned, watchNamed } from "../../children.ts";
+import { deleteChild, deleteDistant, distant, pruned, watchNamed } from "../../children.ts";
 import { watchOpenSearch } from "../../logging/opensearch/cluster.ts";
 import { natsWiring, watchNats } from "../../nats.ts";
 import { recheck } from "../../outside.ts";
@@ -28,13 +30,14 @@ import { deployment, isEnabled, nameOf, selectorOf } from "./deployment.ts";
 import { keepIndices } from "./indices.ts";
 import { OpniCluster } from "./kind.ts";
 import { applyMetrics, Prometheus, prometheusOf, PrometheusRule } from "./metrics.ts";
-import { modelNames, modelPlan } from "./models.ts";
+import { modelDeployment, modelNames, modelPlan } from "./models.ts";
 import { openSearchWiring, passwordOf } from "./opensearch.ts";
 import { applyS3 } from "./s3.ts";
-import { nulogParameters, servicePlans } from "./services.ts";
+import { nulogParameters, servicePlans, unsupportedFields } from "./services.ts";
 
 const RETRY_MS = 10_000;
 const clustersByNamespace = byNamespace(OpniCluster);
+const deploymentsByOwner = byOwner(Deployment);
 
 /** Runs Opni's log-anomaly services, with their object store, their models and their indices. */
 export default reconciler({
@@ -58,14 +61,13 @@ export default reconciler({
     // To take over once an older OpniCluster's children have gone.
     watchNamed(ConfigMap, parametersName(NULOG)),
   ],
-  indexes: [clustersByNamespace],
+  indexes: [clustersByNamespace, deploymentsByOwner],
   finalizer: "opni.io/prometheusRule",
 
   reconcile: withReport(stateAndConditions, async (redacted, ctx, report) => {
     const cluster = await unredacted(ctx, OpniCluster, redacted);
     const { spec } = cluster;
-    if (spec.deployLogCollector) report.unsupported("spec.deployLogCollector");
-    if (spec.services?.gpuController?.image) report.unsupported("spec.services.gpuController.image");
+    report.unsupported(...unsupportedFields(cluster));
     await requireOldest(ctx, clustersByNamespace, cluster);
     await ctx.apply(ConfigMap, parametersMap(NULOG, nulogParameters(cluster), { "opni-service": NULOG }));
 
@@ -78,6 +80,7 @@ export default reconciler({
       report.attempt(() => applyMetrics(ctx, cluster, report)),
       Promise.all(modelNames(cluster).map((name) => report.attempt(() => modelPlan(ctx, name, report)))),
       isEnabled(cluster, "payloadReceiver") && report.attempt(() => ctx.apply(Service, service(receiver))),
+      report.attempt(() => stopUnlisted(ctx, cluster)),
     ]);
     const opensearchAuthSecretKeyRef = passwordOf(cluster);
     report.set({ auth: { ...s3?.auth, opensearchAuthSecretKeyRef, opensearchAdminSecret: openSearch?.adminSecret } });
@@ -96,6 +99,18 @@ export default reconciler({
 
   finalize: (cluster, ctx) => deleteDistant(ctx, cluster, PrometheusRule),
 });
+
+/** Pruning waits for a run in which no step fails, but what has been turned off must stop at once. */
+async function stopUnlisted(ctx: Context, cluster: OpniCluster): Promise<void> {
+  const listed = [
+    ...servicePlans(cluster).map(({ key, name }) => name ?? nameOf(key)),
+    ...(isEnabled(cluster, "metrics") ? [nameOf("metrics")] : []),
+    ...modelNames(cluster).map(modelDeployment),
+  ];
+  for (const { metadata } of await ctx.lookup(deploymentsByOwner, cluster.metadata.uid)) {
+    if (!listed.includes(metadata.name)) await deleteChild(ctx, cluster, Deployment, metadata.name);
+  }
+}
 
 function secretsReadBy(cluster: OpniCluster): Key[] {
   const [s3, admin] = [cluster.spec.s3?.external?.credentials, cluster.status?.auth?.opensearchAdminSecret];

@@ -2,28 +2,27 @@ import { createHash } from "node:crypto";
 import {
   containerPorts,
   defineKind,
-  Deployment,
   envVars,
   formatKey,
   nativeOwnership,
   Service,
   service,
-  TerminalError,
   type Context,
   type DesiredOf,
   type Key,
   type Kind,
   type KubeObject,
 } from "watchbill";
-import { applyDistant, ifServed, namespaceOf, PART_OF_OPNI } from "../../children.ts";
+import { applyDistant, deleteDistant, ifServed, namespaceOf, PART_OF_OPNI } from "../../children.ts";
 import { resolved } from "../../logging/opensearch/cluster.ts";
 import { applyMonitor } from "../../prometheus.ts";
 import { isEnabled, nameOf, selectorOf, type ServicePlan } from "./deployment.ts";
-import { endpointOf } from "./endpoints.ts";
+import { endpointOf, mayHoldCredentials, urlFault } from "./endpoints.ts";
 import type { OpniCluster, Report } from "./kind.ts";
 
 const NAME = nameOf("metrics");
 const PORT = 8000;
+const NO_ENDPOINT = "the metrics service needs a prometheusEndpoint, or a prometheus that has an externalUrl";
 const selector = selectorOf("metrics");
 
 interface RuleSelector {
@@ -58,8 +57,7 @@ export async function applyMetrics(
 ): Promise<ServicePlan | undefined> {
   const reference = prometheusOf(cluster);
   const prometheus = reference && (await ifServed(ctx.get(Prometheus, reference, { live: true })));
-  if (prometheus) await report.attempt(() => applyRule(ctx, cluster, prometheus, report));
-  else report.set({ prometheusRuleNamespace: undefined });
+  await report.attempt(() => keepRule(ctx, cluster, prometheus, report));
   if (!isEnabled(cluster, "metrics")) return undefined;
 
   if (reference && !prometheus) report.waiting(`waiting for Prometheus ${formatKey(reference)}`);
@@ -69,23 +67,36 @@ export async function applyMetrics(
 
   const { prometheusEndpoint, extraVolumeMounts } = cluster.spec.services?.metrics ?? {};
   const url = prometheusEndpoint || prometheus?.spec?.externalUrl;
-  if (!url) {
-    const reason = "the metrics service needs a prometheusEndpoint, or a prometheus that has an externalUrl";
-    // This is how a default spec ends, so it holds up pruning only where that would take a running service.
-    if (await ctx.get(Deployment, NAME)) throw new TerminalError(reason);
-    return void report.failed(reason);
-  }
+  if (!url) return void report.failed(NO_ENDPOINT);
   const field = prometheusEndpoint ? "spec.services.metrics.prometheusEndpoint" : "the externalUrl of the Prometheus";
-  const { value, restartOn } = await endpointOf(ctx, url, field, "opni-prometheus-endpoint");
+  const fault = urlFault(url, field);
+  if (fault) return void report.failed(fault);
+  if (!prometheusEndpoint && reference?.namespace !== namespaceOf(cluster) && mayHoldCredentials(url)) {
+    return void report.failed(`${field} may hold credentials of another namespace: set prometheusEndpoint`);
+  }
+  const { value, restartOn } = await endpointOf(ctx, url, "opni-prometheus-endpoint");
   const env = envVars({ PROMETHEUS_ENDPOINT: value });
   const container = { env, ports: containerPorts({ metrics: PORT }), mounts: extraVolumeMounts };
   return { key: "metrics", restartOn, container };
 }
 
-async function applyRule(ctx: Context, cluster: OpniCluster, prometheus: Prometheus, report: Report): Promise<void> {
+async function keepRule(
+  ctx: Context,
+  cluster: OpniCluster,
+  prometheus: Prometheus | undefined,
+  report: Report,
+): Promise<void> {
   const home = namespaceOf(cluster);
   // Without that selector, a Prometheus looks only in its own namespace.
-  const namespace = prometheus.spec?.ruleNamespaceSelector ? home : namespaceOf(prometheus);
+  const namespace = prometheus && (prometheus.spec?.ruleNamespaceSelector ? home : namespaceOf(prometheus));
+  const recorded = cluster.status?.prometheusRuleNamespace;
+  if (recorded && recorded !== namespace) {
+    // Not left to pruning, which any failed step holds up: the status must name that namespace until the rule has gone.
+    await deleteDistant(ctx, cluster, PrometheusRule);
+    report.set({ prometheusRuleNamespace: undefined });
+  }
+  if (!prometheus) return;
+
   const id = createHash("sha1").update(`${cluster.metadata.name}${home}`).digest("hex").slice(0, 6);
   const labels = { ...PART_OF_OPNI, ...labelsFor(prometheus.spec?.ruleSelector) };
   const rules = [anomaly("Cpu", "cpu_usage", "CPU"), anomaly("Memory", "memory_usage", "memory")];

@@ -2,7 +2,7 @@ import { envVars, hashOf, unredacted, WaitingError, type Context } from "watchbi
 import { NULOG, NULOG_IS_TAKEN, parametersMount, parametersText } from "../pretrained-model/hyperparameters.ts";
 import { MODEL_LABEL, PretrainedModel } from "../pretrained-model/kind.ts";
 import type { ServicePlan } from "./deployment.ts";
-import { httpUrl, throughSecret } from "./endpoints.ts";
+import { throughSecret, urlFault } from "./endpoints.ts";
 import type { OpniCluster, Report } from "./kind.ts";
 
 const modelVolume = { name: "model-volume", mountPath: "/model/", emptyDir: {} };
@@ -13,13 +13,20 @@ export function modelNames({ spec }: OpniCluster): string[] {
   return [...new Set(spec.services?.inference?.pretrainedModels?.map(({ name }) => name))];
 }
 
+export function modelDeployment(model: string): string {
+  return `opni-inference-${model}`;
+}
+
 /** Undefined, and reported, if the model cannot run. */
 export async function modelPlan(ctx: Context, name: string, report: Report): Promise<ServicePlan | undefined> {
   if (name === NULOG) return void report.failed(NULOG_IS_TAKEN);
   const cached = await ctx.get(PretrainedModel, name);
   if (!cached) return void report.waiting(`waiting for PretrainedModel ${name}`);
   const model = await unredacted(ctx, PretrainedModel, cached);
-  const deploymentName = `opni-inference-${name}`;
+  const { http } = model.spec.source;
+  const fault = http && urlFault(http.url, `the source of PretrainedModel ${name}`);
+  if (fault) return void report.failed(fault);
+  const deploymentName = modelDeployment(name);
   const source = await sourceOf(ctx, model, `${deploymentName}-source`);
   if (!source) return void report.failed(`PretrainedModel ${name} has no source`);
   // A pod that started before the ConfigMap had caught up would keep the old parameters.
@@ -40,12 +47,11 @@ export async function modelPlan(ctx: Context, name: string, report: Report): Pro
 
 async function sourceOf(
   ctx: Context,
-  { metadata, spec }: PretrainedModel,
+  { spec }: PretrainedModel,
   secret: string,
 ): Promise<Pick<ServicePlan, "pod" | "restartOn"> | undefined> {
   const { http, container } = spec.source;
   if (http) {
-    httpUrl(http.url, `the source of PretrainedModel ${metadata.name}`);
     // A download link can have its token anywhere, even in the path.
     const { value, restartOn } = await throughSecret(ctx, secret, http.url);
     const download = {

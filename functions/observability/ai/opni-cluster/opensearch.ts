@@ -1,21 +1,24 @@
 import {
+  applySecret,
   envVars,
   fromSecret,
   readSecret,
   Secret,
-  unexpanded,
   WaitingError,
   type Context,
   type EnvVar,
   type Key,
 } from "watchbill";
-import { ifServed, namespaceOf } from "../../children.ts";
+import { ifServed, namespaceOf, PART_OF_OPNI } from "../../children.ts";
 import { OpenSearchCluster, resolved } from "../../logging/opensearch/cluster.ts";
 import type { SecretKeyRef } from "../../nats.ts";
 import type { OpniCluster, Report } from "./kind.ts";
 
+const USER_SECRET = "opni-opensearch-user";
+
 export interface OpenSearchWiring {
   env: EnvVar[];
+  restartOn?: string;
   /** Where the user's name came from. It is kept in the status, so that it can be watched. */
   adminSecret?: Key;
 }
@@ -38,10 +41,14 @@ export async function openSearchWiring(ctx: Context, cluster: OpniCluster, repor
   const credentials = server.spec.security?.config?.adminCredentialsSecret?.name;
   const adminSecret = credentials ? { namespace, name: credentials } : undefined;
   const username = adminSecret && (await readSecret(ctx, adminSecret))?.username;
+  // A copy, since the original may be in another namespace, and a Deployment's own text is cached.
+  const restartOn = username
+    ? await applySecret(ctx, { name: USER_SECRET, labels: PART_OF_OPNI }, { username })
+    : undefined;
   const env = envVars({
     ES_ENDPOINT: `https://${server.spec.general?.serviceName || name}.${namespace}.svc:9200`,
-    ES_USERNAME: unexpanded(username || "admin"),
+    ES_USERNAME: username ? fromSecret(USER_SECRET, "username") : "admin",
     ES_PASSWORD: fromSecret(password.name, password.key),
   });
-  return { env, adminSecret };
+  return { env, restartOn, adminSecret };
 }

@@ -19,7 +19,7 @@ import {
   type EnvVar,
 } from "watchbill";
 import { namespaceOf } from "../../children.ts";
-import { endpointOf, type Endpoint } from "./endpoints.ts";
+import { endpointOf, urlFault, type Endpoint } from "./endpoints.ts";
 import type { OpniCluster, Persistence, Report, S3Auth } from "./kind.ts";
 
 const SECRET = "opni-seaweed-config";
@@ -47,7 +47,9 @@ export async function applyS3(ctx: Context, cluster: OpniCluster, report: Report
     if (elsewhere && elsewhere !== namespace) {
       throw new TerminalError(`the S3 Secret ${elsewhere}/${name} must be in ${namespace}, where pods can use it`);
     }
-    const endpoint = await endpointOf(ctx, external.endpoint, "spec.s3.external.endpoint", "opni-s3-endpoint");
+    const fault = urlFault(external.endpoint, "spec.s3.external.endpoint");
+    if (fault) throw new TerminalError(fault);
+    const endpoint = await endpointOf(ctx, external.endpoint, "opni-s3-endpoint");
     const data = await readSecret(ctx, name);
     if (!data) throw new TerminalError(`the S3 Secret ${name} does not exist`);
     const missing = ["accessKey", "secretKey"].filter((key) => !data[key]);

@@ -37,6 +37,16 @@ export function servicePlans(cluster: OpniCluster): ServicePlan[] {
     : enabled;
 }
 
+export function unsupportedFields({ spec: { deployLogCollector, services } }: OpniCluster): string[] {
+  const { enabled, workload } = services?.drain ?? {};
+  const lacksWorkload = workload?.replicas !== undefined && (workload.enabled ?? enabled) === undefined;
+  return [
+    deployLogCollector && "spec.deployLogCollector",
+    !!services?.gpuController?.image && "spec.services.gpuController.image",
+    lacksWorkload && "spec.services.drain.workload.replicas",
+  ].filter((path) => typeof path === "string");
+}
+
 function bucket(name: string | undefined): EnvVar[] {
   return name ? envVars({ S3_BUCKET: unexpanded(name) }) : [];
 }
