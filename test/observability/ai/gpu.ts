@@ -16,6 +16,7 @@ import {
   Service,
   ServiceAccount,
   type Kind,
+  type KubeObject,
 } from "../../../shared/index.ts";
 import { hasSamples, poll, sample, type Space, type usePack } from "../pack.ts";
 import { containerOf, podOf } from "./pods.ts";
@@ -37,16 +38,22 @@ export function gpuScenarios(pack: ReturnType<typeof usePack>) {
     Object.fromEntries(
       Object.entries((await space.get(Node, "n1"))!.metadata.labels!).filter(([key]) => key.startsWith("nvidia.com/")),
     );
-  /** Deletes a policy, and plays the garbage collector. */
-  async function remove(name: string) {
-    const { uid } = (await space.until(ClusterPolicy, name)).metadata;
+  /** Deletes a policy, and plays the garbage collector until the next has taken over. */
+  async function replace(name: string, successor: string) {
     if (await space.get(GpuPolicyAdapter, name)) await space.delete(GpuPolicyAdapter, name);
-    await space.delete(ClusterPolicy, name);
-    const collect = async (kind: Kind) => {
-      const owned = (await space.list(kind)).filter(({ metadata }) => metadata.ownerReferences?.[0]?.uid === uid);
-      await Promise.all(owned.map((child) => pack.kube.delete(kind, keyOf(child))));
-    };
-    await Promise.all(CHILDREN.map(collect));
+    // Again and again, since a run that was under way can still make a child.
+    await poll(async () => {
+      const owners = await Promise.all([ClusterPolicy, ...CHILDREN].map((kind) => collect(kind, name)));
+      const { status } = (await space.get(ClusterPolicy, successor))!;
+      return [new Set(owners.slice(1).flat()), status?.message];
+    }).toEqual([new Set([successor]), expect.stringMatching(/^DaemonSet /)]);
+  }
+  /** Deletes what this owner has of a kind, and gives the owners that it found. */
+  async function collect(kind: Kind, owner: string) {
+    const ownerOf = ({ metadata }: KubeObject) => metadata.ownerReferences?.[0]?.name;
+    const objects = await space.list(kind);
+    await Promise.all(objects.filter((one) => ownerOf(one) === owner).map((one) => pack.kube.delete(kind, keyOf(one))));
+    return objects.flatMap((one) => ownerOf(one) ?? []);
   }
 
   test("an adapter follows the nodes' provider, and its policy waits for labelled nodes", async () => {
@@ -123,11 +130,14 @@ export function gpuScenarios(pack: ReturnType<typeof usePack>) {
 
   test("a replay writes nothing, and keeps an administrator's false", async () => {
     await space.patch(Node, "n1", { metadata: { labels: { "nvidia.com/gpu.deploy.dcgm": "false" } } });
-    const before = await space.versions(...CHILDREN, Node);
+    // The scenarios of NodeFeatureDiscovery change their role and binding meanwhile.
+    const versions = async () =>
+      (await space.versions(...CHILDREN, Node)).filter((one) => !one.includes("/nfd-master@"));
+    const before = await versions();
     await space.patch(ClusterPolicy, "gpu", { status: { survey: null, observedGeneration: null } });
     await space.reaches(ClusterPolicy, "gpu", { state: "ready", survey: { gpuNode: "n1" } });
     await space.rerun(GpuPolicyAdapter, "gpu");
-    expect(await space.versions(...CHILDREN, Node)).toEqual(before);
+    expect(await versions()).toEqual(before);
     expect((await gpuLabels())["nvidia.com/gpu.deploy.dcgm"]).toBe("false");
   });
 
@@ -157,7 +167,7 @@ export function gpuScenarios(pack: ReturnType<typeof usePack>) {
   });
 
   test("it takes over when the first goes, with its variables in a Secret", async () => {
-    await remove("gpu");
+    await replace("gpu", "vgpu");
     const { env, mounts } = containerOf(await daemonSet(DRIVER));
     const { name, key } = env.HTTPS_PROXY.secretKeyRef;
     expect((await space.secret(name))[key]).toBe("http://me:hush-proxy@proxy.example");
@@ -172,7 +182,7 @@ export function gpuScenarios(pack: ReturnType<typeof usePack>) {
     const [{ spec }] = hasSamples ? await sample("gpu-operator/v1_clusterpolicy.yaml") : [own];
     await space.create(ClusterPolicy, "written", { spec });
     await space.reaches(ClusterPolicy, "written", { state: "ignored" });
-    await remove("vgpu");
+    await replace("vgpu", "written");
     expect(containerOf(await daemonSet(DRIVER)).image).toBe("nvcr.io/nvidia/driver:470.57.02-ubuntu20.04");
     expect(containerOf(await daemonSet(PLUGIN)).env).toMatchObject({
       MIG_STRATEGY: "single",

@@ -3,29 +3,24 @@ import { expect, test } from "vitest";
 import { policyFor } from "../adapted-policy.ts";
 import type { PolicySpec } from "../kinds.ts";
 import { fillFrom } from "../template.ts";
-import type { Component } from "./component.ts";
+import type { Component, Stack } from "./component.ts";
 import { dcgmExporter } from "./components.ts";
-import { customised } from "./daemon-set.ts";
+import { podFor } from "./daemon-set.ts";
 import { driver, toolkit } from "./node-setup.ts";
-import { PrivateEnv } from "./private-env.ts";
 import { validator } from "./validation.ts";
 
 const adapted = (template: PolicySpec, provider = "none") => fillFrom(policyFor({ template }, provider), template).spec;
 const valueOf = ({ env }: Container, name: string) => env?.find((variable) => variable.name === name)?.value;
 
 function podOf(component: Component, spec: PolicySpec) {
-  const { init, main } = component.containers({
+  const stack: Stack = {
     spec,
     survey: { actingPolicy: "gpu", hasFeatureLabels: true, runtime: "containerd", gpuNode: "n1", system: "rhel9" },
     namespace: "gpus",
     runtimeClass: spec.operator?.runtimeClass ?? "nvidia",
     driverRoot: "/run/nvidia/driver",
-  });
-  const hidden = new PrivateEnv("env");
-  const pod = podSpec({
-    initContainers: init.map((part) => customised(part, hidden)),
-    containers: [customised(main, hidden)],
-  });
+  };
+  const pod = podSpec(podFor(stack, component).pod);
   return { ...pod, main: pod.containers[0]! };
 }
 
@@ -44,7 +39,7 @@ test("the toolkit sets up the runtime class that a template names", () => {
 
 test("RKE2 has its own config, and its socket where k3s has it", () => {
   const paths = podOf(toolkit, adapted({}, "rke2")).volumes?.map(({ hostPath }) => hostPath?.path);
-  expect(paths?.slice(-2)).toEqual(["/var/lib/rancher/rke2/agent/etc/containerd", "/run/k3s/containerd"]);
+  expect(paths).toEqual(expect.arrayContaining(["/var/lib/rancher/rke2/agent/etc/containerd", "/run/k3s/containerd"]));
 });
 
 test("a driver's digest gets no suffix, and its topology is mounted", () => {

@@ -6,6 +6,7 @@ import {
   workload,
   type ContainerPlan,
   type Context,
+  type PodPlan,
 } from "watchbill";
 import { SCHEDULING } from "../defaults.ts";
 import { deployLabel } from "../node-labels.ts";
@@ -18,8 +19,20 @@ const PUBLIC = /^((CONTAINERD|DOCKER)_(CONFIG|SOCKET|RUNTIME_CLASS|SET_AS_DEFAUL
 
 /** Gives what its rollout still lacks. */
 export async function applyDaemonSet(ctx: Context, stack: Stack, component: Component): Promise<string | undefined> {
-  const { spec, survey, namespace, runtimeClass } = stack;
-  const { daemonSet: name, preparesNode } = component;
+  const [name, namespace] = [component.daemonSet, stack.namespace];
+  const { pod, hidden } = podFor(stack, component);
+  const hasHidden = Object.keys(hidden.content).length > 0;
+  const restartOn = hasHidden ? await applySecret(ctx, { name: hidden.secret, namespace }, hidden.content) : undefined;
+  const desired = workload({ name, namespace, selector: { app: name }, pod, restartOn });
+  const applied = await applyOrRecreate(ctx, DaemonSet, desired);
+  const unavailable = applied.status?.numberUnavailable;
+  return awaitedRollout(applied) ?? (unavailable ? `DaemonSet ${name} has ${unavailable} pods unavailable` : undefined);
+}
+
+/** The pod, and the values that it reads from a Secret. */
+export function podFor(stack: Stack, component: Component): { pod: PodPlan; hidden: PrivateEnv } {
+  const { spec, survey, runtimeClass } = stack;
+  const { preparesNode } = component;
   const { init, main } = component.containers(stack);
   const hidden = new PrivateEnv(`${accountOf(component.name)}-env`);
   const pullSecrets = [...new Set([main, ...init].flatMap(({ block }) => block?.imagePullSecrets ?? []))];
@@ -34,15 +47,10 @@ export async function applyDaemonSet(ctx: Context, stack: Stack, component: Comp
     initContainers: init.map((part) => customised(part, hidden)),
     containers: [customised(main, hidden)],
   };
-  const hasHidden = Object.keys(hidden.content).length > 0;
-  const restartOn = hasHidden ? await applySecret(ctx, { name: hidden.secret, namespace }, hidden.content) : undefined;
-  const desired = workload({ name, namespace, selector: { app: name }, pod, restartOn });
-  const applied = await applyOrRecreate(ctx, DaemonSet, desired);
-  const unavailable = applied.status?.numberUnavailable;
-  return awaitedRollout(applied) ?? (unavailable ? `DaemonSet ${name} has ${unavailable} pods unavailable` : undefined);
+  return { pod, hidden };
 }
 
-export function customised({ block = {}, env = [], ...container }: Part, hidden: PrivateEnv): ContainerPlan {
+function customised({ block = {}, env = [], ...container }: Part, hidden: PrivateEnv): ContainerPlan {
   const isPublic = (name: string): boolean => PUBLIC.test(name) || env.some((own) => own.name === name);
   const overrides = new Map(block.env?.map((variable) => [variable.name, variable]));
   const added = [...overrides.values()].flatMap((variable) =>
