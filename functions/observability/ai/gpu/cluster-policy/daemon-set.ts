@@ -6,6 +6,7 @@ import {
   workload,
   type ContainerPlan,
   type Context,
+  type PodPlan,
 } from "watchbill";
 import { SCHEDULING } from "../defaults.ts";
 import { deployLabel } from "../node-labels.ts";
@@ -18,8 +19,20 @@ const PUBLIC = /^((CONTAINERD|DOCKER)_(CONFIG|SOCKET|RUNTIME_CLASS|SET_AS_DEFAUL
 
 /** Gives what its rollout still lacks. */
 export async function applyDaemonSet(ctx: Context, stack: Stack, component: Component): Promise<string | undefined> {
-  const { spec, survey, namespace, runtimeClass } = stack;
-  const { daemonSet: name, preparesNode } = component;
+  const [name, namespace] = [component.daemonSet, stack.namespace];
+  const { pod, hidden } = podFor(stack, component);
+  const hasHidden = Object.keys(hidden.content).length > 0;
+  const restartOn = hasHidden ? await applySecret(ctx, { name: hidden.secret, namespace }, hidden.content) : undefined;
+  const desired = workload({ name, namespace, selector: { app: name }, pod, restartOn });
+  const applied = await applyOrRecreate(ctx, DaemonSet, desired);
+  const unavailable = applied.status?.numberUnavailable;
+  return awaitedRollout(applied) ?? (unavailable ? `DaemonSet ${name} has ${unavailable} pods unavailable` : undefined);
+}
+
+/** The pod, and the values that it reads from a Secret. */
+export function podFor(stack: Stack, component: Component): { pod: PodPlan; hidden: PrivateEnv } {
+  const { spec, survey, runtimeClass } = stack;
+  const { preparesNode } = component;
   const { init, main } = component.containers(stack);
   const hidden = new PrivateEnv(`${accountOf(component.name)}-env`);
   const pullSecrets = [...new Set([main, ...init].flatMap(({ block }) => block?.imagePullSecrets ?? []))];
@@ -34,12 +47,7 @@ export async function applyDaemonSet(ctx: Context, stack: Stack, component: Comp
     initContainers: init.map((part) => customised(part, hidden)),
     containers: [customised(main, hidden)],
   };
-  const hasHidden = Object.keys(hidden.content).length > 0;
-  const restartOn = hasHidden ? await applySecret(ctx, { name: hidden.secret, namespace }, hidden.content) : undefined;
-  const desired = workload({ name, namespace, selector: { app: name }, pod, restartOn });
-  const applied = await applyOrRecreate(ctx, DaemonSet, desired);
-  const unavailable = applied.status?.numberUnavailable;
-  return awaitedRollout(applied) ?? (unavailable ? `DaemonSet ${name} has ${unavailable} pods unavailable` : undefined);
+  return { pod, hidden };
 }
 
 function customised({ block = {}, env = [], ...container }: Part, hidden: PrivateEnv): ContainerPlan {
@@ -48,12 +56,14 @@ function customised({ block = {}, env = [], ...container }: Part, hidden: Privat
   const added = [...overrides.values()].flatMap((variable) =>
     variable.value && !isPublic(variable.name) ? hidden.hide(variable.name, variable.value) : [variable],
   );
+  // An override takes the place of ours, unless it refers to variables: those must come before it.
+  const inPlace = env.filter(({ name }) => !overrides.get(name)?.value?.includes("$("));
   return {
     ...container,
     imagePullPolicy: block.imagePullPolicy || undefined,
     args: block.args?.length ? block.args : container.args,
     resources: block.resources,
     securityContext: { privileged: true, ...block.securityContext },
-    env: [...env, ...added],
+    env: [...inPlace, ...added],
   };
 }
