@@ -4,6 +4,7 @@ import {
   containerPorts,
   defineKind,
   Deployment,
+  fieldsOutside,
   reconciler,
   Secret,
   secretValue,
@@ -23,7 +24,7 @@ import type { SecretKeyRef } from "../nats.ts";
 import { stateAndConditions, type ConditionsStatus } from "../status.ts";
 import { toYaml } from "../yaml.ts";
 import { apiVersion, CLUSTER_ID } from "./group.ts";
-import { settings } from "./settings.ts";
+import { settings, type Settings } from "./settings.ts";
 
 const FILE = "pipelines.yaml";
 const STATES = { Ready: "ready", Working: "pending", Error: "error" };
@@ -33,7 +34,7 @@ export const DataPrepper = defineKind<{
   spec: ImageSpec &
     Pick<PodSpec, "nodeSelector" | "tolerations"> & {
       opensearch: { endpoint?: string; insecureDisableSSLVerify?: boolean };
-      passwordFrom: SecretKeyRef;
+      passwordFrom: SecretKeyRef & { optional?: boolean };
       username?: string;
       cluster?: string;
       enableTracing?: boolean;
@@ -55,11 +56,9 @@ export default reconciler({
     async (prepper, ctx, report) => {
       const { metadata, spec } = await unredacted(ctx, DataPrepper, prepper);
       const { name } = metadata;
-      const central = {
-        endpoint: `https://opni-opensearch-svc.${namespaceOf(prepper)}:9200`,
-        insecureDisableSSLVerify: true,
-      };
-      const { endpoint, insecureDisableSSLVerify } = ctx.settings.centralCluster ? central : spec.opensearch;
+      const { endpoint, insecureDisableSSLVerify, ignored } = targetOf({ ...prepper, spec }, ctx.settings);
+      report.unsupported(...ignored);
+      if (spec.passwordFrom.optional) report.unsupported("spec.passwordFrom.optional");
       if (!endpoint) throw new TerminalError("spec.opensearch.endpoint is required");
       const password = await secretValue(ctx, { name: spec.passwordFrom.name, key: spec.passwordFrom.key });
       report.conceal(password);
@@ -100,6 +99,20 @@ export default reconciler({
     },
   ),
 });
+
+/** Where it writes, and the fields of the spec that have no say in that. */
+export function targetOf(
+  prepper: DataPrepper,
+  { centralCluster }: Pick<Settings, "centralCluster">,
+): DataPrepper["spec"]["opensearch"] & { ignored: string[] } {
+  const { opensearch } = prepper.spec;
+  if (!centralCluster) return { ...opensearch, ignored: [] };
+  return {
+    endpoint: `https://opni-opensearch-svc.${namespaceOf(prepper)}:9200`,
+    insecureDisableSSLVerify: true,
+    ignored: fieldsOutside(opensearch, {}, "spec.opensearch"),
+  };
+}
 
 function pipelinesOf({ enableTracing, cluster = "" }: DataPrepper["spec"], login: object): object {
   const buffer = (buffer_size: number, batch_size: number): object => ({

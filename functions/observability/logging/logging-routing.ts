@@ -1,15 +1,18 @@
 import {
+  changed,
   defineIndex,
   generationChanged,
   hashOf,
+  or,
   reconciler,
   watch,
   type Index,
+  type Key,
   type Kind,
   type KubeObject,
 } from "watchbill";
 import { ROUTING_KINDS, type Routing } from "./fluentd/kinds.ts";
-import { Logging, takes } from "./logging/kind.ts";
+import { Logging, routingDigest, takes } from "./logging/kind.ts";
 
 type Referring = KubeObject & { spec: { loggingRef?: string } };
 
@@ -20,17 +23,21 @@ const byGroup = <T extends Referring>(kind: Kind<T>): Index<T> =>
 
 const loggingsByGroup = byGroup(Logging);
 const routingByGroup = ROUTING_KINDS.map(byGroup);
-const kinds: Kind<Referring>[] = [Logging, ...ROUTING_KINDS];
+const map = (object: Referring): Key[] => [{ namespace: "", name: groupOf(object) }];
+const lacksStatus = ({ status }: Routing): boolean => status?.observedGeneration === undefined;
 
 /**
- * Flows and outputs do not name their Loggings. This function, whose key stands for a loggingRef, gives each Logging a
- * digest of what it takes, and so wakes it. It also marks what no Logging takes as inactive.
+ * Flows and outputs do not name their Loggings. This function, whose key stands for a loggingRef, wakes each Logging
+ * that has compiled something other than what it now takes. It also marks what no Logging takes as inactive.
  */
 export default reconciler({
-  watches: kinds.map((kind) =>
-    watch(kind, { when: generationChanged, map: (object) => [{ namespace: "", name: groupOf(object) }] }),
-  ),
-  writes: kinds,
+  watches: [
+    watch(Logging, { map, when: changed(({ metadata, status }) => [metadata.generation, status?.routing]) }),
+    ...ROUTING_KINDS.map((kind) =>
+      watch(kind, { map, when: or<Routing>(generationChanged, ({ object }) => lacksStatus(object)) }),
+    ),
+  ],
+  writes: [Logging, ...ROUTING_KINDS],
   indexes: [loggingsByGroup, ...routingByGroup],
 
   async reconcile({ name: group }, ctx) {
@@ -46,13 +53,13 @@ export default reconciler({
       }
     }
     for (const logging of loggings) {
-      // The other Loggings decide which statuses this one writes.
-      const inputs = [
-        ...routing.filter((object) => takes(logging, object)),
-        ...loggings.filter((other) => other !== logging),
-      ];
-      const versions = inputs.map(({ metadata }) => `${metadata.uid}@${metadata.generation}`).sort();
-      await ctx.patchStatus(Logging, logging, { routing: hashOf(versions).slice(0, 16) });
+      const { routing: compiled, nudges = 0 } = logging.status ?? {};
+      // Its first digest will bring this function back.
+      if (!compiled) continue;
+      const isBehind =
+        compiled !== routingDigest(logging, routing, loggings) ||
+        routing.some((object) => takes(logging, object) && lacksStatus(object));
+      if (isBehind) await ctx.patchStatus(Logging, logging, { nudges: nudges + 1 });
     }
   },
 });

@@ -5,7 +5,8 @@ import {
   MulticlusterUser,
 } from "../../../functions/observability/logging/access/kinds.ts";
 import { OpenSearchCluster } from "../../../functions/observability/logging/opensearch/cluster.ts";
-import { Secret } from "../../../shared/index.ts";
+import { locks } from "../../../functions/observability/logging/opensearch/lock.ts";
+import { hashOf, Secret } from "../../../shared/index.ts";
 import { poll, type Space } from "../pack.ts";
 import { setPhase } from "./fake-opensearch.ts";
 import { opni, type World } from "./world.ts";
@@ -35,6 +36,9 @@ export function accessScenarios({ pack, withCluster }: World) {
     await addCluster(space, "edge-1");
     await space.reaches(LoggingCluster, "edge-1", { state: "created", indexUserState: "pending" });
     expect(cluster.requests).toEqual([]);
+    // As a crash leaves it. It outlasts a run's patience.
+    const lease = `opni-rolesmapping-${hashOf(["opni", "cluster_index"]).slice(0, 20)}`;
+    await space.create(locks.kind, lease, { spec: { leaseDurationSeconds: 3 } });
     await space.patch(LoggingCluster, "edge-1", { metadata: labelled("c-123") });
     await space.reaches(LoggingCluster, "edge-1", {
       state: "registered",
@@ -44,10 +48,12 @@ export function accessScenarios({ pack, withCluster }: World) {
     const dls = () => JSON.parse(cluster.roles.get("edge-1").index_permissions[0].dls);
     expect(dls()).toEqual({ term: { cluster_id: "c-123" } });
     expect(cluster.usersOf("cluster_index")).toEqual(["edge-1-idx"]);
+    expect(await space.names(locks.kind)).toEqual([]);
 
     cluster.requests.length = 0;
-    await space.patch(Secret, "edge-1-idx", { stringData: { password: "hush-second" } });
-    await poll(() => cluster.internalusers.get("edge-1-idx")).toMatchObject({
+    const { metadata } = await space.patch(Secret, "edge-1-idx", { stringData: { password: "hush-second" } });
+    await space.reaches(LoggingCluster, "edge-1", { account: { revision: metadata.resourceVersion } });
+    expect(cluster.internalusers.get("edge-1-idx")).toMatchObject({
       password: "hush-second",
       attributes: { cluster: "c-123" },
     });
@@ -55,8 +61,11 @@ export function accessScenarios({ pack, withCluster }: World) {
     expect(cluster.writes()).toEqual(["PUT /_plugins/_security/api/internalusers/edge-1-idx"]);
 
     cluster.roles.set("edge-1", { index_permissions: [{ index_patterns: ["*"], dls: "{}" }] });
+    cluster.internalusers.get("edge-1-idx").backend_roles = ["admin"];
+    cluster.conflicts = 2;
     await space.rerun(LoggingCluster, "edge-1");
     await poll(dls).toEqual({ term: { cluster_id: "c-123" } });
+    expect(cluster.internalusers.get("edge-1-idx").backend_roles).toEqual([]);
 
     const other = await pack.space("edge-twin");
     await addCluster(other, "edge-1", "c-999", { ...opni, namespace: "edge" });
@@ -101,8 +110,16 @@ export function accessScenarios({ pack, withCluster }: World) {
       backend_roles: ["kibanauser"],
     });
 
+    await addUser(space, "weak", "hush-");
+    await space.reaches(MulticlusterUser, "weak", { conditions: [expect.stringContaining("Weak password")] });
+    cluster.internalusers.set("weak", { password: "by hand" });
+    await space.patch(MulticlusterUser, "weak", { spec: { password: "hush-strong" } });
+    await space.reaches(MulticlusterUser, "weak", { conditions: [expect.stringContaining("already has a user weak")] });
+    await space.delete(MulticlusterUser, "weak");
+    await space.gone(MulticlusterUser, "weak");
+    expect(cluster.internalusers.get("weak")).toEqual({ password: "by hand" });
+
     for (const [name, password, reason] of [
-      ["weak", "hush-", "Weak password"],
       ["empty", "", "spec.password is empty"],
       ["internalopni", "hush-takeover", "already has a user internalopni"],
     ] as const) {
@@ -111,7 +128,7 @@ export function accessScenarios({ pack, withCluster }: World) {
       await space.delete(MulticlusterUser, name);
       await space.gone(MulticlusterUser, name);
     }
-    expect([...cluster.internalusers.keys()]).toEqual(["internalopni", "reader"]);
+    expect([...cluster.internalusers.keys()]).toEqual(["internalopni", "reader", "weak"]);
   });
 
   test("deletion waits for a server that is down, but not for one that is gone", async () => {
@@ -174,8 +191,34 @@ export function accessScenarios({ pack, withCluster }: World) {
     });
     expect(cluster.writes()).toEqual([]);
 
-    // Or the next user of that name would inherit the grant.
     await space.delete(MulticlusterUser, "ann");
     await poll(() => cluster.usersOf("edge-2")).toBeUndefined();
+    await space.patch(LoggingClusterBinding, "bob", { status: null });
+    await space.until(LoggingClusterBinding, "bob", { status: { candidates: ["edge-1", "edge-3"] } });
+  });
+
+  test("a cluster's new id gives nobody the logs of the old one, nor the reverse", async () => {
+    const { space, cluster } = await withIndexRole("relabelled");
+    await addCluster(space, "edge", "c-old");
+    for (const name of ["old", "new"]) {
+      await addUser(space, name);
+      const spec = { opensearchClusterRef: opni, user: { name }, loggingCluster: { id: `c-${name}` } };
+      await space.create(LoggingClusterBinding, name, { spec });
+    }
+    await space.reaches(LoggingClusterBinding, "old", { state: "Ready" });
+    const seen = new Set<string>();
+    cluster.after = () => {
+      const dls = cluster.roles.get("edge")?.index_permissions[0].dls;
+      for (const user of cluster.usersOf("edge") ?? []) seen.add(`${user} ${JSON.parse(dls).term.cluster_id}`);
+      return Promise.resolve();
+    };
+    await space.rerun(LoggingClusterBinding, "old");
+    await space.delete(Secret, "edge-idx");
+    await space.patch(LoggingCluster, "edge", { metadata: labelled("c-new") });
+    await space.reaches(LoggingClusterBinding, "new", { state: "Working", candidates: ["edge"] });
+    await space.reaches(LoggingClusterBinding, "old", { state: "Working" });
+    await space.create(Secret, "edge-idx", { stringData: { password: "hush-again" } });
+    await space.reaches(LoggingClusterBinding, "new", { state: "Ready" });
+    expect([...seen]).toEqual(["old c-old", "new c-new"]);
   });
 }

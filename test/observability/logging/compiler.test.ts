@@ -3,12 +3,16 @@ import { expect, test } from "vitest";
 import { toFluentBit } from "../../../functions/observability/logging/fluent-bit-syntax.ts";
 import { compile, type CompilerInput } from "../../../functions/observability/logging/fluentd/compiler.ts";
 import { render } from "../../../functions/observability/logging/fluentd/syntax.ts";
+import { takes } from "../../../functions/observability/logging/logging/kind.ts";
 import { parseFluentd, type Parsed } from "./fluentd-parser.ts";
 
 const object = (kind: string, key: string, spec: object): any => {
   const [namespace, name] = key.split("/");
   return { kind, metadata: { namespace, name }, spec };
 };
+
+const VOID = object("ClusterOutput", "control/void", { nullout: {} });
+const TO_VOID = { globalOutputRefs: ["void"] };
 
 function compiled(objects: any[], more: Partial<CompilerInput> = {}) {
   const [flows, outputs] = ["Flow", "Output"].map((suffix) => objects.filter(({ kind }) => kind.endsWith(suffix)));
@@ -55,24 +59,33 @@ test.for([
   [{ filters: [{ grep: { regexp: "x" } }] }, "must be a map"],
   [{ filters: [{ stdout: {}, dedot: {} }] }, "exactly one filter"],
   [{ filters: [{ record_transformer: { records: [{ "@include": "/etc/passwd" }] } }] }, "@include"],
-  [{ filters: [{ concat: { separator: "x".repeat(200_000) } }] }, "may take"],
-  [{ outputRefs: ["old"] }, "deprecated"],
+  [{ filters: [{ concat: { n_lines: 2, separator: "x".repeat(200_000) } }] }, "may take"],
+  [{ filters: [{ parser: {} }] }, "spec.filters[0].parser needs parse"],
+  [{ filters: [{ grep: { regexp: [{ key: "log" }] } }] }, "needs pattern"],
+  [{ filters: [{ concat: {} }] }, "needs n_lines or multiline_start_regexp"],
+  [{ filters: [{ enhanceK8s: { bearer_token_file: "/fluentd/secret/b-token-key" } }] }, "use mountFrom"],
+  [{ localOutputRefs: [] }, "names no output"],
+  [{ localOutputRefs: [], outputRefs: ["old"] }, "deprecated"],
   [{ globalOutputRefs: ["mine"] }, "dangling global output reference: mine"],
   [{ localOutputRefs: ["theirs"] }, "dangling local output reference: theirs"],
   [{ includeLabelInRouter: true }, "is not supported"],
 ] as const)("a flow is left out whole: %#", ([spec, problem]) => {
-  const [bad, good] = [object("Flow", "a/bad", spec), object("Flow", "a/good", {})];
+  const bad = object("Flow", "a/bad", { localOutputRefs: ["mine"], ...spec });
+  const good = object("Flow", "a/good", { localOutputRefs: ["mine"] });
   const outputs = ["a/mine", "b/theirs"].map((key) => object("Output", key, { nullout: {} }));
   const { problemsOf, active, labels } = compiled([bad, good, ...outputs]);
   expect(problemsOf(bad)).toEqual([expect.stringContaining(problem)]);
-  expect([[...active], labels.length]).toEqual([[good], 2]);
+  expect([[...active], labels.length]).toEqual([[outputs[0], good], 2]);
 });
 
 test.for([
   [{}, "no output target configured"],
   [{ file: {}, nullout: {} }, "multiple output targets configured: file, nullout"],
   [{ s3: { oneeye_format: true } }, "spec.s3.oneeye_format is not supported"],
-  [{ file: { buffer: { tags: "tag>\n<x" } } }, "<buffer> takes only names"],
+  [{ file: { path: "/x", buffer: { tags: "tag>\n<x" } } }, "<buffer> takes only names"],
+  [{ http: {} }, "spec.http needs endpoint"],
+  [{ forward: { servers: [] } }, "spec.forward needs servers"],
+  [{ loki: { key: { value: "/fluentd/etc/../secret/b-tls-key" } } }, "use mountFrom"],
   [{ loki: { password: { valueFrom: { secretKeyRef: { name: "../x", key: "k" } } } } }, "needs a value"],
 ] as const)("a broken output takes its flows with it: %#", ([spec, problem]) => {
   const [output, flow] = [object("Output", "a/out", spec), object("Flow", "a/flow", { localOutputRefs: ["out"] })];
@@ -91,7 +104,7 @@ test("namespaces whose names run together share neither a label nor a file", () 
     }),
     object("Flow", `${namespace}/f`, { localOutputRefs: ["out"] }),
   ];
-  const twins = [object("Flow", "bb/a", {}), object("Flow", "b/abb", {})];
+  const twins = [VOID, object("Flow", "bb/a", TO_VOID), object("Flow", "b/abb", TO_VOID)];
   const { labels, files } = compiled([...pair("a", "b-c"), ...pair("a-b", "c"), ...twins]);
   expect(new Set(labels.map(({ argument }) => argument)).size).toBe(5);
   const mounted = labels
@@ -137,4 +150,38 @@ test("a Logging has a default flow and an error output, and no configuration wit
     [output],
   ]);
   expect(compiled([], { globalFilters: [{ throttle: {} }] }).config).toBeUndefined();
+  const idle = compiled([], { defaultFlow: {} });
+  expect([idle.own[0]!.message, idle.labels.length]).toEqual([expect.stringContaining("names no output"), 1]);
+});
+
+test("of two flows that would share a buffer's path, the older keeps it", () => {
+  const output = object("Output", "a/out", { file: { path: "/x", buffer: { path: "/buffers/mine" } } });
+  const [young, old] = ["a/first", "a/second"].map((key) => object("Flow", key, { localOutputRefs: ["out"] }));
+  [old.metadata.creationTimestamp, young.metadata.creationTimestamp] = ["2026-01-01T00:00:00Z", "2026-01-02T00:00:00Z"];
+  const { problemsOf } = compiled([output, young, old]);
+  expect([problemsOf(old), problemsOf(young)]).toEqual([[], [expect.stringContaining("already in use")]]);
+});
+
+test("a namespace that fills the configuration loses only its own flows", () => {
+  const ofSize = (kind: string, key: string, bytes: number) =>
+    object(kind, key, { ...TO_VOID, filters: [{ dedot: { de_dot_separator: "x".repeat(bytes) } }] });
+  const greedy = Array.from({ length: 10 }, (_, at) => ofSize("Flow", `aaa/f${at}`, 100_000));
+  const others = [ofSize("Flow", "zzz/f", 110_000), ofSize("ClusterFlow", "control/f", 120_000)];
+  const { problemsOf, config } = compiled([VOID, ...others, ...greedy]);
+  expect(others.flatMap(problemsOf)).toEqual([]);
+  expect(greedy.flatMap(problemsOf)).toEqual(Array(4).fill(expect.stringContaining("is full")));
+  expect(config!.match(/(?<="id":")[^"]+/g)!.slice(-3)).toEqual(["flow:aaa:f5", "flow:zzz:f", "clusterflow:control:f"]);
+});
+
+test.for([
+  [{}, "Flow", "a", true],
+  [{ loggingRef: "other" }, "Flow", "a", false],
+  [{ watchNamespaces: ["a"] }, "Output", "a", true],
+  [{ watchNamespaces: ["b"] }, "Output", "a", false],
+  [{ watchNamespaces: ["b"] }, "ClusterFlow", "control", true],
+  [{}, "ClusterFlow", "a", false],
+  [{ allowClusterResourcesFromAllNamespaces: true }, "ClusterOutput", "a", true],
+] as const)("a Logging with %j takes a %s in %s: %s", ([spec, kind, namespace, isTaken]) => {
+  const logging = object("Logging", "/l", { controlNamespace: "control", fluentd: {}, ...spec });
+  expect(takes(logging, object(kind, `${namespace}/x`, {}))).toBe(isTaken);
 });

@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+
 export type Answer = [status: number, body: any];
 /** OpenSearch without its plugins. */
 export type Engine = (method: string, target: string, body?: any) => Promise<Answer>;
@@ -6,6 +8,7 @@ const failure = (status: number, type: string): Answer => [status, { error: { ty
 const DONE: Answer = [200, { acknowledged: true }];
 
 interface Index {
+  uuid: string;
   documents: Map<string, object>;
   aliases: Record<string, object>;
   settings: any;
@@ -22,7 +25,12 @@ export function fakeEngine(): Engine {
     [...indices].filter(([name, { aliases }]) => [name, ...Object.keys(aliases)].some((one) => matches(pattern, one)));
   const create = (name: string) => {
     const template = [...templates.values()].find(({ index_patterns }) => matches(index_patterns[0], name));
-    const index: Index = { documents: new Map(), aliases: {}, settings: { ...template?.template.settings.index } };
+    const index: Index = {
+      uuid: randomUUID(),
+      documents: new Map(),
+      aliases: {},
+      settings: { ...template?.template.settings.index },
+    };
     indices.set(name, index);
     return index;
   };
@@ -42,8 +50,11 @@ export function fakeEngine(): Engine {
       case "PUT _ingest":
         return DONE;
       case "GET _cat": {
-        const [status, found] = each(third, () => ({}));
-        return [status, status === 200 ? Object.keys(found).map((index) => ({ index })) : found];
+        const [status, found] = each(third, ({ uuid }) => ({ uuid }));
+        return [
+          status,
+          status === 200 ? Object.entries<object>(found).map(([index, row]) => ({ index, ...row })) : found,
+        ];
       }
       case "GET _alias":
         return indices.has(second) ? failure(404, "alias missing") : each(second, ({ aliases }) => ({ aliases }));

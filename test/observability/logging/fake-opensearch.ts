@@ -46,20 +46,29 @@ export async function startFakeOpenSearch() {
   );
   const dashboards = await serve("opni-dashboards", false, async (cluster, { url, headers }, body) => {
     if (url !== "/api/saved_objects/_import?overwrite=true" || !headers["osd-xsrf"]) return [400, {}];
+    if (!headers.authorization?.startsWith("Basic ")) return [401, {}];
     const form = await new Response(new Uint8Array(body), {
       headers: { "content-type": headers["content-type"]! },
     }).formData();
     const file = form.get("file") as File;
+    if (!file.name.endsWith(".ndjson")) return [400, { message: "Invalid file extension" }];
     const objects = (await file.text())
       .trim()
       .split("\n")
       .map((line) => JSON.parse(line));
     cluster.imports.push({ headers, name: file.name, objects });
-    const ids = objects.map(({ id }) => id);
-    return [200, { success: objects.every(({ references }) => references.every(({ id }: any) => ids.includes(id))) }];
+    const ids = objects.map(({ type, id }) => `${type}:${id}`);
+    if (new Set(ids).size < ids.length) return [400, { message: "Non-unique import objects detected" }];
+    const whole = objects.filter(({ references }) =>
+      references.every(({ type, id }: any) => ids.includes(`${type}:${id}`)),
+    );
+    return [200, { success: whole.length === objects.length, successCount: whole.length }];
   });
 
+  const add = (namespace: string, engine?: Engine) => clusters.set(namespace, fakeCluster(engine)).get(namespace)!;
+
   return {
+    add,
     serviceAddresses: { "*:9200": api.address, "*:5601": dashboards.address },
     /** Plays cert-manager, and gives the state of the namespace's cluster. */
     async issue(kube: Kube, namespace: string, engine?: Engine) {
@@ -67,8 +76,7 @@ export async function startFakeOpenSearch() {
         kube.create(Secret, { namespace, name: `opensearch-opni-${use}` }, { stringData });
       await secret("admin", { "tls.crt": admin.cert, "tls.key": admin.key });
       await secret("http", { "ca.crt": authority.cert, "tls.crt": authority.cert });
-      clusters.set(namespace, fakeCluster(engine));
-      return clusters.get(namespace)!;
+      return add(namespace, engine);
     },
     close: async () => void (await Promise.all([api.close(), dashboards.close()])),
   };

@@ -1,15 +1,24 @@
 import { fakeEngine, type Answer, type Engine } from "./fake-engine.ts";
 
-const FIELDS = {
-  roles: ["cluster_permissions", "index_permissions", "tenant_permissions", "description"],
-  internalusers: ["password", "hash", "backend_roles", "opendistro_security_roles", "attributes", "description"],
-  rolesmapping: ["users", "backend_roles", "and_backend_roles", "hosts", "description"],
+/** What a read gives for the fields that were not sent. A write may have no others, but for those in ALSO_TAKEN. */
+const DEFAULTS = {
+  roles: { cluster_permissions: [], index_permissions: [], tenant_permissions: [] },
+  internalusers: { hash: "", backend_roles: [], opendistro_security_roles: [], attributes: {} },
+  rolesmapping: { users: [], backend_roles: [], and_backend_roles: [], hosts: [] },
 };
-type Collection = keyof typeof FIELDS;
+const ALSO_TAKEN = {
+  roles: ["description"],
+  internalusers: ["description", "password"],
+  rolesmapping: ["description"],
+};
+type Collection = keyof typeof DEFAULTS;
 
 export type FakeCluster = ReturnType<typeof fakeCluster>;
 
-/** One cluster: the security and ISM plugins, in the shapes of their API references, in front of an engine. */
+/**
+ * One cluster: the security and ISM plugins in front of an engine. The caller has the admin certificate, so not even a
+ * reserved entry is safe from it.
+ */
 export function fakeCluster(engine: Engine = fakeEngine()) {
   const entries: Record<Collection, Map<string, any>> = {
     roles: new Map([["all_access", { reserved: true }]]),
@@ -26,18 +35,17 @@ export function fakeCluster(engine: Engine = fakeEngine()) {
     const say = (code: number, status: string, message: string): Answer => [code, { status, message }];
     if (method !== "PUT" && !stored) return say(404, "NOT_FOUND", `Resource '${name}' not found.`);
     if (method === "GET") {
-      const { password, ...shown } = stored;
+      const shown = { reserved: false, hidden: false, static: false, ...DEFAULTS[collection], ...stored };
       const index_permissions = shown.index_permissions?.map((one: object) => ({ fls: [], masked_fields: [], ...one }));
-      const hash = password && "";
-      return [200, { [name]: { reserved: false, hidden: false, static: false, ...shown, hash, index_permissions } }];
+      return [200, { [name]: { ...shown, password: undefined, index_permissions } }];
     }
-    if (stored?.reserved) return say(403, "FORBIDDEN", `Resource '${name}' is read-only.`);
+    if (cluster.conflicts > 0) return (cluster.conflicts--, say(409, "CONFLICT", "version conflict"));
     if (method === "DELETE") return (entries[collection].delete(name), say(200, "OK", `'${name}' deleted.`));
-    if (!Object.keys(body).every((key) => FIELDS[collection].includes(key))) {
+    if (!Object.keys(body).every((key) => key in DEFAULTS[collection] || ALSO_TAKEN[collection].includes(key))) {
       return [400, { status: "error", reason: "Invalid configuration" }];
     }
     if (collection === "rolesmapping" && !entries.roles.has(name))
-      return say(404, "NOT_FOUND", `Role '${name}' not found.`);
+      return say(404, "NOT_FOUND", `role '${name}' not found.`);
     if (collection === "internalusers" && !(body.password?.length >= 8))
       return [400, { status: "error", reason: "Weak password" }];
     entries[collection].set(name, body);
@@ -96,6 +104,8 @@ export function fakeCluster(engine: Engine = fakeEngine()) {
     imports: [] as { headers: Record<string, unknown>; name: string; objects: any[] }[],
     /** While set, every request gets this status. */
     outage: undefined as number | undefined,
+    /** This many writes to the security plugin lose to a write of another entry. */
+    conflicts: 0,
     /** Runs between a request's effect and its answer. */
     after: undefined as ((request: string) => Promise<void>) | undefined,
     writes: () => cluster.requests.filter((request) => !request.startsWith("GET")),

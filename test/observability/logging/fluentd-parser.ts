@@ -9,7 +9,7 @@ const QUOTED = /"(?:[^"\\\n]|\\.)*"/.source;
 const PARAMETER = new RegExp(`^(${QUOTED}|[^\\s"'#<]\\S*) (${QUOTED}|[[{].*|[^"'#][^#]*)$`, "s");
 const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t", f: "\f", b: "\b" };
 
-/** Reads Fluentd's v1 syntax. It throws at whatever Fluentd would take for code, a comment or an include. */
+/** Reads Fluentd's v1 syntax. It throws at whatever Fluentd would take for code, a comment or an include, and at a label that leads nowhere. */
 export function parseFluentd(text: string): Parsed[] {
   const open: Parsed[] = [{ name: "", argument: "", parameters: new Map(), sections: [] }];
   for (const line of text
@@ -28,7 +28,10 @@ export function parseFluentd(text: string): Parsed[] {
     else throw new Error(`cannot read ${JSON.stringify(line)}`);
   }
   if (open.length !== 1) throw new Error("a section is not closed");
-  return open[0]!.sections;
+  const { sections } = open[0]!;
+  if (sections.some((one) => one.name === "label" && !one.sections.some(({ name }) => name === "match")))
+    throw new Error("a label has no match");
+  return sections;
 }
 
 function literal(text: string): unknown {

@@ -32,6 +32,7 @@ export function fluentdScenarios({ pack }: World) {
 
   test("only a configuration that passes its check is rolled out", async () => {
     const { space, add, config } = await withLogging("checked", { fluentbit: {} });
+    const checkSecrets = async () => (await space.names(Secret)).filter((name) => name.includes("configcheck"));
     const results = async () => Object.values((await space.until(Logging, "checked")).status?.configCheckResults ?? {});
     await space.reaches(Logging, "checked", { state: "Working" });
     expect([(await space.names(Pod)).length, await space.names(StatefulSet)]).toEqual([1, []]);
@@ -40,23 +41,31 @@ export function fluentdScenarios({ pack }: World) {
     await Promise.all([space.until(StatefulSet, "checked-fluentd"), space.until(DaemonSet, "checked-fluentbit")]);
     const [live, workloads] = [await config(), await space.versions(StatefulSet, DaemonSet, Service)];
 
-    await add(Flow, "new", { filters: [{ stdout: {} }] });
+    const base = await space.secret("checked-fluentd");
+    const fluentd = { image: { tag: "broken" }, logLevel: "debug", envVars: [{ name: "TOKEN", value: "hush-env" }] };
+    await space.patch(Logging, "checked", { spec: { fluentd } });
+    await space.reaches(Logging, "checked", { state: "Working" });
+    await add(Output, "void", { nullout: {} });
+    await add(Flow, "new", { filters: [{ stdout: {} }], localOutputRefs: ["void"] });
+    await space.reaches(Flow, "new", { active: false });
     await poll(async () => (await endChecks(pack.kube, "checked", "Failed"), (await results()).sort())).toEqual([
       false,
       true,
     ]);
     await space.reaches(Logging, "checked", { state: "Error" });
-    await space.reaches(Flow, "new", { active: false });
-    expect(await config()).toBe(live);
+    await poll(checkSecrets).toHaveLength(3);
+    expect([await config(), await space.secret("checked-fluentd")]).toEqual([live, base]);
+    expect(await space.get(Secret, "checked-fluentd-env")).toBeUndefined();
 
     await space.patch(Flow, "new", { spec: { filters: [{ dedot: {} }] } });
-    await poll(async () => (await endChecks(pack.kube, "checked"), results())).toEqual([true]);
-    expect(await config()).toContain("@type dedot");
-    await poll(async () => (await space.names(Secret)).filter((name) => name.includes("configcheck"))).toHaveLength(2);
-    expect([(await space.names(Pod)).length, await space.versions(StatefulSet, DaemonSet, Service)]).toEqual([
-      1,
-      workloads,
-    ]);
+    await space.patch(Logging, "checked", { spec: { fluentd: { image: null, logLevel: null, envVars: null } } });
+    await space.reaches(Logging, "checked", { state: "Working" });
+    await endChecks(pack.kube, "checked");
+    await space.reaches(Logging, "checked", { state: "Ready" });
+    expect([await config(), await results()]).toEqual([expect.stringContaining("@type dedot"), [true]]);
+    await poll(checkSecrets).toHaveLength(2);
+    await poll(() => space.names(Pod)).toHaveLength(1);
+    expect(await space.versions(StatefulSet, DaemonSet, Service)).toEqual(workloads);
 
     const all = await space.versions(Secret, Pod, Role, ServiceAccount, Flow);
     await space.rerun(Logging, "checked");
@@ -110,6 +119,16 @@ export function fluentdScenarios({ pack }: World) {
     await space.reaches(Flow, "lost", { active: true, problemsCount: 0 });
     await space.delete(Flow, "lost");
     await space.reaches(Output, "nope", { active: false });
+
+    await space.patch(Flow, "web", { status: null });
+    await space.reaches(Flow, "web", { active: true });
+    // As if a run had compiled a flow that came and went before `logging-routing` looked.
+    await space.patch(Logging, "shop", { status: { routing: "other" } });
+    await poll(async () => (await space.until(Logging, "shop")).status!.routing !== "other").toBe(true);
+
+    await space.patch(Logging, "shop", { spec: { flowConfigOverride: "# hush-override\n" } });
+    await space.reaches(Flow, "web", { active: false });
+    expect(await config()).toBe("# hush-override\n");
   });
 
   test("Opni's own flow and output compile", async () => {
@@ -174,5 +193,7 @@ export function fluentdScenarios({ pack }: World) {
     await space.until(StatefulSet, "full-fluentd", claim("20Gi"));
     await space.patch(Logging, "full", { spec: { enableRecreateWorkloadOnImmutableFieldChange: true } });
     await space.until(StatefulSet, "full-fluentd", claim("1Gi"));
+    await space.patch(Logging, "full", { spec: { fluentbit: { tls: null } } });
+    await space.reaches(Logging, "full", { state: "Error", message: expect.stringContaining("tls.enabled") });
   });
 }

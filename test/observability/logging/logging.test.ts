@@ -35,7 +35,7 @@ describe.concurrent("the logging part", () => {
 
 describe("after all that", () => {
   test("no credential has reached NATS or the log", async () => {
-    const contents = (await pack.natsContents()) + pack.replica.lines.join("\n");
+    const contents = (await pack.natsContents()) + world.log();
     expect(contents).toContain("opni-shipper");
     // Every credential in the scenarios begins so.
     expect(contents.match(/.{0,100}hush-.{0,20}/g)).toBeNull();

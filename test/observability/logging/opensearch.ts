@@ -7,6 +7,7 @@ import { OpenSearchCluster } from "../../../functions/observability/logging/open
 import { OpniOpensearch } from "../../../functions/observability/logging/opni-opensearch/kind.ts";
 import { NatsCluster } from "../../../functions/observability/nats.ts";
 import { ConfigMap, Secret } from "../../../shared/index.ts";
+import { poll } from "../pack.ts";
 import { setPhase } from "./fake-opensearch.ts";
 import { startRealEngine } from "./real-engine.ts";
 import { opni, type World } from "./world.ts";
@@ -25,10 +26,16 @@ export function opensearchScenarios({ pack, withCluster }: World) {
       opensearchVersion: "2.4.0",
       version: "0.8.0",
       indexRetention: "14d",
+      externalURL: "https://logs.example.com",
       opensearch,
     };
     await space.create(OpniOpensearch, "logs", { spec });
-    await space.reaches(OpniOpensearch, "logs", { state: "Ready", passwordGenerated: true, version: "0.8.0" });
+    await space.reaches(OpniOpensearch, "logs", {
+      state: "Ready",
+      passwordGenerated: true,
+      version: "0.8.0",
+      unsupported: ["spec.externalURL"],
+    });
     const cluster = await space.until(OpenSearchCluster, "logs");
     expect(cluster.spec).toMatchObject({
       general: { image: "docker.io/rancher/opensearch:2.4.0-0.8.0", serviceName: "logs-opensearch-svc" },
@@ -53,9 +60,14 @@ export function opensearchScenarios({ pack, withCluster }: World) {
 
     await space.patch(OpniOpensearch, "logs", { spec: { natsCluster: { name: "bus" } } });
     await space.reaches(OpniOpensearch, "logs", { state: "Working", conditions: ["waiting for NatsCluster bus"] });
-    await space.create(NatsCluster, "bus", { spec: { authMethod: "nkey" } });
+    await space.create(NatsCluster, "bus", { spec: { authMethod: "password" } });
     await space.patch(NatsCluster, "bus", {
-      status: { observedGeneration: 1, authSecretKeyRef: { name: "bus-key", key: "seed" } },
+      status: { observedGeneration: 1, authSecretKeyRef: { name: "bus-key", key: "password" } },
+    });
+    await space.reaches(OpniOpensearch, "logs", { state: "Error", conditions: [expect.stringContaining("nkey")] });
+    const { metadata } = await space.patch(NatsCluster, "bus", { spec: { authMethod: "nkey" } });
+    await space.patch(NatsCluster, "bus", {
+      status: { observedGeneration: metadata.generation, authSecretKeyRef: { key: "seed" } },
     });
     const additionalVolumes = [{ name: "nkey", secret: { secretName: "bus-key" } }, { name: "pluginsettings" }];
     await space.until(OpenSearchCluster, "logs", { spec: { general: { additionalVolumes } } });
@@ -105,10 +117,10 @@ export function opensearchScenarios({ pack, withCluster }: World) {
   });
 }
 
-export function migrationScenario({ pack, withCluster }: World) {
+export function migrationScenario({ pack, withCluster, kill }: World) {
   test(
     "older data moves whole, through a crash, a failed copy and an index in the alias's place",
-    { timeout: 240_000 },
+    { timeout: process.env.OPENSEARCH_BIN ? 240_000 : undefined },
     async ({ onTestFinished }) => {
       const real = process.env.OPENSEARCH_BIN ? await startRealEngine(process.env.OPENSEARCH_BIN) : undefined;
       onTestFinished(() => real?.close());
@@ -124,11 +136,9 @@ export function migrationScenario({ pack, withCluster }: World) {
       });
       await put("otel-v1-apm-span", "1", { name: "early" });
 
-      await new Promise((killed) => {
-        cluster.after = async (request) =>
-          void (request === "PUT /logs-v0.5.4-000001" && killed(await pack.replica.kill()));
-        void prepare();
-      });
+      cluster.after = async (request) => void (request === "PUT /logs-v0.5.4-000001" && (await kill()));
+      await prepare();
+      await poll(() => pack.replica.isRunning()).toBe(false);
       let writeDuringCopy: number | undefined;
       cluster.after = async (request) => {
         if (request === "POST /otel-v1-apm-span/_refresh") writeDuringCopy = await put("otel-v1-apm-span", "2", {});
@@ -148,6 +158,7 @@ export function migrationScenario({ pack, withCluster }: World) {
       await space.reaches(MulticlusterRoleBinding, "opni", {
         state: "Error",
         conditions: [expect.stringContaining("nothing was deleted")],
+        migrations: { logs: { failedAt: expect.any(String) } },
       });
       expect(await exists("logs-v0.1.3-000001")).toBe(true);
       await space.delete(MulticlusterRoleBinding, "opni");

@@ -20,10 +20,10 @@ export function shippingScenarios({ pack }: World) {
         cluster: "c-1",
         imagePullPolicy: "Never",
         opensearch,
-        passwordFrom: { name: "login", key: "password" },
+        passwordFrom: { name: "login", key: "password", optional: true },
       },
     });
-    await space.reaches(DataPrepper, name, { state: "ready" });
+    await space.reaches(DataPrepper, name, { state: "ready", unsupported: ["spec.passwordFrom.optional"] });
     const pipelines = async () => parse((await space.secret(`${name}-config`))["pipelines.yaml"]!);
     const template = async () => (await space.until(Deployment, name)).spec!.template;
     const ports = async () => (await space.until(Service, name)).spec!.ports!.map(({ port }) => port);
@@ -99,5 +99,12 @@ export function shippingScenarios({ pack }: World) {
       "/var/log/journal",
       "/var/lib/rancher/rke2/agent/logs/kubelet.log",
     ]);
+
+    const agent = { tls: { enabled: true, secretName: "tls", sharedKey: "hush-shared" } };
+    await space.patch(LogAdapter, "second", { spec: { rootFluentConfig: { fluentd: agent, fluentbit: agent } } });
+    await space.gone(ConfigMap, "opni-second-rke2");
+    expect((await space.secret("opni-second-rke2"))["fluent-bit.conf"]).toMatch(/Shared_Key hush-shared\n +tls On\n/);
+    const { volumes } = (await space.until(DaemonSet, "opni-second-rke2-journald-aggregator")).spec!.template.spec!;
+    expect(volumes!.flatMap(({ secret }) => secret?.secretName ?? [])).toEqual(["opni-second-rke2", "tls"]);
   });
 }

@@ -40,5 +40,13 @@ export function useWorld() {
     const prepare = () => space.create(MulticlusterRoleBinding, "opni", { spec: { opensearch: opni } });
     return { space, cluster, prepare };
   }
-  return { pack, withCluster, server: () => server };
+
+  /** The log of each replica that has been killed. */
+  const formerLogs: string[][] = [];
+  async function kill() {
+    formerLogs.push(pack.replica.lines);
+    await pack.replica.kill();
+  }
+  const log = () => [...formerLogs, pack.replica.lines].flat().join("\n");
+  return { pack, withCluster, kill, log, server: () => server };
 }

@@ -13,10 +13,13 @@ export function markOf({ kind, metadata }: KubeObject): string {
   return `${MARK} ${kind} ${formatKey(metadata)}`;
 }
 
-/** An edit by hand may have dropped the mark from an entry that the holder has on record. */
+/**
+ * An edit by hand may have dropped the mark from an entry that the holder is on record as having written. The server
+ * lets the admin certificate change even a reserved entry, so that is refused here.
+ */
 export function isOthers(entry: Entry | undefined, holder: KubeObject, isRecorded: boolean): boolean {
   if (!entry || entry.description === markOf(holder)) return false;
-  return !isRecorded || !!entry.description?.startsWith(MARK);
+  return !isRecorded || !!entry.reserved || !!entry.description?.startsWith(MARK);
 }
 
 /** Reads an entry that the holder is about to write. Throws NameTakenError if it is someone else's. */
@@ -61,8 +64,9 @@ export async function keepUser(
   { wanted, recorded, password, ...plan }: UserPlan,
 ): Promise<void> {
   const { opensearch, username, revision } = wanted;
-  const stored = await readOwn(server, ["internalusers", username], holder, !!recorded);
-  const profile = { ...plan.profile, description: markOf(holder) };
+  const stored = await readOwn(server, ["internalusers", username], holder, !!recorded?.revision);
+  // The empty lists take away rights that someone has added.
+  const profile = { backend_roles: [], opendistro_security_roles: [], ...plan.profile, description: markOf(holder) };
   if (recorded?.revision === revision && covers(stored, profile)) return;
   if (!recorded) await ctx.setStatus({ account: { opensearch, username } });
   await putEntry(server, "internalusers", username, { ...profile, password });

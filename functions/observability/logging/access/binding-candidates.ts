@@ -1,4 +1,4 @@
-import { generationChanged, labelsChanged, reconciler, watch } from "watchbill";
+import { generationChanged, labelsChanged, or, reconciler, watch } from "watchbill";
 import { CLUSTER_ID } from "../group.ts";
 import { bindingsById, clustersById } from "./cluster-ids.ts";
 import { LoggingCluster, LoggingClusterBinding } from "./kinds.ts";
@@ -9,7 +9,10 @@ const keysFor = (id: string | undefined): { name: string }[] => (id ? [{ name: i
 export default reconciler({
   watches: [
     watch(LoggingCluster, { when: labelsChanged, map: ({ metadata }) => keysFor(metadata.labels?.[CLUSTER_ID]) }),
-    watch(LoggingClusterBinding, { when: generationChanged, map: ({ spec }) => keysFor(spec.loggingCluster.id) }),
+    watch(LoggingClusterBinding, {
+      when: or<LoggingClusterBinding>(generationChanged, ({ object }) => !object.status?.candidates),
+      map: ({ spec }) => keysFor(spec.loggingCluster.id),
+    }),
   ],
   writes: [LoggingClusterBinding],
   indexes: [clustersById, bindingsById],

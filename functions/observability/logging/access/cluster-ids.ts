@@ -18,7 +18,13 @@ export const bindingsById = defineIndex(LoggingClusterBinding, "id", (binding) =
 /** The LoggingClusters that a binding may mean. */
 export async function clustersOf(ctx: Context, binding: LoggingClusterBinding): Promise<LoggingCluster[]> {
   const [id] = bindingsById.values(binding);
-  if (id) return ctx.lookup(clustersById, id);
+  if (id) {
+    const cached = await ctx.lookup(clustersById, id);
+    if (cached.length !== 1 || cached[0]?.status?.readRole === binding.status?.rolename) return cached;
+    // A new grant follows, and the cache may not have a second cluster of this id yet.
+    const selector = { matchLabels: { [CLUSTER_ID]: binding.spec.loggingCluster.id ?? "" } };
+    return ctx.list(LoggingCluster, { namespace: namespaceOf(binding), selector, live: true });
+  }
   const { loggingClusterName } = binding.spec.loggingCluster;
   const named = loggingClusterName && (await ctx.get(LoggingCluster, resolved(loggingClusterName, binding)));
   return named ? [named] : [];

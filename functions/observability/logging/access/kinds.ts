@@ -10,14 +10,14 @@ export const OPENSEARCH_FINALIZER = "opni.io/opensearch";
 export interface Account {
   opensearch: Address;
   username: string;
-  /** Stands for the password that was last sent, which cannot be read back. */
+  /** Stands for the password that was last sent, which cannot be read back. Without it, no user may have been made. */
   revision?: string;
 }
 
 export type LoggingCluster = ObjectOf<typeof LoggingCluster>;
 export const LoggingCluster = defineKind<{
   spec: { opensearchCluster: Reference; indexUser: { name: string } };
-  status?: ConditionsStatus & { indexUserState?: string; readRole?: string; account?: Account };
+  status?: ConditionsStatus & { indexUserState?: string; readRole?: string; clusterId?: string; account?: Account };
 }>({ apiVersion: "core.opni.io/v1beta1", kind: "LoggingCluster" });
 
 export type MulticlusterUser = ObjectOf<typeof MulticlusterUser>;

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { reconciler, Secret, WaitingError, watch, withReport, type Context, type Key } from "watchbill";
 import { recheck } from "../../outside.ts";
 import { stateAndConditions } from "../../status.ts";
+import { CLUSTER_ID } from "../group.ts";
 import { connect, connectUnlessGone, isSame, resolved, watchOpenSearch, type Address } from "../opensearch/cluster.ts";
 import { locks } from "../opensearch/lock.ts";
 import { setMapped } from "../opensearch/security.ts";
@@ -36,11 +37,17 @@ export default reconciler({
     const clusters = await clustersOf(ctx, binding);
     // A resource whose name was taken in OpenSearch must not pass on the rights of whoever has it.
     const isThere = (object: MulticlusterUser | LoggingCluster | undefined): boolean =>
-      !!object?.status?.account &&
+      !!object?.status?.account?.revision &&
       isSame(object.status.account.opensearch, opensearch) &&
       !object.metadata.deletionTimestamp;
     const user = isThere(found) ? found?.metadata.name : undefined;
-    const roles = clusters.filter(isThere).flatMap(({ status }) => status?.readRole ?? []);
+    // After a change of the label, the role still reads the logs of the id before.
+    const hasOwnRole = ({ metadata, status }: LoggingCluster): boolean =>
+      !!status?.clusterId && status.clusterId === metadata.labels?.[CLUSTER_ID];
+    const roles = clusters
+      .filter(isThere)
+      .filter(hasOwnRole)
+      .flatMap(({ status }) => status?.readRole ?? []);
 
     const old = grantOf(binding);
     if (old && !(old.user === user && roles.includes(old.role) && isSame(old.opensearch, opensearch))) {

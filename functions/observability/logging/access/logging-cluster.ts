@@ -44,20 +44,27 @@ export default reconciler({
     const { name, labels = {} } = cluster.metadata;
     const id = labels[CLUSTER_ID];
     if (!id) return report.waiting(`waiting for the label ${CLUSTER_ID}`);
+    const { account: old, clusterId, readRole } = cluster.status ?? {};
+    let isRoleRecorded = !!readRole;
+    const dropRole = async (at: Pick<Account, "opensearch">): Promise<void> => {
+      await removeRole(ctx, cluster, at);
+      await ctx.setStatus({ readRole: null, clusterId: null });
+      isRoleRecorded = false;
+    };
+    const opensearch = resolved(cluster.spec.opensearchCluster, cluster);
+    // Those who may read the old id's logs must be out of the role before it reads the new one's.
+    if (clusterId && clusterId !== id) await dropRole(old ?? { opensearch });
+
     const username = cluster.spec.indexUser.name;
     const { password, revision } = await passwordIn(ctx, username);
     report.conceal(password);
-    const wanted = { opensearch: resolved(cluster.spec.opensearchCluster, cluster), username, revision };
-    let isRoleRecorded = !!cluster.status?.readRole;
+    const wanted = { opensearch, username, revision };
     const recorded = await currentAccount(ctx, cluster, wanted, async (account) => {
       await removeUser(ctx, cluster, account);
-      if (isSame(account.opensearch, wanted.opensearch)) return;
-      await removeRole(ctx, cluster, account);
-      await ctx.setStatus({ readRole: null });
-      isRoleRecorded = false;
+      if (!isSame(account.opensearch, opensearch)) await dropRole(account);
     });
 
-    const server = await connect(ctx, wanted.opensearch);
+    const server = await connect(ctx, opensearch);
     const storedRole = await readOwn(server, ["roles", name], cluster, isRoleRecorded);
     const profile = { attributes: { cluster: labels["opni.io/multiclusterID"] || id } };
     await keepUser(ctx, server, cluster, { wanted, recorded, password, profile });
@@ -67,9 +74,10 @@ export default reconciler({
       description: markOf(cluster),
       cluster_permissions: ["cluster_composite_ops_ro"],
       index_permissions: [{ index_patterns: ["logs*"], allowed_actions: ["read", "search"], dls }],
+      tenant_permissions: [],
     };
     if (!covers(storedRole, role)) await putEntry(server, "roles", name, role);
-    report.set({ readRole: name });
+    report.set({ readRole: name, clusterId: id });
     await setMapped(ctx, server, { role: INDEX_ROLE, user: username }, true);
     return recheck(ctx);
   }),
@@ -92,9 +100,9 @@ async function passwordIn(ctx: Context, name: string): Promise<{ password: strin
 }
 
 async function removeUser(ctx: Context<Settings>, cluster: LoggingCluster, account: Account): Promise<void> {
-  const { opensearch, username: user } = account;
+  const { opensearch, username: user, revision } = account;
   const server = await connectUnlessGone(ctx, opensearch);
-  if (!server || isOthers(await readEntry(server, "internalusers", user), cluster, true)) return;
+  if (!server || isOthers(await readEntry(server, "internalusers", user), cluster, !!revision)) return;
   await setMapped(ctx, server, { role: INDEX_ROLE, user }, false);
   await deleteEntry(server, "internalusers", user);
 }

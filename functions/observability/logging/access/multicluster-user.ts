@@ -39,9 +39,9 @@ export default reconciler({
 async function remove(
   ctx: Context<Settings>,
   user: MulticlusterUser,
-  { opensearch, username }: Account,
+  { opensearch, username, revision }: Account,
 ): Promise<void> {
   const server = await connectUnlessGone(ctx, opensearch);
-  if (!server || isOthers(await readEntry(server, "internalusers", username), user, true)) return;
+  if (!server || isOthers(await readEntry(server, "internalusers", username), user, !!revision)) return;
   await deleteEntry(server, "internalusers", username);
 }

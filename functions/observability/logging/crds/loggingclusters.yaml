@@ -45,6 +45,9 @@ spec:
                 unsupported: { type: array, items: { type: string } }
                 indexUserState: { type: string }
                 readRole: { type: string }
+                clusterId:
+                  description: The id whose logs that role reads.
+                  type: string
                 account:
                   description: The user that is kept in OpenSearch.
                   type: object

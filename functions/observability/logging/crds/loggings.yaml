@@ -183,8 +183,11 @@ spec:
                 unsupported: { type: array, items: { type: string } }
                 configCheckResults: { type: object, additionalProperties: { type: boolean } }
                 routing:
-                  description: A digest of the flows and outputs that it takes.
+                  description: A digest of the flows and outputs that it last compiled.
                   type: string
+                nudges:
+                  description: Goes up to have it compile them again.
+                  type: integer
                 secrets:
                   description: The Secrets that those use.
                   type: array

@@ -44,10 +44,13 @@ spec:
                 observedGeneration: { type: integer }
                 unsupported: { type: array, items: { type: string } }
                 migrations:
-                  description: Reindex tasks under way, by alias.
+                  description: Reindex tasks that are under way or have failed, by alias.
                   type: object
                   additionalProperties:
                     type: object
                     properties:
                       task: { type: string }
                       sources: { type: array, items: { type: string } }
+                      sourceUuids: { type: array, items: { type: string } }
+                      targetUuid: { type: string }
+                      failedAt: { type: string, format: date-time }

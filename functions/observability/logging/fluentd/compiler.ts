@@ -1,4 +1,4 @@
-import { fieldsOutside, formatKey, wholeFields, type KubeObject } from "watchbill";
+import { byAge, fieldsOutside, formatKey, wholeFields, type KubeObject } from "watchbill";
 import { namespaceOf } from "../../children.ts";
 import { filterOf, outputOf, Unsupported, type Origin } from "./directives.ts";
 import { isClusterWide, type Flow, type FlowSpec, type Output, type Routing } from "./kinds.ts";
@@ -40,11 +40,26 @@ export interface Compiled {
   own: Problem[];
 }
 
-/** One `<label>`, and what it needs. */
-interface Branch {
+/** The content of one `<label>`, and what it needs. */
+interface Body {
   sections: Directive[];
   outputs: Output[];
   files: Map<string, string>;
+}
+
+/** A Body as it takes room in the configuration. */
+interface Branch extends Omit<Body, "sections"> {
+  text: string;
+}
+
+/** A flow that has no problem of its own, and needs only room. */
+interface Applicant {
+  flow: Flow;
+  branch: Branch;
+  route: Directive;
+  label: string;
+  /** The bytes of this flow, and of the older ones of its namespace. */
+  share: number;
 }
 
 /** Compiles flows and outputs into a Fluentd configuration. A flow with any problem is left out whole. */
@@ -56,6 +71,8 @@ class Compiler {
   readonly #result: Compiled = { config: undefined, files: {}, active: new Set(), problems: new Map(), own: [] };
   readonly #outputs = new Map<string, Output>();
   readonly #labels = new Map<string, string>();
+  readonly #bufferPaths = new Set<unknown>();
+  readonly #shares = new Map<string, number>();
   #bytes = 0;
 
   constructor(
@@ -77,73 +94,96 @@ class Compiler {
       problems.set(output, found);
     }
 
-    const global = this.#branch(
+    const files = new Map<string, string>();
+    const before = own.length;
+    const sections = this.#filters(
       "globalFilter",
-      controlNamespace,
-      { filters: globalFilters },
+      globalFilters,
       own,
-      "spec.globalFilters",
+      this.#origin("spec.globalFilters", controlNamespace, files),
     );
-    const filters = global && noting(own, () => this.#admit(global, render(global.sections)));
+    const filters =
+      own.length > before ? undefined : noting(own, () => this.#admit({ text: render(sections), outputs: [], files }));
     const errors =
       errorOutputRef && this.#label("@ERROR", "main-fluentd-error", { globalOutputRefs: [errorOutputRef] });
     const fallbackId = `logging:${controlNamespace}:${name}`;
     const fallback = defaultFlow && this.#label(labelOf(fallbackId), fallbackId, defaultFlow);
-    const routes = inOrder(this.input.flows).flatMap((flow) => this.#flow(flow) ?? []);
+    const admitted = this.#admitFlows();
     if (filters === undefined) return this.#result;
 
     const parameters = { "@type": "label_router", "@id": "main", default_route: fallback };
-    const router = { name: "match", argument: "**", parameters, sections: routes };
+    const router = { name: "match", argument: "**", parameters, sections: admitted.map(({ route }) => route) };
     const discarding = { name: "label", argument: "@ERROR", sections: [discard("main-fluentd-error")] };
-    const labels = [...this.#labels].filter(([label]) => label !== "@ERROR").map(([, text]) => text);
+    const labels = [...(fallback ? [fallback] : []), ...admitted.map(({ label }) => label)];
+    const texts = labels.map((label) => this.#labels.get(label));
     const last = errors ? this.#labels.get(errors) : render([discarding]);
-    return { ...this.#result, config: [render([source]), filters, render([router]), ...labels, last].join("") };
+    return { ...this.#result, config: [render([source]), filters, render([router]), ...texts, last].join("") };
   }
 
-  #flow(flow: Flow): Directive | undefined {
+  /**
+   * ClusterFlows go first. A label or a buffer that two flows want goes to the older. Room goes to the namespace that
+   * has asked for least, so a tenant that fills the configuration loses only its own flows.
+   */
+  #admitFlows(): Applicant[] {
+    const { flows } = this.input;
+    const { active, problems } = this.#result;
+    const byReach = (a: Flow, b: Flow): number => Number(isClusterWide(b)) - Number(isClusterWide(a));
+    const applicants = flows
+      .toSorted((a, b) => byReach(a, b) || byAge(a, b))
+      .flatMap((flow) => this.#flow(flow) ?? [])
+      .sort((a, b) => byReach(a.flow, b.flow) || a.share - b.share);
+    const admitted = new Map<Flow, Applicant>();
+    for (const applicant of applicants) {
+      const { flow, branch } = applicant;
+      if (!noting(problems.get(flow) ?? [], () => this.#admit(branch))) continue;
+      admitted.set(flow, applicant);
+      active.add(flow);
+    }
+    return inOrder(flows).flatMap((flow) => admitted.get(flow) ?? []);
+  }
+
+  #flow(flow: Flow): Applicant | undefined {
     const found: Problem[] = fieldsOutside(flow.spec, FLOW_SCOPE).map((path) => new Unsupported(path));
     this.#result.problems.set(flow, found);
-    const id = idOf(flow);
+    const [id, namespace] = [idOf(flow), namespaceOf(flow)];
     if (isClusterWide(flow) && flow.spec.localOutputRefs?.length) found.push(new Unsupported("spec.localOutputRefs"));
     const matches = noting(found, () => matchesOf(flow));
-    const branch = this.#branch(id, namespaceOf(flow), flow.spec, found, "spec.filters");
-    if (!matches || !branch || found.length > 0) return undefined;
+    const body = this.#body(id, namespace, flow.spec, found, "spec");
+    if (!matches || !body || found.length > 0) return undefined;
     const usual = usualLabel(flow, matches);
     const label = this.#labels.has(usual) ? labelOf(id) : usual;
     return noting(found, () => {
       const route = routeOf(id, label, matches);
-      const text = render([{ name: "label", argument: label, sections: branch.sections }]);
-      this.#admit(branch, render([route], "  ") + text);
-      this.#labels.set(label, text);
-      this.#result.active.add(flow);
-      return route;
+      const branch = this.#claim(label, body, render([route], "  "));
+      const share = (this.#shares.get(namespace) ?? 0) + bytesOf(branch.text, [...branch.files]);
+      this.#shares.set(namespace, share);
+      return { flow, branch, route, label, share };
     });
   }
 
   /** A label that the Logging itself asks for. Gives its name, unless it has problems. */
   #label(label: string, id: string, spec: FlowSpec): string | undefined {
     const { own } = this.#result;
-    const branch = this.#branch(id, this.input.controlNamespace, spec, own, "spec.defaultFlow.filters");
-    if (!branch) return undefined;
-    return noting(own, () => {
-      this.#labels.set(
-        label,
-        this.#admit(branch, render([{ name: "label", argument: label, sections: branch.sections }])),
-      );
-      return label;
-    });
+    const body = this.#body(id, this.input.controlNamespace, spec, own, "spec.defaultFlow");
+    return body && noting(own, () => this.#admit(this.#claim(label, body))) && label;
   }
 
-  #branch(id: string, namespace: string, spec: FlowSpec, found: Problem[], path: string): Branch | undefined {
+  #filters(id: string, filters: unknown[], found: Problem[], origin: Origin): Directive[] {
+    return filters.flatMap(
+      (filter, at) =>
+        noting(found, () => filterOf(filter, `${id}:${at}`, { ...origin, path: `${origin.path}[${at}]` })) ?? [],
+    );
+  }
+
+  #body(id: string, namespace: string, spec: FlowSpec, found: Problem[], path: string): Body | undefined {
     const before = found.length;
     const files = new Map<string, string>();
-    const filters = (spec.filters ?? []).flatMap(
-      (filter, at) =>
-        noting(found, () => filterOf(filter, `${id}:${at}`, this.#origin(`${path}[${at}]`, namespace, files))) ?? [],
-    );
+    const filters = this.#filters(id, spec.filters ?? [], found, this.#origin(`${path}.filters`, namespace, files));
     const references = { global: new Set(spec.globalOutputRefs), local: new Set(spec.localOutputRefs) };
-    if (spec.outputRefs?.length && references.global.size + references.local.size === 0) {
-      found.push(new Problem("outputRefs is deprecated: use globalOutputRefs and localOutputRefs"));
+    // Fluentd refuses a whole configuration for one label without a match.
+    if (references.global.size + references.local.size === 0) {
+      const lack = spec.outputRefs?.length ? "outputRefs is deprecated" : `${path} names no output`;
+      found.push(new Problem(`${lack}: use globalOutputRefs and localOutputRefs`));
     }
     const outputs = Object.entries(references).flatMap(([reach, names]) =>
       [...names].flatMap((name) => {
@@ -162,6 +202,19 @@ class Compiler {
     return { sections: [...filters, ...(matches.length > 1 ? [copy] : matches)], outputs, files };
   }
 
+  /** Reserves a label and its buffers' paths. Fluentd refuses a whole configuration in which either comes twice. */
+  #claim(label: string, { sections, ...needs }: Body, route = ""): Branch {
+    const text = render([{ name: "label", argument: label, sections }]);
+    if (bytesOf(route + text, [...needs.files]) > MOST_FLOW_BYTES)
+      throw new Problem(`a flow, with its outputs and files, may take ${MOST_FLOW_BYTES} bytes`);
+    const paths = bufferPathsIn(sections);
+    if (paths.some((path, at) => this.#bufferPaths.has(path) || paths.indexOf(path) < at))
+      throw new Problem("an output's buffer.path is already in use: leave it out, and each flow gets its own");
+    for (const path of paths) this.#bufferPaths.add(path);
+    this.#labels.set(label, text);
+    return { ...needs, text: route + text };
+  }
+
   #output(output: Output, id: string, files: Map<string, string>): Directive {
     const targets = { ...output.spec, loggingRef: undefined };
     return outputOf(targets, id, this.#origin("spec", namespaceOf(output), files), this.input.workers);
@@ -172,11 +225,9 @@ class Compiler {
   }
 
   /** Takes a branch into the configuration, if there is room. */
-  #admit({ outputs, files }: Branch, text: string): string {
+  #admit({ text, outputs, files }: Branch): string {
     const added = [...files].filter(([name]) => !Object.hasOwn(this.#result.files, name));
-    const bytes = added.reduce((sum, [, file]) => sum + Buffer.byteLength(file, "base64"), Buffer.byteLength(text));
-    if (bytes > MOST_FLOW_BYTES)
-      throw new Problem(`a flow, with its outputs and files, may take ${MOST_FLOW_BYTES} bytes`);
+    const bytes = bytesOf(text, added);
     if (this.#bytes + bytes > MOST_BYTES) throw new Problem(`the configuration is full, at ${MOST_BYTES} bytes`);
     this.#bytes += bytes;
     Object.assign(this.#result.files, Object.fromEntries(added));
@@ -187,6 +238,16 @@ class Compiler {
 
 export function discard(id: string, argument = "**", type = "null"): Directive {
   return { name: "match", argument, parameters: { "@type": type, "@id": id } };
+}
+
+function bytesOf(text: string, files: [name: string, base64: string][]): number {
+  return files.reduce((sum, [, file]) => sum + Buffer.byteLength(file, "base64"), Buffer.byteLength(text));
+}
+
+function bufferPathsIn(directives: Directive[]): unknown[] {
+  return directives.flatMap(({ name, parameters, sections = [] }) =>
+    name === "buffer" ? (parameters?.path ?? []) : bufferPathsIn(sections),
+  );
 }
 
 function noting<Value>(problems: Problem[], step: () => Value): Value | undefined {

@@ -1,4 +1,5 @@
 import { BUFFER, FILTERS, OUTPUTS, wordsOf, type Section, type Shape } from "./plugins.ts";
+import { refuseMountedPaths } from "./secrets.ts";
 import { Problem, type Directive } from "./syntax.ts";
 
 export type Fields = Record<string, unknown>;
@@ -15,6 +16,8 @@ export class Unsupported extends Problem {
     super(`${path} is not supported`);
   }
 }
+
+const NAMES_FILES = /(path|file|dir|templates)$/;
 
 const KUBERNETES_LABELS = {
   namespace: "$.kubernetes.namespace_name",
@@ -94,6 +97,7 @@ function bodyOf(value: unknown, shape: Section, origin: Origin): { parameters: F
   for (const name of Object.keys(fields).sort()) {
     const [field, inner] = [fields[name], below(origin, name)];
     const section = shape.sections && Object.hasOwn(shape.sections, name) ? shape.sections[name] : undefined;
+    if (plain.includes(name) && NAMES_FILES.test(name)) refuseMountedPaths(JSON.stringify(field), inner.path);
     if (section) {
       for (const item of [field].flat()) sections.push({ name: section.name ?? name, ...bodyOf(item, section, inner) });
     } else if (secret.includes(name)) parameters[name] = origin.secret(field, inner.path);
@@ -102,6 +106,9 @@ function bodyOf(value: unknown, shape: Section, origin: Origin): { parameters: F
     } else if (name === "multiline") [field].flat().forEach((line, at) => (parameters[`format${at + 1}`] = line));
     else parameters[name === "type" ? "@type" : name] = field;
   }
+  const isSet = (name: string): boolean => [fields[name] ?? []].flat().length > 0;
+  const missing = wordsOf(shape.required).find((choice) => !choice.split("|").some(isSet));
+  if (missing) throw new Problem(`${origin.path} needs ${missing.replaceAll("|", " or ")}`);
   return { parameters, sections };
 }
 

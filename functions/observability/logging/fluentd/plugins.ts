@@ -4,6 +4,8 @@ export interface Shape {
   plain?: string;
   /** Likewise, those that hold `value`, `valueFrom` or `mountFrom`. */
   secret?: string;
+  /** Fields without which Fluentd refuses the plugin. Of `a|b`, one is enough. */
+  required?: string;
   /** Fields that become sections: one for a map, or one for each item of a list. */
   sections?: Record<string, Section>;
   defaults?: Record<string, unknown>;
@@ -23,7 +25,8 @@ export interface Section extends Shape {
 const TIME = `estimate_current_event keep_time_key local_time null_empty_string null_value_pattern time_format time_key
   time_type timezone utc`;
 const PATTERN = `${TIME} expression format type types`;
-const conditions = { regexp: { plain: "key pattern" }, exclude: { plain: "key pattern" } };
+const condition: Section = { plain: "key pattern", required: "key pattern" };
+const conditions = { regexp: condition, exclude: condition };
 const records: Section = { name: "record", open: true };
 const format: Section = { plain: "type add_newline message_key" };
 
@@ -34,11 +37,13 @@ export const FILTERS: Record<string, Shape> = {
   parser: {
     plain: `emit_invalid_record_to_error hash_value_field inject_key_prefix key_name remove_key_name_field
       replace_invalid_sequence reserve_data reserve_time`,
+    required: "parse",
     defaults: { key_name: "message" },
     sections: {
       parse: {
         plain: `${PATTERN} delimiter delimiter_pattern format_firstline keys label_delimiter multiline`,
-        sections: { patterns: { name: "pattern", plain: PATTERN } },
+        required: "type",
+        sections: { patterns: { name: "pattern", plain: PATTERN, required: "format" } },
       },
     },
   },
@@ -46,6 +51,7 @@ export const FILTERS: Record<string, Shape> = {
     plain: `continuous_line_regexp flush_interval keep_partial_key keep_partial_metadata key multiline_end_regexp
       multiline_start_regexp n_lines partial_key partial_value separator stream_identity_key timeout_label
       use_first_timestamp use_partial_metadata`,
+    required: "n_lines|multiline_start_regexp|multiline_end_regexp|partial_key|use_partial_metadata",
     defaults: { key: "message" },
   },
   record_transformer: {
@@ -54,7 +60,10 @@ export const FILTERS: Record<string, Shape> = {
   },
   record_modifier: {
     plain: "char_encoding prepare_value remove_keys whitelist_keys",
-    sections: { records, replaces: { name: "replace", plain: "expression key replace" } },
+    sections: {
+      records,
+      replaces: { name: "replace", plain: "expression key replace", required: "expression key replace" },
+    },
   },
   tag_normaliser: {
     match: "kubernetes.**",
@@ -91,6 +100,7 @@ export const OUTPUTS: Record<string, Shape> = {
   nullout: { type: "null" },
   file: {
     plain: "add_path_suffix append compress path path_suffix recompress symlink_path",
+    required: "path",
     defaults: { add_path_suffix: true },
     sections: { format },
   },
@@ -98,6 +108,7 @@ export const OUTPUTS: Record<string, Shape> = {
     plain: `content_type endpoint error_response_as_unrecoverable headers http_method json_array open_timeout proxy
       read_timeout retryable_response_codes ssl_timeout tls_ciphers tls_verify_mode tls_version`,
     secret: "tls_ca_cert_path tls_client_cert_path tls_private_key_passphrase tls_private_key_path",
+    required: "endpoint",
     sections: { format, auth: { secret: "username password" } },
   },
   forward: {
@@ -107,9 +118,18 @@ export const OUTPUTS: Record<string, Shape> = {
       tls_cert_thumbprint tls_cert_use_enterprise_store tls_ciphers tls_insecure_mode tls_verify_hostname tls_version
       transport verify_connection_at_startup`,
     secret: "tls_cert_path tls_client_cert_path tls_client_private_key_passphrase tls_client_private_key_path",
+    required: "servers",
     sections: {
-      security: { plain: "allow_anonymous_source self_hostname shared_key user_auth" },
-      servers: { name: "server", plain: "host name port standby weight", secret: "password shared_key username" },
+      security: {
+        plain: "allow_anonymous_source self_hostname shared_key user_auth",
+        required: "self_hostname shared_key",
+      },
+      servers: {
+        name: "server",
+        plain: "host name port standby weight",
+        secret: "password shared_key username",
+        required: "host",
+      },
     },
   },
   elasticsearch: {
@@ -141,6 +161,7 @@ export const OUTPUTS: Record<string, Shape> = {
       s3_region signature_version sse_customer_algorithm sse_customer_key sse_customer_key_md5 ssekms_key_id
       ssl_verify_peer storage_class store_as use_bundled_cert use_server_side_encryption warn_for_delay`,
     secret: "aws_key_id aws_sec_key",
+    required: "s3_bucket",
     defaults: { s3_object_key_format: "%{path}%{time_slice}_%{uuid_hash}_%{index}.%{file_extension}" },
     sections: { format },
   },

@@ -1,8 +1,10 @@
 import {
   applyOrRecreate,
+  applySecret,
   ConfigMap,
   DaemonSet,
   ServiceAccount,
+  TerminalError,
   workload,
   type Context,
   type Mount,
@@ -16,8 +18,9 @@ import {
   toFluentBit,
   type Section,
 } from "../fluent-bit-syntax.ts";
-import { imageFrom } from "../logging/agent.ts";
-import { configMount, CONTAINER_LOGS, hostMount } from "../logging/fluent-bit.ts";
+import { imageFrom, tlsMounts } from "../logging/agent.ts";
+import { configMount, CONTAINER_LOGS, fluentdHost, hostMount, TLS_FILES, tlsEntries } from "../logging/fluent-bit.ts";
+import type { FluentBit } from "../logging/kind.ts";
 import { controlNamespaceOf, LOG_READER, type LogAdapter } from "./kind.ts";
 import { withDefaults } from "./loggings.ts";
 
@@ -46,7 +49,11 @@ export async function applyAggregator(ctx: Context, adapter: LogAdapter): Promis
   const root = `opni-${adapter.metadata.name}`;
   const configName = `${root}-${adapter.spec.provider}`;
   const name = `${configName}-${aggregator.suffix}`;
-  const config = toFluentBit([...aggregator.sections, forwardTo(`${root}-fluentd.${namespace}.svc`)]);
+  const tls = tlsOf(adapter.spec);
+  // Fluentd's certificate is for the name that the root Fluent Bit dials.
+  const host = tls ? fluentdHost(root, namespace) : `${root}-fluentd.${namespace}.svc`;
+  const config = toFluentBit([...aggregator.sections, forwardTo(host, tlsEntries(tls))]);
+  const source = tls ? { secret: { secretName: configName } } : { configMap: { name: configName } };
   const data = { [CONFIG_FILE]: config, ...aggregator.files };
   const { image, resources, nodeSelector, tolerations = [] } = withDefaults(adapter.spec.fluentConfig).fluentbit ?? {};
   const container = {
@@ -55,7 +62,8 @@ export async function applyAggregator(ctx: Context, adapter: LogAdapter): Promis
     resources,
     securityContext: LOG_READER,
     mounts: [
-      ...Object.keys(data).map((file) => configMount(file, { configMap: { name: configName } })),
+      ...Object.keys(data).map((file) => configMount(file, source)),
+      ...tlsMounts(tls, TLS_FILES),
       ...aggregator.mounts,
       { name: "positiondb", mountPath: "/tail-db", emptyDir: {} },
       { name: "buffers", mountPath: "/buffers", emptyDir: {} },
@@ -68,10 +76,20 @@ export async function applyAggregator(ctx: Context, adapter: LogAdapter): Promis
     tolerations: [...(aggregator.tolerations ?? []), ...tolerations],
     containers: [container],
   };
-  await ctx.apply(ConfigMap, { metadata: { name: configName, namespace }, data });
+  const metadata = { name: configName, namespace };
+  // With TLS, the configuration holds the shared key.
+  const restartOn = tls ? await applySecret(ctx, metadata, data) : data;
+  if (!tls) await ctx.apply(ConfigMap, { metadata, data });
   await ctx.apply(ServiceAccount, { metadata: { name, namespace } });
-  const daemonSet = workload({ name, namespace, selector: { name }, restartOn: data, pod });
+  const daemonSet = workload({ name, namespace, selector: { name }, restartOn, pod });
   await applyOrRecreate(ctx, DaemonSet, daemonSet);
+}
+
+/** The root Fluent Bit's settings, if the root Fluentd asks for TLS. */
+function tlsOf({ rootFluentConfig: { fluentd, fluentbit } = {} }: LogAdapter["spec"]): FluentBit["tls"] {
+  if (!fluentd?.tls?.enabled) return undefined;
+  if (fluentbit?.tls?.enabled) return fluentbit.tls;
+  throw new TerminalError("with rootFluentConfig.fluentd.tls, the nodes' logs need rootFluentConfig.fluentbit.tls");
 }
 
 function aggregatorOf({ provider, k3s, rke, rke2, containerLogDir }: LogAdapter["spec"]): Aggregator | undefined {

@@ -3,6 +3,7 @@ import {
   DaemonSet,
   fieldsOutside,
   reconciler,
+  Secret,
   ServiceAccount,
   unredacted,
   wholeFields,
@@ -26,7 +27,7 @@ const AGGREGATOR_SCOPE: FieldScope = { fluentbit: wholeFields("image", "resource
 export default reconciler({
   for: LogAdapter,
   settings,
-  owns: pruned(Logging, ConfigMap, ServiceAccount, DaemonSet),
+  owns: pruned(Logging, ConfigMap, Secret, ServiceAccount, DaemonSet),
 
   reconcile: withReport(
     (progress) => ({

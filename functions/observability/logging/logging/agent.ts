@@ -78,28 +78,34 @@ export function volumeFrom({ hostPath, pvc, emptyDir = {} }: Storage = {}): Omit
   return hostPath ? { hostPath } : pvc?.source ? { persistentVolumeClaim: pvc.source } : { emptyDir };
 }
 
-export function tlsMounts({ spec: { tls }, metadata }: Deployed, mountPath: string): Mount[] {
+export function tlsMounts(tls: Agent["tls"], mountPath: string): Mount[] {
   if (!tls?.enabled) return [];
-  if (!tls.secretName) throw new TerminalError(`${metadata.name}: tls.enabled needs tls.secretName`);
+  if (!tls.secretName) throw new TerminalError("tls.enabled needs tls.secretName");
   return [{ name: "tls", mountPath, readOnly: true, secret: { secretName: tls.secretName } }];
 }
 
-export interface Environment {
+interface Environment {
   env: EnvVar[];
-  /** For `restartOn`. */
-  hash?: string;
+  /** What the Secret must hold. Undefined if none is needed. */
+  texts?: Record<string, string>;
+}
+
+/** Applies the Secret of the spec's variables. The hash is for `restartOn`. */
+export async function applyEnvironment(ctx: Context, agent: Deployed): Promise<{ env: EnvVar[]; hash?: string }> {
+  const metadata = suffixed(agent, "env");
+  const { env, texts } = environmentOf(agent.spec, metadata.name);
+  return { env, hash: texts && (await applySecret(ctx, metadata, texts)) };
 }
 
 /** The spec's variables. Their text may be a credential, so it goes into a Secret; a `$(NAME)` stays in the pod. */
-export async function applyEnvironment(ctx: Context, agent: Deployed): Promise<Environment> {
-  const metadata = suffixed(agent, "env");
+export function environmentOf({ envVars = [] }: Agent, secretName: string): Environment {
   const texts = new Map<string, string>();
   const stored = (name: string, text: string): EnvVar => {
     const key = `${texts.size}`;
     texts.set(key, text);
-    return { name, valueFrom: fromSecret(metadata.name, key) };
+    return { name, valueFrom: fromSecret(secretName, key) };
   };
-  const env = (agent.spec.envVars ?? []).flatMap((variable): EnvVar[] => {
+  const env = envVars.flatMap((variable): EnvVar[] => {
     const pieces = variable.value?.split(/(\$\$|\$\([\w.-]+\))/) ?? [];
     if (!variable.value) return [variable];
     if (pieces.length === 1) return [stored(variable.name, variable.value)];
@@ -107,7 +113,7 @@ export async function applyEnvironment(ctx: Context, agent: Deployed): Promise<E
     const value = parts.map((part) => (typeof part === "string" ? part : `$(${part.name})`)).join("");
     return [...parts.filter((part) => typeof part !== "string"), { name: variable.name, value }];
   });
-  return { env, hash: texts.size > 0 ? await applySecret(ctx, metadata, Object.fromEntries(texts)) : undefined };
+  return { env, texts: texts.size > 0 ? Object.fromEntries(texts) : undefined };
 }
 
 export interface Scrape {

@@ -1,17 +1,19 @@
 import {
   byOwner,
+  generateOnce,
   hashOf,
   keyOf,
   metadataOf,
   Pod,
   podSpec,
+  randomPassword,
   Secret,
   type Context,
   type DesiredOf,
   type Kind,
   type ObjectOf,
 } from "watchbill";
-import { suffixed, type Deployed, type Environment } from "./agent.ts";
+import { environmentOf, suffixed, type Deployed } from "./agent.ts";
 import { baseFiles, ETC } from "./fluentd-files.ts";
 import { fluentdPod } from "./fluentd-workload.ts";
 import type { Fluentd } from "./kind.ts";
@@ -19,6 +21,10 @@ import type { Fluentd } from "./kind.ts";
 /** Pods are many and busy, so only their metadata is cached. */
 export const CheckPod = metadataOf(Pod) as Kind<ObjectOf<typeof Pod>>;
 export const podsByOwner = byOwner(CheckPod);
+export const secretsByOwner = byOwner(Secret);
+
+const COMPONENT = "app.kubernetes.io/component";
+const CHECK = "fluentd-configcheck";
 
 export interface Candidate {
   config: string;
@@ -27,16 +33,13 @@ export interface Candidate {
 }
 
 /**
- * Names a check by all that decides its result. The configuration holds credentials, so `salt` must be secret, or the
+ * Names a check by all that decides its result. The configuration holds credentials, so the salt is secret, or the
  * name would let anyone test guesses.
  */
-export function checkHash(
-  agent: Deployed<Fluentd>,
-  candidate: Candidate,
-  environment: Environment,
-  salt: string,
-): string {
-  const content = hashOf([salt, candidate, environment.hash ?? "", checkPod(agent, "", environment).spec]);
+export async function checkHash(ctx: Context, agent: Deployed<Fluentd>, candidate: Candidate): Promise<string> {
+  const { salt } = await generateOnce(ctx, suffixed(agent, "salt"), { salt: randomPassword });
+  const { spec } = agent;
+  const content = hashOf([salt, candidate, baseFiles(spec, ""), spec.envVars ?? [], checkPod(agent, "").spec]);
   const fnv1 = Buffer.from(content).reduce((hash, byte) => Math.imul(hash, 0x01000193) ^ byte, 0x811c9dc5);
   return (fnv1 >>> 0).toString(16).padStart(8, "0");
 }
@@ -51,14 +54,16 @@ export async function check(
   agent: Deployed<Fluentd>,
   hash: string,
   { config, files }: Candidate,
-  environment: Environment,
 ): Promise<boolean | undefined> {
   const { logging, spec } = agent;
-  const desired = checkPod(agent, hash, environment);
+  const desired = checkPod(agent, hash);
   const { metadata } = desired;
   const stringData = { ...baseFiles(spec, `${ETC}generated.conf`), "generated.conf": config };
   await ctx.apply(Secret, { metadata, stringData });
   await ctx.apply(Secret, { metadata: { ...metadata, name: checkName(agent, `output-${hash}`) }, data: files });
+  const name = checkName(agent, `env-${hash}`);
+  const { texts } = environmentOf(spec, name);
+  if (texts) await ctx.apply(Secret, { metadata: { ...metadata, name }, stringData: texts });
 
   const isAlone = await removeChecks(ctx, logging.metadata.uid, metadata.name);
   if (logging.status?.configCheckResults?.[hash]) return true;
@@ -75,15 +80,23 @@ export async function removeChecks(ctx: Context, owner: string | undefined, exce
   return (await Promise.all(others.map((pod) => ctx.delete(CheckPod, pod)))).every(Boolean);
 }
 
-function checkPod(agent: Deployed<Fluentd>, hash: string, { env }: Environment): DesiredOf<typeof Pod> {
+/** For a run that does not prune. */
+export async function removeOtherCheckSecrets(ctx: Context, { logging }: Deployed, hash: string): Promise<void> {
+  for (const secret of await ctx.lookup(secretsByOwner, logging.metadata.uid)) {
+    const { name, labels } = secret.metadata;
+    if (labels?.[COMPONENT] === CHECK && !name.endsWith(`-${hash}`)) await ctx.delete(Secret, secret);
+  }
+}
+
+function checkPod(agent: Deployed<Fluentd>, hash: string): DesiredOf<typeof Pod> {
   const name = checkName(agent, hash);
-  const labels = { ...agent.metadata.labels, "app.kubernetes.io/component": "fluentd-configcheck" };
+  const labels = { ...agent.metadata.labels, [COMPONENT]: CHECK };
   const pod = fluentdPod(
     agent,
     { etc: name, output: checkName(agent, `output-${hash}`) },
     {
       args: ["fluentd", "-c", `${ETC}fluent.conf`, "--dry-run"],
-      env,
+      env: environmentOf(agent.spec, checkName(agent, `env-${hash}`)).env,
       mounts: [{ name: "buffers", mountPath: "/buffers", emptyDir: {} }],
     },
   );

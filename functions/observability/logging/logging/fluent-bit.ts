@@ -27,7 +27,7 @@ import { FILTER_KUBERNETES, INPUT_TAIL, within } from "./scope.ts";
 
 export const CONTAINER_LOGS = "/var/lib/docker/containers";
 const ACCOUNT_FILES = "/var/run/secrets/kubernetes.io/serviceaccount";
-const TLS_FILES = "/fluent-bit/tls/";
+export const TLS_FILES = "/fluent-bit/tls/";
 
 export function hostMount(name: string, path: string, type?: string): Mount {
   return { name, mountPath: path, readOnly: true, hostPath: { path, type } };
@@ -36,6 +36,22 @@ export function hostMount(name: string, path: string, type?: string): Mount {
 /** A file by itself, so that the image's own parsers.conf stays beside it. */
 export function configMount(file: string, source: Omit<Mount, "name" | "mountPath">): Mount {
   return { name: "config", mountPath: `/fluent-bit/etc/${file}`, subPath: file, ...source };
+}
+
+export function fluentdHost(logging: string, namespace: string): string {
+  return `${logging}-fluentd.${namespace}.svc.cluster.local`;
+}
+
+/** For a forward output, with the certificates mounted at TLS_FILES. */
+export function tlsEntries(tls: FluentBit["tls"]): object {
+  if (!tls?.enabled) return {};
+  return {
+    tls: "On",
+    "tls.ca_file": `${TLS_FILES}ca.crt`,
+    "tls.crt_file": `${TLS_FILES}tls.crt`,
+    "tls.key_file": `${TLS_FILES}tls.key`,
+    ...(tls.sharedKey ? { Shared_Key: tls.sharedKey } : { Empty_Shared_Key: true }),
+  };
 }
 
 export async function applyFluentBit(
@@ -59,7 +75,7 @@ export async function applyFluentBit(
     })),
     { name: "positiondb", mountPath: "/tail-db", ...volumeFrom(spec.positiondb) },
     { name: "buffers", mountPath: "/buffers", ...volumeFrom(spec.bufferStorageVolume) },
-    ...tlsMounts(agent, TLS_FILES),
+    ...tlsMounts(spec.tls, TLS_FILES),
   ];
   const checksum = !custom && (await applySecret(ctx, metadata, { [CONFIG_FILE]: configOf(agent, scrape) }));
   await applyRights(ctx, agent, { cluster: RIGHTS.fluentbit });
@@ -112,19 +128,12 @@ function configOf({ logging, spec, metadata }: Deployed<FluentBit>, scrape: Scra
     Buffer_Size: 0,
     ...within(FILTER_KUBERNETES, spec.filterKubernetes),
   };
-  const tls = spec.tls?.enabled && {
-    tls: "On",
-    "tls.ca_file": `${TLS_FILES}ca.crt`,
-    "tls.crt_file": `${TLS_FILES}tls.crt`,
-    "tls.key_file": `${TLS_FILES}tls.key`,
-    ...(spec.tls.sharedKey ? { Shared_Key: spec.tls.sharedKey } : { Empty_Shared_Key: true }),
-  };
-  const host = spec.targetHost || `${logging.metadata.name}-fluentd.${metadata.namespace}.svc.cluster.local`;
+  const host = spec.targetHost || fluentdHost(logging.metadata.name, metadata.namespace);
   const filters: Section[] = spec.disableKubernetesFilter ? [] : [["FILTER", kubernetes]];
   return toFluentBit([
     ["SERVICE", { ...SERVICE_DEFAULTS, Log_Level: spec.logLevel || "info", ...server }],
     ["INPUT", tail],
     ...filters,
-    forwardTo(host, { Port: spec.targetPort || FORWARD_PORT, ...tls }),
+    forwardTo(host, { Port: spec.targetPort || FORWARD_PORT, ...tlsEntries(spec.tls) }),
   ]);
 }

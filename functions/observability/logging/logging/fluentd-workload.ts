@@ -38,7 +38,7 @@ export function fluentdPod(
     mounts: [
       { name: "config", mountPath: ETC, secret: { secretName: secrets.etc } },
       { name: "output-secret", mountPath: MOUNTED_AT, secret: { secretName: secrets.output } },
-      ...tlsMounts(agent, TLS_FILES),
+      ...tlsMounts(spec.tls, TLS_FILES),
       ...mounts,
     ],
   };

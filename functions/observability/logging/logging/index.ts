@@ -21,7 +21,7 @@ import { stateAndMessage } from "../../status.ts";
 import { ROUTING_KINDS } from "../fluentd/kinds.ts";
 import { settings } from "../settings.ts";
 import { deployed } from "./agent.ts";
-import { CheckPod, podsByOwner } from "./config-check.ts";
+import { CheckPod, podsByOwner, secretsByOwner } from "./config-check.ts";
 import { applyFluentBit } from "./fluent-bit.ts";
 import { applyFluentd, stopChecking } from "./fluentd.ts";
 import { Logging } from "./kind.ts";
@@ -43,7 +43,7 @@ export default reconciler({
   ],
   watches: [watch(Secret, { references: ({ status }: Logging) => status?.secrets ?? [] })],
   writes: ROUTING_KINDS,
-  indexes: [podsByOwner],
+  indexes: [podsByOwner, secretsByOwner],
   // Holding what it grants, it needs neither `bind` nor `escalate`.
   permissions: Object.values(RIGHTS).flat(),
 
@@ -57,9 +57,12 @@ export default reconciler({
 
     if (fluentbit) await report.attempt(() => applyFluentBit(ctx, report, deployed(logging, "fluentbit", fluentbit)));
     if (!fluentd) {
-      report.set({ secrets: undefined });
+      report.set({ secrets: undefined, routing: undefined });
       return stopChecking(ctx, report, logging);
     }
+    const isOwnTarget = fluentbit && !fluentbit.targetHost && !fluentbit.customConfigSecret;
+    if (isOwnTarget && !fluentbit.tls?.enabled !== !fluentd.tls?.enabled)
+      report.failed("no logs arrive unless tls.enabled is the same for fluentbit and fluentd");
     const hasNewSecrets = await applyFluentd(ctx, report, deployed(logging, "fluentd", fluentd));
     if (hasNewSecrets) return { requeueAfter: SECOND_LOOK_MS };
   }),

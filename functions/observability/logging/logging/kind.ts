@@ -1,5 +1,6 @@
 import {
   defineKind,
+  hashOf,
   type Container,
   type DesiredOf,
   type EnvVar,
@@ -102,7 +103,12 @@ export const Logging = defineKind<{
     globalFilters?: object[];
     enableRecreateWorkloadOnImmutableFieldChange?: boolean;
   };
-  status?: StateStatus & { configCheckResults?: Record<string, boolean>; routing?: string; secrets?: Key[] };
+  status?: StateStatus & {
+    configCheckResults?: Record<string, boolean>;
+    routing?: string;
+    nudges?: number;
+    secrets?: Key[];
+  };
 }>({
   apiVersion,
   kind: "Logging",
@@ -111,6 +117,14 @@ export const Logging = defineKind<{
     ...agentSecrets("spec"),
   ],
 });
+
+/** Stands for the flows and outputs that a Logging takes, and for its peers, which decide whose statuses it writes. */
+export function routingDigest(logging: Logging, routing: Routing[], loggings: Logging[]): string {
+  const isPeer = ({ metadata, spec }: Logging): boolean =>
+    metadata.uid !== logging.metadata.uid && (spec.loggingRef ?? "") === (logging.spec.loggingRef ?? "");
+  const inputs = [...routing.filter((object) => takes(logging, object)), ...loggings.filter(isPeer)];
+  return hashOf(inputs.map(({ metadata }) => `${metadata.uid}@${metadata.generation}`).sort()).slice(0, 16);
+}
 
 /** Whether a flow or an output is one of this Logging's. */
 export function takes({ spec }: Logging, object: Routing): boolean {

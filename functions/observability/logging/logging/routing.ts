@@ -5,14 +5,19 @@ import { Unsupported } from "../fluentd/directives.ts";
 import { ClusterFlow, ClusterOutput, Flow, Output, ROUTING_KINDS } from "../fluentd/kinds.ts";
 import type { Deployed } from "./agent.ts";
 import { sourceOf } from "./fluentd-files.ts";
-import { Logging, takes, type Fluentd } from "./kind.ts";
+import { Logging, routingDigest, takes, type Fluentd } from "./kind.ts";
 
 const CALLS_AT_ONCE = 8;
 const MOST_PROBLEMS = 20;
 const LONGEST_PROBLEM = 300;
 
-/** Compiles a Logging's flows and outputs, and names the Secrets that they use. */
-export async function compileRouting(ctx: Context, agent: Deployed<Fluentd>): Promise<Compiled & { secrets: Key[] }> {
+interface CompiledRouting extends Compiled {
+  /** Those that the flows and outputs use. */
+  secrets: Key[];
+  digest: string;
+}
+
+export async function compileRouting(ctx: Context, agent: Deployed<Fluentd>): Promise<CompiledRouting> {
   const { logging, spec } = agent;
   // Live, since the cache holds no plugin's fields.
   const [flows, outputs] = await Promise.all([
@@ -37,7 +42,8 @@ export async function compileRouting(ctx: Context, agent: Deployed<Fluentd>): Pr
     return [formatKey(key), new Map(Object.entries(data))] as const;
   });
   const data = new Map(read);
-  return { ...compile(input, (secret, key) => data.get(formatKey(secret))?.get(key)), secrets };
+  const digest = routingDigest(logging, [...input.flows, ...input.outputs], await ctx.list(Logging));
+  return { ...compile(input, (secret, key) => data.get(formatKey(secret))?.get(key)), secrets, digest };
 }
 
 /** `live` is undefined while the compiled configuration is not the one in use: then nothing becomes active or inactive. */

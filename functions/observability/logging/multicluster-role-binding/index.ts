@@ -71,24 +71,29 @@ export default reconciler({
     await ensureTemplate(api, "span-mapping", SPANS);
     await ensureDefaultPipeline(api, LOGS.pattern, PIPELINE);
 
-    const migrations = new Map(Object.entries(status?.migrations ?? {}));
+    // A change to the spec ends the pause after a failed copy.
+    const isChanged = status?.observedGeneration !== binding.metadata.generation;
+    const migrations = new Map(
+      Object.entries(status?.migrations ?? {}).filter(([, { failedAt }]) => !(failedAt && isChanged)),
+    );
     for (const series of [LOGS, SPANS]) {
       await report.attempt(async () => {
         const migration = await bootstrap(api, series, migrations.get(series.alias)).catch((error: unknown) => {
           if (!(error instanceof MigrationError)) throw error;
-          // A retry at once would keep the server copying without a pause, so the next check starts anew.
           report.failed(error.message);
+          return error.migration;
         });
         if (!migration) return void migrations.delete(series.alias);
         migrations.set(series.alias, migration);
-        report.waiting(`copying ${migration.sources.join(", ")} into ${series.pattern}`);
+        if (!migration.failedAt) report.waiting(`copying ${migration.sources.join(", ")} into ${series.pattern}`);
       });
     }
     report.set({ migrations: migrations.size > 0 ? Object.fromEntries(migrations) : undefined });
 
     await ensureIndex(api, SERVICE_MAP, SERVICE_MAP_MAPPINGS);
     if (cluster.spec.dashboards?.enable) await importDashboards(ctx, server, login);
-    return migrations.size > 0 ? { requeueAfter: MIGRATION_POLL_MS } : recheck(ctx);
+    const isCopying = [...migrations.values()].some(({ failedAt }) => !failedAt);
+    return isCopying ? { requeueAfter: MIGRATION_POLL_MS } : recheck(ctx);
   }),
 });
 

@@ -2,10 +2,17 @@ const PATTERN = "opni-logs";
 const INDEX_REFERENCE = "kibanaSavedObjectMeta.searchSourceJSON.index";
 const ANOMALOUS = "anomaly_level:Anomaly";
 
-function overLogs(type: string, id: string, query: string, attributes: object): object {
+/** An import takes an object without its format's version for one of the oldest format, and converts it. */
+const FORMATS = { "index-pattern": "7.6.0", search: "7.9.3", visualization: "7.10.0", dashboard: "7.9.3" };
+
+function typed(type: keyof typeof FORMATS): object {
+  return { type, migrationVersion: { [type]: FORMATS[type] } };
+}
+
+function overLogs(type: keyof typeof FORMATS, id: string, query: string, attributes: object): object {
   const source = { query: { query, language: "kuery" }, filter: [], indexRefName: INDEX_REFERENCE };
   return {
-    type,
+    ...typed(type),
     id,
     attributes: { ...attributes, kibanaSavedObjectMeta: { searchSourceJSON: JSON.stringify(source) } },
     references: [{ name: INDEX_REFERENCE, type: "index-pattern", id: PATTERN }],
@@ -35,7 +42,7 @@ const panels = [
 
 /** What OpenSearch Dashboards starts with. */
 export const SAVED_OBJECTS: object[] = [
-  { type: "index-pattern", id: PATTERN, attributes: { title: "logs*", timeFieldName: "time" }, references: [] },
+  { ...typed("index-pattern"), id: PATTERN, attributes: { title: "logs*", timeFieldName: "time" }, references: [] },
   overLogs("search", "opni-events", "log_type:event", { title: "Kubernetes events", columns: ["cluster_id", "log"] }),
   overLogs("search", "opni-anomalous-logs", ANOMALOUS, {
     title: "Anomalous logs",
@@ -47,14 +54,14 @@ export const SAVED_OBJECTS: object[] = [
     uiStateJSON: "{}",
   }),
   {
-    type: "dashboard",
+    ...typed("dashboard"),
     id: "opni-anomalies",
     attributes: {
       title: "Opni anomalies",
       optionsJSON: JSON.stringify({ useMargins: true }),
       panelsJSON: JSON.stringify(
         panels.map((_, at) => ({
-          version: "7.9.3",
+          version: FORMATS.dashboard,
           panelIndex: `${at}`,
           panelRefName: `panel_${at}`,
           gridData: { i: `${at}`, x: 0, y: 15 * at, w: 48, h: 15 },

@@ -1,7 +1,5 @@
 import type { JsonApi } from "watchbill";
-import { covers, refusalOf, write } from "./requests.ts";
-
-const ATTEMPTS = 3;
+import { covers, refusalOf, retryingConflicts, write } from "./requests.ts";
 
 export interface Lifecycle {
   pattern: string;
@@ -39,16 +37,12 @@ function policyOf({ pattern, rolloverSize, coldAge, deleteAge }: Lifecycle): obj
 export async function ensurePolicy(api: JsonApi, id: string, lifecycle: Lifecycle): Promise<void> {
   const path = `/_plugins/_ism/policies/${encodeURIComponent(id)}`;
   const policy = policyOf(lifecycle);
-  for (let attempt = 1; ; attempt++) {
+  await retryingConflicts(async () => {
     const stored = await api.get<{ policy: object; _seq_no: number; _primary_term: number }>(path);
     if (covers(stored?.policy, policy)) return;
     const condition = stored ? `?if_seq_no=${stored._seq_no}&if_primary_term=${stored._primary_term}` : "";
-    try {
-      return await write(api, "PUT", path + condition, { policy });
-    } catch (error) {
-      if (refusalOf(error)?.status !== 409 || attempt === ATTEMPTS) throw error;
-    }
-  }
+    await write(api, "PUT", path + condition, { policy });
+  });
 }
 
 export interface RolloverTemplate {
@@ -89,14 +83,15 @@ export async function ensureDefaultPipeline(api: JsonApi, pattern: string, pipel
   await write(api, "PUT", `/${pattern}/_settings`, settings);
 }
 
-/** The names of the indices that a pattern or an alias leads to. */
-export async function indicesOf(api: JsonApi, pattern: string): Promise<string[]> {
-  const rows = await api.get<{ index: string }[]>(`/_cat/indices/${encodeURIComponent(pattern)}?format=json&h=index`);
-  return (rows ?? []).map(({ index }) => index).sort();
+/** The indices that a pattern or an alias leads to: their uuids, by name and in the order of the names. */
+export async function indicesOf(api: JsonApi, pattern: string): Promise<Map<string, string>> {
+  const path = `/_cat/indices/${encodeURIComponent(pattern)}?format=json&h=index,uuid`;
+  const rows = (await api.get<{ index: string; uuid: string }[]>(path)) ?? [];
+  return new Map(rows.sort((a, b) => (a.index < b.index ? -1 : 1)).map(({ index, uuid }) => [index, uuid]));
 }
 
 export async function ensureIndex(api: JsonApi, name: string, mappings?: object): Promise<void> {
-  if ((await indicesOf(api, name)).length > 0) return;
+  if ((await indicesOf(api, name)).size > 0) return;
   await write(api, "PUT", `/${encodeURIComponent(name)}`, { mappings }).catch((error: unknown) => {
     if (!refusalOf(error)?.body.includes("resource_already_exists_exception")) throw error;
   });

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { defineKind, isApiError, type Access, type Context, type Key, type KubeObject } from "watchbill";
+import { ApiError, defineKind, isApiError, type Access, type Context, type Key, type KubeObject } from "watchbill";
 
 const Lease = defineKind<{ spec: { leaseDurationSeconds: number } }>({
   apiVersion: "coordination.k8s.io/v1",
@@ -11,14 +11,19 @@ export const locks: Access = { kind: Lease, live: true };
 
 /** Far longer than the few calls, of at most 5 s each, that are made under a lock. */
 const LEASE_SECONDS = 45;
+const ATTEMPTS = 8;
 
 /**
  * Runs `change` while no other run, in any process, holds this lock. The lock is a Lease that exists only meanwhile.
- * One that a crash has left behind is broken once it has expired.
+ * One that a crash has left behind is broken once it has expired. A run that has waited for about a second ends in a
+ * conflict, so that its slot goes to other keys before it tries again.
  */
 export async function exclusively(ctx: Context, key: Key, change: () => Promise<void>): Promise<void> {
   let lease: KubeObject | undefined;
-  while (!(lease = await acquire(ctx, key))) await sleep(50 + Math.random() * 200, undefined, { signal: ctx.signal });
+  for (let attempt = 1; !(lease = await acquire(ctx, key)); attempt++) {
+    if (attempt === ATTEMPTS) throw new ApiError(409, "Conflict", `another run holds the Lease ${key.name}`);
+    await sleep(50 + Math.random() * 200, undefined, { signal: ctx.signal });
+  }
   try {
     await change();
   } finally {
@@ -29,7 +34,8 @@ export async function exclusively(ctx: Context, key: Key, change: () => Promise<
 async function acquire(ctx: Context, key: Key): Promise<KubeObject | undefined> {
   try {
     const held = await ctx.get(Lease, key, { live: true });
-    if (held && Date.now() - Date.parse(held.metadata.creationTimestamp ?? "") < LEASE_SECONDS * 1000) return undefined;
+    const age = Date.now() - Date.parse(held?.metadata.creationTimestamp ?? "");
+    if (held && age < held.spec.leaseDurationSeconds * 1000) return undefined;
     if (held) await ctx.delete(Lease, held);
     return await ctx.apply(Lease, { metadata: key, spec: { leaseDurationSeconds: LEASE_SECONDS } }, { over: null });
   } catch (error) {

@@ -1,5 +1,7 @@
 import { HttpError, type JsonApi } from "watchbill";
 
+const ATTEMPTS = 3;
+
 /** Whether the server's answer has all that we send. It adds defaults, ids and times of its own. */
 export function covers(actual: unknown, wanted: unknown): boolean {
   if (typeof wanted !== "object" || wanted === null) return wanted === undefined || actual === wanted;
@@ -15,6 +17,17 @@ export async function write<Reply>(api: JsonApi, method: string, path: string, j
   } catch (error) {
     const reason = error instanceof HttpError && reasonIn(error.body);
     throw reason ? new Error(`${error.message}: ${reason}`, { cause: error }) : error;
+  }
+}
+
+/** Starts a change over if the server answers that another one came between. */
+export async function retryingConflicts(change: () => Promise<void>): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await change();
+    } catch (error) {
+      if (refusalOf(error)?.status !== 409 || attempt === ATTEMPTS) throw error;
+    }
   }
 }
 

@@ -2,7 +2,7 @@ import { hashOf, type Context } from "watchbill";
 import { namespaceOf } from "../../children.ts";
 import type { OpenSearch } from "./cluster.ts";
 import { exclusively } from "./lock.ts";
-import { covers, write } from "./requests.ts";
+import { covers, retryingConflicts, write } from "./requests.ts";
 
 /** The role of every user that ships logs. */
 export const INDEX_ROLE = "cluster_index";
@@ -30,12 +30,13 @@ export async function readEntry(server: OpenSearch, collection: Collection, name
   return reply?.[name];
 }
 
+/** The server keeps a whole collection in one document, so writes to different entries can conflict. */
 export function putEntry(server: OpenSearch, collection: Collection, name: string, entry: Entry): Promise<void> {
-  return write(server.api, "PUT", pathOf(collection, name), entry);
+  return retryingConflicts(() => write(server.api, "PUT", pathOf(collection, name), entry));
 }
 
 export function deleteEntry(server: OpenSearch, collection: Collection, name: string): Promise<void> {
-  return server.api.delete(pathOf(collection, name));
+  return retryingConflicts(() => server.api.delete(pathOf(collection, name)));
 }
 
 export async function ensureRole(server: OpenSearch, name: string, role: Entry): Promise<void> {

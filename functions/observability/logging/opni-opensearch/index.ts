@@ -49,6 +49,7 @@ export default reconciler({
     const owner = await unredacted(ctx, OpniOpensearch, redacted);
     const { spec, metadata } = owner;
     const { name } = metadata;
+    if (spec.externalURL) report.unsupported("spec.externalURL");
     const { imageOverride, ...blocks } = spec.opensearch ?? {};
     const version = !spec.version || spec.version === "unversioned" ? "0.8.0-rc1" : spec.version;
     const { opensearchVersion } = spec;
@@ -120,8 +121,9 @@ async function applyCertificates(ctx: Context, owner: OpniOpensearch): Promise<v
 
 /** What Opni's ingest plugin needs in order to publish to NATS. */
 async function natsVolumes(ctx: Context, { metadata, spec }: OpniOpensearch): Promise<object[] | undefined> {
-  const { url, secret } = await natsWiring(ctx, spec.natsCluster?.name);
+  const { url, secret, mounts } = await natsWiring(ctx, spec.natsCluster?.name);
   if (!secret) return undefined;
+  if (mounts.length === 0) throw new TerminalError("the ingest plugin needs a NatsCluster with authMethod nkey");
   const name = `${metadata.name}-nats-connection`;
   const data = { "settings.yml": toYaml({ nats: { endpoint: url, seed_file: "/etc/nkey/seed" } }) };
   await ctx.apply(ConfigMap, { metadata: { name }, data });
