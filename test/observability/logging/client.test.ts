@@ -12,7 +12,7 @@ import { fakeCluster } from "./fake-plugins.ts";
 const LOGS = { prefix: "logs-v2", alias: "logs", older: ["logs-v1*"] };
 
 /** The calls to OpenSearch need no Kubernetes. */
-const it = test.extend("opensearch", async ({ task: _ }, { onCleanup }) => {
+const it = test.extend("opensearch", async ({ signal }, { onCleanup }) => {
   const cluster = fakeCluster();
   const server = await listen((request, response) => {
     void json(request)
@@ -24,7 +24,7 @@ const it = test.extend("opensearch", async ({ task: _ }, { onCleanup }) => {
   onCleanup(server.close);
   return {
     cluster,
-    api: jsonApi(`http://${server.address}`, { allow: "unchecked" }),
+    api: jsonApi(`http://${server.address}`, { allow: "unchecked", signal }),
     put: async (index: string, document = {}) => (await cluster.engine("PUT", `/${index}/_doc/1`, document))[0],
     count: async (index: string) => (await cluster.engine("GET", `/${index}/_count`))[1].count,
   };
@@ -81,6 +81,7 @@ it("a policy that changes between the read and the write is read again", async (
 it("Dashboards with a stranger's certificate gets the password only without verifyDashboards", async ({
   opensearch: { api },
   onTestFinished,
+  signal,
 }) => {
   const { add, serviceAddresses, close } = await startFakeOpenSearch();
   onTestFinished(close);
@@ -88,7 +89,7 @@ it("Dashboards with a stranger's certificate gets the password only without veri
   const cluster: any = { metadata: { name: "opni", namespace: "opni" } };
   const server = { api, cluster, serviceName: "opni", authorities: [] };
   const attempt = (verifyDashboards: boolean) =>
-    importDashboards({ settings: { serviceAddresses, verifyDashboards } } as any, server, {
+    importDashboards({ settings: { serviceAddresses, verifyDashboards }, signal } as any, server, {
       username: "u",
       password: "p",
     });

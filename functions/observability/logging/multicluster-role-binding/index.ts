@@ -23,7 +23,7 @@ import {
   ensurePolicy,
   ensureTemplate,
 } from "../opensearch/indices.ts";
-import { locks } from "../opensearch/lock.ts";
+import { locks, takingTurns } from "../opensearch/lock.ts";
 import { ensureRole, INDEX_ROLE, setMapped } from "../opensearch/security.ts";
 import { settings } from "../settings.ts";
 import { importDashboards } from "./dashboards.ts";
@@ -45,56 +45,58 @@ export default reconciler({
   writes: [{ kind: Certificate, optional: true }, locks],
   indexes: [bindingsByCluster],
 
-  reconcile: withReport(stateAndConditions, async (binding, ctx, report) => {
-    const { spec, status } = binding;
-    if (spec.opensearchExternalURL) report.unsupported("spec.opensearchExternalURL");
-    const address = resolved(spec.opensearch, binding);
-    // Two would undo each other's retention.
-    const [oldest = binding] = (await ctx.lookup(bindingsByCluster, formatKey(address))).sort(byAge);
-    if (byAge(oldest, binding) < 0) {
-      throw new NameTakenError(`the older MulticlusterRoleBinding ${formatKey(oldest.metadata)} has this cluster`);
-    }
-    const server = await connect(ctx, address);
-    const { api, cluster } = server;
+  reconcile: takingTurns(
+    withReport(stateAndConditions, async (binding, ctx, report) => {
+      const { spec, status } = binding;
+      if (spec.opensearchExternalURL) report.unsupported("spec.opensearchExternalURL");
+      const address = resolved(spec.opensearch, binding);
+      // Two would undo each other's retention.
+      const [oldest = binding] = (await ctx.lookup(bindingsByCluster, formatKey(address))).sort(byAge);
+      if (byAge(oldest, binding) < 0) {
+        throw new NameTakenError(`the older MulticlusterRoleBinding ${formatKey(oldest.metadata)} has this cluster`);
+      }
+      const server = await connect(ctx, address);
+      const { api, cluster } = server;
 
-    const login = await adminLogin(ctx, cluster);
-    report.conceal(login.password);
-    await applyCertificate(ctx, cluster, login.username);
-    await setMapped(ctx, server, { role: "all_access", user: login.username }, true);
-    await ensureRole(server, INDEX_ROLE, SHIPPING_RIGHTS);
+      const login = await adminLogin(ctx, cluster);
+      report.conceal(login.password);
+      await applyCertificate(ctx, cluster, login.username);
+      await setMapped(ctx, server, { role: "all_access", user: login.username }, true);
+      await ensureRole(server, INDEX_ROLE, SHIPPING_RIGHTS);
 
-    const ages = { rolloverSize: "20gb", deleteAge: spec.opensearchConfig?.indexRetention || "7d" };
-    await ensurePolicy(api, SPANS.policy, { ...ages, pattern: SPANS.pattern, coldAge: "2d" });
-    await ensurePolicy(api, LOGS.policy, { ...ages, pattern: LOGS.pattern });
-    await ensurePipeline(api, PIPELINE, PROCESSORS);
-    await ensureTemplate(api, "logs_rollover_mapping", LOGS);
-    await ensureTemplate(api, "span-mapping", SPANS);
-    await ensureDefaultPipeline(api, LOGS.pattern, PIPELINE);
+      const ages = { rolloverSize: "20gb", deleteAge: spec.opensearchConfig?.indexRetention || "7d" };
+      await ensurePolicy(api, SPANS.policy, { ...ages, pattern: SPANS.pattern, coldAge: "2d" });
+      await ensurePolicy(api, LOGS.policy, { ...ages, pattern: LOGS.pattern });
+      await ensurePipeline(api, PIPELINE, PROCESSORS);
+      await ensureTemplate(api, "logs_rollover_mapping", LOGS);
+      await ensureTemplate(api, "span-mapping", SPANS);
+      await ensureDefaultPipeline(api, LOGS.pattern, PIPELINE);
 
-    // A change to the spec ends the pause after a failed copy.
-    const isChanged = status?.observedGeneration !== binding.metadata.generation;
-    const migrations = new Map(
-      Object.entries(status?.migrations ?? {}).filter(([, { failedAt }]) => !(failedAt && isChanged)),
-    );
-    for (const series of [LOGS, SPANS]) {
-      await report.attempt(async () => {
-        const migration = await bootstrap(api, series, migrations.get(series.alias)).catch((error: unknown) => {
-          if (!(error instanceof MigrationError)) throw error;
-          report.failed(error.message);
-          return error.migration;
+      // A change to the spec ends the pause after a failed copy.
+      const isChanged = status?.observedGeneration !== binding.metadata.generation;
+      const migrations = new Map(
+        Object.entries(status?.migrations ?? {}).filter(([, { failedAt }]) => !(failedAt && isChanged)),
+      );
+      for (const series of [LOGS, SPANS]) {
+        await report.attempt(async () => {
+          const migration = await bootstrap(api, series, migrations.get(series.alias)).catch((error: unknown) => {
+            if (!(error instanceof MigrationError)) throw error;
+            report.failed(error.message);
+            return error.migration;
+          });
+          if (!migration) return void migrations.delete(series.alias);
+          migrations.set(series.alias, migration);
+          if (!migration.failedAt) report.waiting(`copying ${migration.sources.join(", ")} into ${series.pattern}`);
         });
-        if (!migration) return void migrations.delete(series.alias);
-        migrations.set(series.alias, migration);
-        if (!migration.failedAt) report.waiting(`copying ${migration.sources.join(", ")} into ${series.pattern}`);
-      });
-    }
-    report.set({ migrations: migrations.size > 0 ? Object.fromEntries(migrations) : undefined });
+      }
+      report.set({ migrations: migrations.size > 0 ? Object.fromEntries(migrations) : undefined });
 
-    await ensureIndex(api, SERVICE_MAP, SERVICE_MAP_MAPPINGS);
-    if (cluster.spec.dashboards?.enable) await importDashboards(ctx, server, login);
-    const isCopying = [...migrations.values()].some(({ failedAt }) => !failedAt);
-    return isCopying ? { requeueAfter: MIGRATION_POLL_MS } : recheck(ctx);
-  }),
+      await ensureIndex(api, SERVICE_MAP, SERVICE_MAP_MAPPINGS);
+      if (cluster.spec.dashboards?.enable) await importDashboards(ctx, server, login);
+      const isCopying = [...migrations.values()].some(({ failedAt }) => !failedAt);
+      return isCopying ? { requeueAfter: MIGRATION_POLL_MS } : recheck(ctx);
+    }),
+  ),
 });
 
 async function adminLogin(ctx: Context, cluster: OpenSearchCluster): Promise<{ username: string; password: string }> {

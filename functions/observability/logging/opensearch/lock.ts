@@ -1,5 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError, defineKind, isApiError, type Access, type Context, type Key, type KubeObject } from "watchbill";
+import {
+  ApiError,
+  defineKind,
+  isApiError,
+  type Access,
+  type Context,
+  type Key,
+  type KubeObject,
+  type Result,
+} from "watchbill";
 
 const Lease = defineKind<{ spec: { leaseDurationSeconds: number } }>({
   apiVersion: "coordination.k8s.io/v1",
@@ -12,16 +21,37 @@ export const locks: Access = { kind: Lease, live: true };
 /** Far longer than the few calls, of at most 5 s each, that are made under a lock. */
 const LEASE_SECONDS = 45;
 const ATTEMPTS = 8;
+const NEXT_TURN_MS = 500;
+
+/** It is a conflict, so that `withReport` leaves the status alone. */
+class LockHeldError extends ApiError {
+  constructor({ name }: Key) {
+    super(409, "Conflict", `another run holds the Lease ${name}`);
+  }
+}
+
+/** Wraps a `reconcile` or a `finalize` that takes locks. If one stays held, the run gives up its slot and comes back. */
+export function takingTurns<Arguments extends unknown[]>(
+  run: (...given: Arguments) => Result | Promise<Result>,
+): (...given: Arguments) => Promise<Result> {
+  return async (...given) => {
+    try {
+      return await run(...given);
+    } catch (error) {
+      if (!(error instanceof LockHeldError)) throw error;
+      return { requeueAfter: NEXT_TURN_MS };
+    }
+  };
+}
 
 /**
  * Runs `change` while no other run, in any process, holds this lock. The lock is a Lease that exists only meanwhile.
- * One that a crash has left behind is broken once it has expired. A run that has waited for about a second ends in a
- * conflict, so that its slot goes to other keys before it tries again.
+ * One that a crash has left behind is broken once it has expired. It waits for about a second; see `takingTurns`.
  */
 export async function exclusively(ctx: Context, key: Key, change: () => Promise<void>): Promise<void> {
   let lease: KubeObject | undefined;
   for (let attempt = 1; !(lease = await acquire(ctx, key)); attempt++) {
-    if (attempt === ATTEMPTS) throw new ApiError(409, "Conflict", `another run holds the Lease ${key.name}`);
+    if (attempt === ATTEMPTS) throw new LockHeldError(key);
     await sleep(50 + Math.random() * 200, undefined, { signal: ctx.signal });
   }
   try {
