@@ -1,17 +1,23 @@
-import { generationChanged, labelsChanged, or, reconciler, watch } from "watchbill";
+import { generationChanged, labelsChanged, or, reconciler, watch, type Key, type KubeObject } from "watchbill";
 import { CLUSTER_ID } from "../group.ts";
 import { bindingsById, clustersById } from "./cluster-ids.ts";
 import { LoggingCluster, LoggingClusterBinding } from "./kinds.ts";
 
-const keysFor = (id: string | undefined): { name: string }[] => (id ? [{ name: id }] : []);
+/** Without `for`, a key has a namespace only if it names one. */
+function keysFor({ metadata: { namespace } }: KubeObject, id: string | undefined): Key[] {
+  return id ? [{ namespace, name: id }] : [];
+}
 
 /** A binding cannot watch a label, so this tells it which LoggingClusters carry its id. The key is that id. */
 export default reconciler({
   watches: [
-    watch(LoggingCluster, { when: labelsChanged, map: ({ metadata }) => keysFor(metadata.labels?.[CLUSTER_ID]) }),
+    watch(LoggingCluster, {
+      when: labelsChanged,
+      map: (cluster) => keysFor(cluster, cluster.metadata.labels?.[CLUSTER_ID]),
+    }),
     watch(LoggingClusterBinding, {
       when: or<LoggingClusterBinding>(generationChanged, ({ object }) => !object.status?.candidates),
-      map: ({ spec }) => keysFor(spec.loggingCluster.id),
+      map: (binding) => keysFor(binding, binding.spec.loggingCluster.id),
     }),
   ],
   writes: [LoggingClusterBinding],
