@@ -32,7 +32,7 @@ import { keepSecurityConfig } from "./security-config.ts";
 export default reconciler({
   for: OpniOpensearch,
   settings,
-  // Each run verifies two bcrypt hashes, so children's statuses do not wake it.
+  // It reads no child's status.
   owns: [
     ...pruned(Secret, ConfigMap),
     ...[

@@ -1,10 +1,13 @@
 import { compare, hash } from "bcryptjs";
-import { generateOnce, randomPassword, type Context } from "watchbill";
+import { generateOnce, hashOf, randomPassword, type Context } from "watchbill";
 import { parseDocument } from "yaml";
 import { toYaml } from "../../yaml.ts";
 
 const USERS_FILE = "internal_users.yml";
 const COST = 12;
+
+/** Digests of the pairs of password and hash that are known to match. bcrypt holds up all else in the process. */
+const verified = new Set<string>();
 
 const AUTHENTICATION = {
   _meta: { type: "config", config_version: 2 },
@@ -68,5 +71,8 @@ export async function keepSecurityConfig(ctx: Context, name: string): Promise<Se
 async function keptHash(stored: unknown, password: string): Promise<string> {
   // A stored hash states its own cost, and a high one would take days to verify.
   const isUsable = typeof stored === "string" && new RegExp(`^\\$2[aby]\\$${COST}\\$[./A-Za-z0-9]{53}$`).test(stored);
-  return isUsable && (await compare(password, stored)) ? stored : hash(password, COST);
+  const isKept = isUsable && (verified.has(hashOf([password, stored])) || (await compare(password, stored)));
+  const kept = isKept ? stored : await hash(password, COST);
+  verified.add(hashOf([password, kept]));
+  return kept;
 }
