@@ -60,9 +60,10 @@ export function fluentdScenarios({ pack }: World) {
     await space.patch(Flow, "new", { spec: { filters: [{ dedot: {} }] } });
     await space.patch(Logging, "checked", { spec: { fluentd: { image: null, logLevel: null, envVars: null } } });
     await space.reaches(Logging, "checked", { state: "Working" });
-    await endChecks(pack.kube, "checked");
+    // The new Pod comes only once the one before it has gone.
+    await poll(async () => (await endChecks(pack.kube, "checked"), config())).toContain("@type dedot");
     await space.reaches(Logging, "checked", { state: "Ready" });
-    expect([await config(), await results()]).toEqual([expect.stringContaining("@type dedot"), [true]]);
+    expect(await results()).toEqual([true]);
     await poll(checkSecrets).toHaveLength(2);
     await poll(() => space.names(Pod)).toHaveLength(1);
     expect(await space.versions(StatefulSet, DaemonSet, Service)).toEqual(workloads);
