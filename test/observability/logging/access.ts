@@ -24,15 +24,36 @@ async function addCluster(space: Space, name: string, id?: string, opensearchClu
 const addUser = (space: Space, name: string, password = "hush-reader") =>
   space.create(MulticlusterUser, name, { spec: { password, opensearchClusterRef: opni } });
 
-export function accessScenarios({ pack, withCluster }: World) {
-  async function withIndexRole(namespace: string) {
-    const made = await withCluster(namespace);
-    made.cluster.roles.set("cluster_index", {});
-    return made;
-  }
+async function withIndexRole({ withCluster }: World, namespace: string) {
+  const made = await withCluster(namespace);
+  made.cluster.roles.set("cluster_index", {});
+  return made;
+}
+
+/** It fills all the function's slots, so other scenarios would only queue behind it. */
+export function fleetScenario(world: World) {
+  test("twenty LoggingClusters at once lose no entry of the mapping that they share", async () => {
+    const { space, cluster } = await withIndexRole(world, "fleet");
+    const names = Array.from({ length: 20 }, (_, at) => `edge-${at + 10}`);
+    await Promise.all(names.map((name) => addCluster(space, name, name)));
+    // They finish in any order, so each wait is for one more.
+    for (const done of names.keys())
+      await poll(() => cluster.usersOf("cluster_index")?.length ?? 0).toBeGreaterThan(done);
+    for (const name of names) await space.reaches(LoggingCluster, name, { state: "registered" });
+    const users = names.map((name) => `${name}-idx`);
+    expect(cluster.usersOf("cluster_index")).toEqual(users);
+    await space.delete(LoggingCluster, "edge-10");
+    await space.gone(LoggingCluster, "edge-10");
+    expect(cluster.usersOf("cluster_index")).toEqual(users.slice(1));
+    expect([cluster.roles.has("edge-10"), cluster.internalusers.has("edge-10-idx")]).toEqual([false, false]);
+  });
+}
+
+export function accessScenarios(world: World) {
+  const { pack, withCluster } = world;
 
   test("a LoggingCluster gets a role for its own logs, and a user whose password follows the Secret", async () => {
-    const { space, cluster } = await withIndexRole("edge");
+    const { space, cluster } = await withIndexRole(world, "edge");
     await addCluster(space, "edge-1");
     await space.reaches(LoggingCluster, "edge-1", { state: "created", indexUserState: "pending" });
     expect(cluster.requests).toEqual([]);
@@ -78,19 +99,6 @@ export function accessScenarios({ pack, withCluster }: World) {
     await space.patch(LoggingCluster, "edge-1", { spec: { indexUser: { name: "renamed" } } });
     await space.reaches(LoggingCluster, "edge-1", { state: "registered" });
     expect([cluster.usersOf("cluster_index"), cluster.internalusers.has("edge-1-idx")]).toEqual([["renamed"], false]);
-  });
-
-  test("twenty LoggingClusters at once lose no entry of the mapping that they share", async () => {
-    const { space, cluster } = await withIndexRole("fleet");
-    const names = Array.from({ length: 20 }, (_, at) => `edge-${at + 10}`);
-    await Promise.all(names.map((name) => addCluster(space, name, name)));
-    for (const name of names) await space.reaches(LoggingCluster, name, { state: "registered" });
-    const users = names.map((name) => `${name}-idx`);
-    expect(cluster.usersOf("cluster_index")).toEqual(users);
-    await space.delete(LoggingCluster, "edge-10");
-    await space.gone(LoggingCluster, "edge-10");
-    expect(cluster.usersOf("cluster_index")).toEqual(users.slice(1));
-    expect([cluster.roles.has("edge-10"), cluster.internalusers.has("edge-10-idx")]).toEqual([false, false]);
   });
 
   test("a MulticlusterUser is sent when it changes or goes missing, and a refusal says why", async () => {
@@ -150,7 +158,7 @@ export function accessScenarios({ pack, withCluster }: World) {
   });
 
   test("bindings grant and revoke one user each, and follow their targets", async () => {
-    const { space, cluster } = await withIndexRole("bound");
+    const { space, cluster } = await withIndexRole(world, "bound");
     const bind = (name: string, user = name, more = {}) =>
       space.create(LoggingClusterBinding, name, {
         spec: { opensearchClusterRef: opni, user: { name: user }, loggingCluster: { id: "c-123" }, ...more },
@@ -198,7 +206,7 @@ export function accessScenarios({ pack, withCluster }: World) {
   });
 
   test("a cluster's new id gives nobody the logs of the old one, nor the reverse", async () => {
-    const { space, cluster } = await withIndexRole("relabelled");
+    const { space, cluster } = await withIndexRole(world, "relabelled");
     await addCluster(space, "edge", "c-old");
     for (const name of ["old", "new"]) {
       await addUser(space, name);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Flow, Output } from "../../../functions/observability/logging/fluentd/kinds.ts";
 import { Logging } from "../../../functions/observability/logging/logging/kind.ts";
-import { accessScenarios } from "./access.ts";
+import { accessScenarios, fleetScenario } from "./access.ts";
 import { fluentdScenarios } from "./fluentd.ts";
 import { migrationScenario, opensearchScenarios } from "./opensearch.ts";
 import { sampleScenarios } from "./samples.ts";
@@ -23,6 +23,7 @@ describe("alone", () => {
     // Every Logging without a loggingRef would take these.
     for (const kind of [Flow, Output]) await pack.kube.delete(kind, { namespace: "each", name: "opni" });
   });
+  fleetScenario(world);
 });
 
 describe.concurrent("the logging part", () => {

@@ -20,7 +20,7 @@ export const locks: Access = { kind: Lease, live: true };
 
 /** Far longer than the few calls, of at most 5 s each, that are made under a lock. */
 const LEASE_SECONDS = 45;
-const ATTEMPTS = 8;
+const ATTEMPTS = 5;
 const NEXT_TURN_MS = 500;
 
 /** It is a conflict, so that `withReport` leaves the status alone. */
@@ -52,7 +52,7 @@ export async function exclusively(ctx: Context, key: Key, change: () => Promise<
   let lease: KubeObject | undefined;
   for (let attempt = 1; !(lease = await acquire(ctx, key)); attempt++) {
     if (attempt === ATTEMPTS) throw new LockHeldError(key);
-    await sleep(50 + Math.random() * 200, undefined, { signal: ctx.signal });
+    await sleep(25 * 2 ** attempt * (1 + Math.random()), undefined, { signal: ctx.signal });
   }
   try {
     await change();
