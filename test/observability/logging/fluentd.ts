@@ -47,7 +47,7 @@ export function fluentdScenarios({ pack }: World) {
     await space.reaches(Logging, "checked", { state: "Working" });
     await add(Output, "void", { nullout: {} });
     await add(Flow, "new", { filters: [{ stdout: {} }], localOutputRefs: ["void"] });
-    await space.reaches(Flow, "new", { active: false });
+    await space.reaches(Flow, "new", { active: false, problemsCount: 0 });
     await poll(async () => (await endChecks(pack.kube, "checked", "Failed"), (await results()).sort())).toEqual([
       false,
       true,
