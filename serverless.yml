@@ -28,6 +28,11 @@ provider:
     - { apiVersion: cert-manager.io/v1, kind: ClusterIssuer, plural: clusterissuers, scope: Cluster }
     - { apiVersion: cert-manager.io/v1, kind: Issuer, plural: issuers, scope: Namespaced }
     - { apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, plural: servicemonitors, scope: Namespaced }
+    - { apiVersion: monitoring.coreos.com/v1, kind: Prometheus, plural: prometheuses, scope: Namespaced }
+    - { apiVersion: monitoring.coreos.com/v1, kind: PrometheusRule, plural: prometheusrules, scope: Namespaced }
+    - { apiVersion: opensearch.opster.io/v1, kind: OpenSearchCluster, plural: opensearchclusters, scope: Namespaced }
+    # Its CRD comes with observability's core part, and the other parts read it.
+    - { apiVersion: core.opni.io/v1beta1, kind: NatsCluster, plural: natsclusters, scope: Namespaced }
     - { apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, plural: jobsets, scope: Namespaced }
     - { apiVersion: kubeflow.org/v1, kind: PyTorchJob, plural: pytorchjobs, scope: Namespaced }
     - { apiVersion: ray.io/v1, kind: RayCluster, plural: rayclusters, scope: Namespaced }

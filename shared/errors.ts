@@ -1,6 +1,8 @@
 /** A failure that retrying cannot cure. It is reported, and the key waits for its next event. */
 export class TerminalError extends Error {
   override name = "TerminalError";
+  /** Milliseconds after which the key runs again all the same, for the part of its work that is on a timer. */
+  declare requeueAfter?: number;
 }
 
 /** A kind or function is declared wrongly, or a function used something that it did not declare. */

@@ -29,7 +29,7 @@ export const NatsCluster = defineKind<{
   spec?: Pick<PodSpec, "nodeSelector" | "tolerations"> & {
     authMethod?: "password" | "nkey";
     username?: string;
-    passwordFrom?: SecretKeyRef;
+    passwordFrom?: SecretKeyRef & { optional?: boolean };
     replicas?: number;
     jetStream?: {
       enabled?: boolean;
@@ -42,7 +42,7 @@ export const NatsCluster = defineKind<{
       };
     };
   };
-  status?: StateStatus & { authSecretKeyRef?: SecretKeyRef; nkeyUser?: string; replicas?: number };
+  status?: StateStatus & { authSecretKeyRef?: SecretKeyRef; authHash?: string; nkeyUser?: string; replicas?: number };
 }>({ apiVersion: "core.opni.io/v1beta1", kind: "NatsCluster" });
 
 /** What a container needs in order to reach a NatsCluster. All is empty if none is named. */
@@ -68,12 +68,14 @@ export async function natsWiring(ctx: Context, name: string | undefined): Promis
     throw new WaitingError(`waiting for NatsCluster ${name}`);
   }
   const url = `nats://${name}-nats-client.${namespaceOf(cluster)}.svc:4222`;
+  // A client reads its credential only at start, so the hash is there to replace its pods.
+  const common = { NATS_SERVER_URL: url, NATS_AUTH_HASH: cluster.status?.authHash };
   if (cluster.spec?.authMethod === "nkey") {
     const mounts = [{ name: "nkey", mountPath: "/etc/nkey", readOnly: true, secret: { secretName: secret.name } }];
-    return { url, secret, mounts, env: envVars({ NATS_SERVER_URL: url, NKEY_SEED_FILENAME: "/etc/nkey/seed" }) };
+    return { url, secret, mounts, env: envVars({ ...common, NKEY_SEED_FILENAME: "/etc/nkey/seed" }) };
   }
   const env = envVars({
-    NATS_SERVER_URL: url,
+    ...common,
     NATS_USERNAME: unexpanded(cluster.spec?.username || DEFAULT_NATS_USER),
     NATS_PASSWORD: fromSecret(secret.name, secret.key),
   });

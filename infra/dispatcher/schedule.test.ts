@@ -39,6 +39,11 @@ test.each(["error", "conflict", "timeout"] as const)("Q5: requeueAfter is ignore
   expect(afterRun({}, { outcome, requeueAfter: MINUTE, error: "no" }, 0)).toEqual({ failures: 1, error: "no", due: 5 });
 });
 
+test("a terminal error keeps the timer that its own run asked for", () => {
+  const ending = { outcome: "terminal", requeueAfter: MINUTE, error: "no" } as const;
+  expect(afterRun({ due: 9, failures: 2 }, ending, 0)).toEqual({ failures: 3, error: "no", due: MINUTE });
+});
+
 test("Q6: a terminal error is counted, and ends any timer", () => {
   expect(afterRun({ due: 9, failures: 2 }, { outcome: "terminal", error: "no" }, 0)).toEqual({
     failures: 3,

@@ -26,13 +26,11 @@ export function afterRun(
   now: number,
 ): Schedule {
   if (outcome === "gone") return {};
-  if (outcome === "done") {
-    if (requeueAfter === undefined) return {};
-    const pending = !before.failures && before.due !== undefined && before.due > now ? before.due : Infinity;
-    return { due: Math.min(pending, now + requeueAfter) };
-  }
+  const pending = !before.failures && before.due !== undefined && before.due > now ? before.due : Infinity;
+  const timer = requeueAfter === undefined ? {} : { due: Math.min(pending, now + requeueAfter) };
+  if (outcome === "done") return timer;
   const failures = (before.failures ?? 0) + 1;
-  if (outcome === "terminal") return { failures, error };
+  if (outcome === "terminal") return { failures, error, ...timer };
   return { failures, error, due: now + Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LAST_RETRY_MS) };
 }
 

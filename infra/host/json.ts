@@ -1,8 +1,7 @@
-export type JsonObject = Record<string, unknown>;
+import { isMapping as isObject } from "../../shared/index.ts";
 
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+export { isObject };
+export type JsonObject = Record<string, unknown>;
 
 /** A deep copy of parsed JSON, several times faster than structuredClone. */
 export function copy<T>(value: T): T {

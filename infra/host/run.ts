@@ -41,6 +41,8 @@ export async function run(fn: Declared, request: RunRequest, host: Host, supervi
   } catch (error) {
     const text = error instanceof Error ? String(error.message) : `threw ${inspect(error, { breakLength: Infinity })}`;
     ending = { outcome: classify(error), error: scope.mask.text(text).slice(0, LONGEST_ERROR) };
+    const delay = error instanceof TerminalError ? error.requeueAfter : undefined;
+    if (delay !== undefined && Number.isFinite(delay)) ending.requeueAfter = Math.max(0, delay);
     stack = error instanceof Error && !(error instanceof DeadlineError) ? error.stack : undefined;
   }
   clearTimeout(timer);

@@ -17,6 +17,12 @@ const COPYING_ANNOTATIONS = [
 /** Paths are few, and are walked for every version of every object of their kind. */
 const stepsOf = new LRUCache<string, string[]>({ max: 1000, memoMethod: (path) => path.split(".") });
 
+/** A step such as `*_token` takes the names that fit it. */
+const patternOf = new LRUCache<string, RegExp>({
+  max: 1000,
+  memoMethod: (step) => new RegExp(`^${step.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "s"),
+});
+
 /** Replaces each value that one of the dotted paths reaches. */
 export function mapSecrets(
   root: object,
@@ -31,6 +37,9 @@ export function mapSecrets(
     // Forgetting the `*` for a list must not leak its items.
     if (step === "*" || Array.isArray(node)) {
       for (const name of Object.keys(fields)) enter(fields, name, steps, step === "*" ? at + 1 : at);
+    } else if (step.includes("*")) {
+      const pattern = patternOf.memo(step);
+      for (const name of Object.keys(fields)) if (pattern.test(name)) enter(fields, name, steps, at + 1);
     } else if (Object.hasOwn(fields, step)) enter(fields, step, steps, at + 1);
   };
   const enter = (fields: Record<string, unknown>, name: string, steps: string[], next: number): void => {

@@ -8,7 +8,7 @@ export interface Kind<T extends KubeObject = KubeObject> {
   readonly kind: string;
   /** How much of each object is cached. Live reads always give all of it. */
   readonly projection: "whole" | "metadata";
-  /** Dotted paths that never reach NATS, a log or history. `*` stands for every key or list item. */
+  /** Dotted paths that never reach NATS, a log or history. `*` stands for every key or list item, or for part of a key. */
   readonly secret: readonly string[];
   /** Set by `inCluster`. */
   readonly cluster?: Cluster;
@@ -45,7 +45,7 @@ export function defineKind<Body extends object = object>(definition: {
     throw new DeclarationError(`kind must be a name such as "Widget", not ${JSON.stringify(kind)}`);
   }
   const unusable = secret.find(
-    (path) => !/^[^.[\]]+(\.[^.[\]]+)*$/.test(path) || /^(\*|metadata|kind|apiVersion)(\.|$)/.test(path),
+    (path) => !/^[^.[\]]+(\.[^.[\]]+)*$/.test(path) || /^([^.]*\*[^.]*|metadata|kind|apiVersion)(\.|$)/.test(path),
   );
   if (unusable !== undefined) {
     throw new DeclarationError(

@@ -73,6 +73,8 @@ export function withReport<T extends KubeObject & { status?: ReportedStatus }, S
     await ctx.setStatus(replacing(stored, status, false) as MergePatch<StatusOf<T>>).catch((refusal: unknown) => {
       throw error && !(error instanceof TerminalError) ? error : refusal;
     });
+    // One step's wait must not cost the others their timer.
+    if (error instanceof TerminalError) error.requeueAfter = result?.requeueAfter ?? error.requeueAfter;
     if (error) throw error;
     return result;
   };
@@ -139,6 +141,7 @@ function replacing(stored: unknown, wanted: unknown, whole: boolean): unknown {
   );
 }
 
+/** Whether a value is a JSON object: not null, and no list. */
 export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -72,11 +72,6 @@ export class Quantity {
     return writeAmount(this.amount);
   }
 
-  /** Whole units, such as bytes. A fraction is dropped. */
-  toBigInt(): bigint {
-    return this.amount.nanos / NANOS_IN_ONE;
-  }
-
   toJSON(): string {
     return this.toString();
   }

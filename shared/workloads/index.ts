@@ -1,4 +1,5 @@
 export * from "./builders.ts";
 export * from "./kinds.ts";
 export * from "./pods.ts";
+export * from "./private-env.ts";
 export * from "./rollout.ts";

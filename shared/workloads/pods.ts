@@ -22,7 +22,7 @@ export function podSpec(plan: PodPlan): PodSpec {
     });
     return {
       ...container,
-      env: unlessEmpty(lastOfEachName(container.env ?? [])),
+      env: unlessEmpty(lastOfEachVariable(container.env ?? [])),
       volumeMounts: unlessEmpty([...volumeMounts, ...(container.volumeMounts ?? [])]),
     };
   };
@@ -63,6 +63,16 @@ export function containerPorts(ports: Record<string, number | undefined>): Conta
 export function spreadOverNodes(matchLabels: Record<string, string>): PodSpec["affinity"] {
   const podAffinityTerm = { labelSelector: { matchLabels }, topologyKey: "kubernetes.io/hostname" };
   return { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm }] } };
+}
+
+/** `$(NAME)` sees only earlier variables. So an override takes the first's place, unless it has references of its own. */
+function lastOfEachVariable(env: readonly EnvVar[]): EnvVar[] {
+  const byName = new Map<string, EnvVar>();
+  for (const variable of env) {
+    if (variable.value?.replaceAll("$$", "").includes("$(")) byName.delete(variable.name);
+    byName.set(variable.name, variable);
+  }
+  return [...byName.values()];
 }
 
 function lastOfEachName<Item extends { name: string }>(items: readonly Item[]): Item[] {

@@ -43,6 +43,10 @@ export function awaitedRollout(workload: KubeObject & { spec?: object; status?: 
   const name = `${workload.kind} ${workload.metadata.name}`;
   if (ready < wanted) return `${name} has ${ready} of ${wanted} pods ready`;
   if (updated < wanted) return `${name} has ${updated} of ${wanted} pods updated`;
+  // An old pod that is still there counts as ready, and would hide a new one that never becomes so.
+  const old = (status.replicas ?? 0) - updated;
+  if (workload.kind === "Deployment" && old > 0) return `${name} has ${old} old pods left`;
+  if (status.numberUnavailable) return `${name} has ${status.numberUnavailable} pods unavailable`;
   const isObserved = (status.observedGeneration ?? 0) >= (workload.metadata.generation ?? 0);
   return isObserved ? undefined : `${name} has changed, and its rollout has not begun`;
 }

@@ -9,6 +9,7 @@ import { connectKube, type Kube } from "../support/kube.ts";
 import { spawnReplica, watchbill, writeProject, type Replica } from "../support/replica.ts";
 import { natsContents } from "./nats-contents.ts";
 import { markRolledOut, packProject, type Part } from "./project.ts";
+import { withDerivedRights } from "./rights.ts";
 import { listen } from "./servers.ts";
 
 const SAMPLES = "/work/shared/samples/opni";
@@ -52,13 +53,16 @@ export interface PackOptions {
   /** Called before the pack starts, so it can start fakes and name their ports. */
   settings?(): Record<string, any> | Promise<Record<string, any>>;
   cluster?: TestClusterOptions;
+  /** Runs the pack with the rights that are derived for it, in place of an admin's. */
+  derivedRights?: boolean;
 }
 
 export type Space = Awaited<ReturnType<ReturnType<typeof usePack>["space"]>>;
 
 /** A cluster for one test file, on which a user's project runs some parts of the pack. */
-export function usePack({ parts, foreign = [], settings, cluster }: PackOptions) {
+export function usePack({ parts, foreign = [], settings, cluster, derivedRights }: PackOptions) {
   let config: string;
+  let kubeconfig: string;
   let sink: Awaited<ReturnType<typeof listen>>;
 
   const pack = {
@@ -66,7 +70,7 @@ export function usePack({ parts, foreign = [], settings, cluster }: PackOptions)
     kube: undefined as unknown as Kube,
     replica: undefined as unknown as Replica,
     async start() {
-      pack.replica = spawnReplica(pack.cluster, config);
+      pack.replica = spawnReplica({ kubeconfig, natsUrl: pack.cluster.natsUrl }, config);
       await pack.replica.ready();
     },
     stop: () => pack.replica?.stop(),
@@ -88,7 +92,8 @@ export function usePack({ parts, foreign = [], settings, cluster }: PackOptions)
     const serviceAddresses = { "*": sink.address, ...own.serviceAddresses };
     const project = await packProject(parts, { ...own, serviceAddresses });
     config = await writeProject(pack.cluster.directory, project);
-    await Promise.all([
+    [kubeconfig] = await Promise.all([
+      derivedRights ? withDerivedRights(pack.cluster, pack.kube, config) : pack.cluster.kubeconfig,
       watchbill(pack.cluster, "install", "--config", config),
       ...foreign.map((entry) => (Array.isArray(entry) ? pack.kube.define(...entry) : pack.kube.define(entry))),
     ]);
@@ -153,6 +158,18 @@ function spaceIn(kube: Kube, namespace: string) {
     async versions(...kinds: Kind[]) {
       const objects = (await Promise.all(kinds.map((kind) => kube.list(kind, namespace)))).flat();
       return objects.map(({ kind, metadata }) => `${kind}/${metadata.name}@${metadata.resourceVersion}`);
+    },
+    /** Deletes an object, and plays the garbage collector for its children of these kinds. */
+    async deleteWithChildren(kind: Kind, name: string, ...kinds: Kind[]) {
+      const { uid } = (await space.until(kind, name)).metadata;
+      await space.delete(kind, name);
+      await space.gone(kind, name);
+      for (const childKind of kinds) {
+        const children = (await space.list(childKind)).filter(
+          ({ metadata }) => metadata.ownerReferences?.[0]?.uid === uid,
+        );
+        await Promise.all(children.map(({ metadata }) => space.delete(childKind, metadata.name)));
+      }
     },
     /** Plays the workload's controller and the kubelet. */
     rollOut: async (kind: Kind, name: string) => markRolledOut(kube, kind, await space.until(kind, name)),

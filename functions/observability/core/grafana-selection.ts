@@ -43,7 +43,7 @@ export default reconciler({
   writes: [Grafana, GrafanaDashboard],
 
   async reconcile(_, ctx) {
-    const grafanas = (await ctx.list(Grafana)).filter(isServing).sort(byKey);
+    const grafanas = (await ctx.list(Grafana)).filter(({ metadata }) => !metadata.deletionTimestamp).sort(byKey);
     const dashboards = (await ctx.list(GrafanaDashboard)).toSorted(byKey);
     const namespaceLabels = new Map<string, Record<string, string> | undefined>();
     if (grafanas.some(({ spec }) => spec.dashboardNamespaceSelector)) {
@@ -80,12 +80,16 @@ function filterOf(
   grafana: Grafana,
   namespaceLabels: Map<string, Record<string, string> | undefined>,
 ): (dashboard: GrafanaDashboard) => boolean {
+  const hasAlready = ({ status }: GrafanaDashboard): boolean =>
+    !!status?.grafanas?.some((key) => formatKey(key) === formatKey(grafana.metadata));
+  // It may only have lost its status, and leaving a Grafana deletes a dashboard's history.
+  if (!isServing(grafana)) return hasAlready;
   try {
     const matches = dashboardFilter(grafana.spec);
     return (dashboard) => matches(dashboard.metadata.labels, namespaceLabels.get(namespaceOf(dashboard)));
   } catch {
     // The Grafana reports its mistake. Until that is put right, it keeps the dashboards that it has.
-    return ({ status }) => !!status?.grafanas?.some((key) => formatKey(key) === formatKey(grafana.metadata));
+    return hasAlready;
   }
 }
 

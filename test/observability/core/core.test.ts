@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ClusterIssuer } from "../../../functions/observability/cert-manager.ts";
 import { Gateway } from "../../../functions/observability/core/gateway/kind.ts";
-import { keyOf } from "../../../shared/index.ts";
+import { keyOf, Secret } from "../../../shared/index.ts";
 import { poll } from "../pack.ts";
 import { dashboardLifeScenario, dashboardScenarios } from "./dashboards.ts";
 import { gatewayScenarios } from "./gateway.ts";
@@ -28,8 +28,14 @@ describe("after all that", () => {
     const { hostname } = (await pack.kube.list(Gateway)).find(({ spec }) => spec.hostname)!.spec;
     const contents = (await pack.natsContents()) + pack.replica.lines.join("\n");
     expect(contents).toContain(hostname);
-    // Every credential in the scenarios begins so.
+    // Credentials written in a spec begin so.
     expect(contents.match(/.{0,100}hush-.{0,20}/g)).toBeNull();
+    const encoded = (await pack.kube.list(Secret)).flatMap(({ data = {} }) => Object.values(data));
+    const forms = [...new Set(encoded)]
+      .filter((value) => value.length >= 12)
+      .flatMap((value) => [value, JSON.stringify(Buffer.from(value, "base64").toString()).slice(1, -1)]);
+    expect(forms.length).toBeGreaterThan(50);
+    expect(forms.filter((form) => contents.includes(form))).toEqual([]);
   });
 
   test("the root issuer goes with the last Gateway", async () => {

@@ -51,6 +51,9 @@ export function dashboardScenarios(world: World) {
 
   test("edits on either side are noticed, and a folder with a hand-made dashboard stays", async () => {
     const { space, server, titles, add } = await readyGrafana(world, "edits");
+    // A rollout that is stuck holds up no dashboard, while the old pod serves.
+    await space.patch(Deployment, "grafana-deployment", { status: { replicas: 2 } });
+    await space.reaches(Grafana, "g", { phase: "failing", message: expect.stringContaining("old pods") });
     const datasources = [{ inputName: "DS", datasourceName: 'say "$&"' }];
     await add("d", { configMapRef: { name: "source", key: "d" }, datasources });
     await space.reaches(GrafanaDashboard, "d", {
@@ -100,6 +103,20 @@ export function dashboardScenarios(world: World) {
     for (const name of Object.keys(refused)) await space.delete(GrafanaDashboard, name);
     await poll(() => space.names(GrafanaDashboard)).toEqual(["a"]);
     expect([titles(), server.writes.length]).toEqual([["First"], 2]);
+
+    const zipped = (title: string, uid: string) => gzipSync(titled(title, { uid })).toString("base64");
+    await space.create(ConfigMap, "z", { binaryData: { z: zipped("Second", "z") } });
+    await add("z", { gzipConfigMapRef: { name: "z", key: "z", optional: true } });
+    await space.reaches(GrafanaDashboard, "z", { state: "Ready", unsupported: ["spec.gzipConfigMapRef.optional"] });
+    // A clash leaves the last good version, and a swap goes through.
+    await space.patch(GrafanaDashboard, "a", { spec: { gzipJson: zipped("Second", "same") } });
+    await space.reaches(GrafanaDashboard, "a", { state: "Error" });
+    expect(titles()).toEqual(["First", "Second"]);
+    await space.patch(ConfigMap, "z", { binaryData: { z: zipped("First", "z") } });
+    await poll(() => ["same", "z"].map((uid) => server.dashboards.get(uid)?.dashboard.title)).toEqual([
+      "Second",
+      "First",
+    ]);
   });
 
   test("downloads come only from allowed hosts, and are cached", async () => {
@@ -120,6 +137,8 @@ export function dashboardScenarios(world: World) {
     });
     await space.reaches(GrafanaDashboard, "url", { state: "Error", error: { code: 404 } });
     await poll(titles).toEqual(["Fallback", "Latest"]);
+    await space.patch(GrafanaDashboard, "url", { status: { error: { retries: 99 } } });
+    await space.reaches(GrafanaDashboard, "url", { error: { retries: 5 } });
     for (const title of ["Served", "Served again"]) {
       web().pages.set("/d.json?token=hush-url", titled(title));
       await poll(titles).toEqual(["Latest", title]);
@@ -133,13 +152,15 @@ export function dashboardScenarios(world: World) {
     const deployment = {
       skipCreateAdminAccount: true,
       envFrom: [{ prefix: "GF_SECURITY_ADMIN_", secretRef: { name: "own-admin" } }],
+      env: [{ name: "GF_SECURITY_ADMIN_PASSWORD", value: "hush-own" }],
     };
+    world.logins.set("central", "root:hush-own");
     const dashboardNamespaceSelector = { matchLabels: { shown: "yes" } };
     const { space, server, titles, add } = await readyGrafana(world, "central", {
       deployment,
       dashboardNamespaceSelector,
     });
-    await space.create(Secret, "own-admin", { stringData: { USER: "root", PASSWORD: "hush-own" } });
+    await space.create(Secret, "own-admin", { stringData: { USER: "root", PASSWORD: "hush-overridden" } });
     expect(await space.get(Secret, "grafana-admin-credentials")).toBeUndefined();
     const far = await pack.space("far");
     await add("d", { json: titled("Far"), customFolderName: "Shared" }, far);

@@ -1,4 +1,5 @@
 import { createPrivateKey } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { Certificate, ClusterIssuer, Issuer } from "../../../functions/observability/cert-manager.ts";
@@ -11,8 +12,11 @@ import {
   ConfigMap,
   Deployment,
   Endpoints,
+  Role,
+  RoleBinding,
   Secret,
   Service,
+  ServiceAccount,
   StatefulSet,
 } from "../../../shared/index.ts";
 import { hasSamples, poll, sample, type Space, type usePack } from "../pack.ts";
@@ -30,7 +34,9 @@ export function gatewayScenarios(pack: ReturnType<typeof usePack>) {
   test("it gets its certificates, configuration and pod, and is ready only while it can be reached", async () => {
     const space = await pack.space("gateway");
     const extraVolumeMounts = [{ name: "extra", mountPath: "/extra", readOnly: true, emptyDir: {} }];
-    const spec = { hostname: "opni.example.com", auth: noauth, natsCluster: { name: "opni" }, extraVolumeMounts };
+    const extras = { extraVolumeMounts, extraEnvVars: [{ name: "TOKEN", value: "hush-env" }] };
+    const image = { imagePullSecrets: [{ name: "pull" }] };
+    const spec = { hostname: "opni.example.com", auth: noauth, natsCluster: { name: "opni" }, image, ...extras };
     await space.create(Gateway, "main", { spec });
     await space.reaches(Gateway, "main", { state: "Working", message: expect.stringContaining("NatsCluster opni") });
     expect(await space.names(Deployment)).toEqual([]);
@@ -57,6 +63,9 @@ export function gatewayScenarios(pack: ReturnType<typeof usePack>) {
         { name: "extra", mountPath: "/extra", readOnly: true },
       ]),
     );
+    const { name, key } = template.spec!.containers[0]!.env![0]!.valueFrom!.secretKeyRef!;
+    expect((await space.secret(name!))[key]).toBe("hush-env");
+    const etcd = await space.until(StatefulSet, "etcd", { spec: { template: { spec: image } } });
     const signingKey = createPrivateKey((await space.secret("etcd-jwt-token"))["jwt-token.pem"]!);
     expect(signingKey.asymmetricKeyDetails?.modulusLength).toBe(2048);
 
@@ -75,16 +84,31 @@ export function gatewayScenarios(pack: ReturnType<typeof usePack>) {
     await space.patch(Endpoints, "opni", { subsets: null });
     await space.reaches(Gateway, "main", { ready: false, endpoints: [] });
 
+    await space.delete(Secret, "opni-gateway-serving-cert");
+    await space.reaches(Gateway, "main", awaitingCertificates);
+
     await space.patch(Gateway, "main", { spec: { management: { webListenAddress: "0.0.0.0:13000" } } });
     await space.until(Service, "opni-admin-dashboard", { spec: { ports: [{ port: 13000 }] } });
     const hash = async () =>
       (await space.get(Deployment, "opni-gateway"))?.spec?.template.metadata?.annotations?.[CONFIG_HASH];
     await poll(async () => (await hash()) === template.metadata?.annotations?.[CONFIG_HASH]).toBe(false);
+    expect(await space.names(Secret)).toContain("gateway-ingress-cert");
+
+    // New credentials replace the pods that read them at start.
+    const variables = async () =>
+      (await space.get(Deployment, "opni-gateway"))!.spec!.template.spec!.containers[0]!.env;
+    const before = await variables();
+    await space.patch(Secret, "opni-nats-secrets", { data: { seed: null } });
+    await space.patch(Secret, "etcd", { data: { "etcd-root-password": null } });
+    await poll(async () => isDeepStrictEqual(await variables(), before)).toBe(false);
+    await space.until(StatefulSet, "etcd", { metadata: { generation: etcd.metadata.generation! + 1 } });
   });
 
   test("alerting comes and goes, and deletion removes what is cluster-scoped", async () => {
     const space = await pack.space("alerting");
     const alerting = { enabled: true, replicas: 3, cpu: "250m", configName: "routes" };
+    const clashing = { auth: noauth, alerting: { configName: "etcd" } };
+    await expect(space.create(Gateway, "alerts", { spec: clashing })).rejects.toThrow("children has this name");
     await space.create(Gateway, "alerts", { spec: { auth: noauth, alerting } });
     await space.reaches(Gateway, "alerts", awaitingCertificates);
     await space.until(StatefulSet, "opni-alerting-controller-internal", { spec: { replicas: 1 } });
@@ -110,14 +134,14 @@ export function gatewayScenarios(pack: ReturnType<typeof usePack>) {
     ]);
     await poll(() => space.names(ConfigMap)).toEqual(["opni-gateway"]);
 
-    const bindings = async () => (await space.names(ClusterRoleBinding)).filter((name) => name.endsWith("-alerts"));
-    expect(await bindings()).toEqual(["opni-node-viewer-alerts", "opni-ns-alerts"]);
+    const bindings = async () => (await space.names(ClusterRoleBinding)).filter((name) => name.endsWith(":alerts"));
+    expect(await bindings()).toEqual(["opni-node-viewer:alerting:alerts", "opni-ns:alerting:alerts"]);
     await space.delete(Gateway, "alerts");
     await space.gone(Gateway, "alerts");
     expect(await bindings()).toEqual([]);
   });
 
-  test("mistakes are named, a client secret stays out of the configuration, and a second Gateway takes nothing", async () => {
+  test("mistakes are named, a client secret stays out of the configuration, and a newer Gateway waits its turn", async () => {
     const space = await pack.space("openid");
     await space.create(Gateway, "first", { spec: { auth: { provider: "ldap" } } });
     await space.reaches(Gateway, "first", { state: "Error", message: expect.stringContaining('found "ldap"') });
@@ -139,6 +163,12 @@ export function gatewayScenarios(pack: ReturnType<typeof usePack>) {
     await space.gone(Gateway, "second");
     expect(await space.versions(ConfigMap, Deployment, Service)).toEqual(versions);
     expect(await space.names(ClusterIssuer)).toEqual(["opni-gateway-selfsigned-issuer"]);
+
+    await space.create(Gateway, "third", { spec: { auth: noauth } });
+    await space.reaches(Gateway, "third", { state: "Error" });
+    const children = [Secret, ConfigMap, Service, Deployment, StatefulSet, Role, RoleBinding, Certificate, Issuer];
+    await space.deleteWithChildren(Gateway, "first", ...children, ServiceMonitor, ServiceAccount);
+    await space.reaches(Gateway, "third", awaitingCertificates);
   });
 
   test.runIf(hasSamples)("the sample from Opni's chart reconciles", async () => {

@@ -1,8 +1,17 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { Grafana, GrafanaDashboard, GrafanaDataSource } from "../../../functions/observability/core/grafana/kinds.ts";
-import { ConfigMap, Deployment, Ingress, PersistentVolumeClaim, Secret, Service } from "../../../shared/index.ts";
+import {
+  ConfigMap,
+  Deployment,
+  Ingress,
+  PersistentVolumeClaim,
+  Secret,
+  Service,
+  ServiceAccount,
+} from "../../../shared/index.ts";
 import { hasSamples, poll, sample, type Space } from "../pack.ts";
+import { sidecar } from "./scene.ts";
 import type { World } from "./world.ts";
 
 async function variable(space: Space, name: string) {
@@ -20,11 +29,18 @@ export function grafanaScenarios({ pack }: World) {
     const config = {
       "auth.anonymous": { enabled: true },
       log: { level: "error" },
+      rendering: { renderer_token: "hush-render" },
       smtp: { password: "hush-mail", from_name: "a;b" },
     };
     const ingress = { enabled: true, termination: "edge" };
-    await space.create(Grafana, "g", { spec: { config, ingress, dataStorage: { size: "1Gi" }, jsonnet: {} } });
-    const unsupported = ["spec.ingress.termination", "spec.jsonnet"];
+    await space.create(Grafana, "g", {
+      spec: { config, ingress, dataStorage: { size: "1Gi" }, jsonnet: {}, containers: [sidecar] },
+    });
+    const unsupported = [
+      "spec.containers[0].livenessProbe.httpGet.httpHeaders",
+      "spec.ingress.termination",
+      "spec.jsonnet",
+    ];
     await space.reaches(Grafana, "g", { phase: "failing", message: expect.stringContaining("0 of 1"), unsupported });
     const ini = await iniOf(space);
     expect(ini).toContain("[auth.anonymous]\nenabled = true\n");
@@ -52,6 +68,14 @@ export function grafanaScenarios({ pack }: World) {
     expect(await space.secret("grafana-admin-credentials")).toEqual(admin);
     await poll(() => space.names(Service)).toEqual(["renamed"]);
     expect(await space.names(PersistentVolumeClaim)).toEqual(["grafana-pvc"]);
+
+    const { generation = 0 } = (await space.until(Deployment, "grafana-deployment")).metadata;
+    await space.patch(Secret, "grafana-admin-credentials", { data: { GF_SECURITY_ADMIN_PASSWORD: null } });
+    await space.until(Deployment, "grafana-deployment", { metadata: { generation: generation + 1 } });
+    await space.patch(Grafana, "g", { spec: { containers: null, deployment: { skipCreateAdminAccount: true } } });
+    await space.reaches(Grafana, "g");
+    await space.rerun(Grafana, "g");
+    expect(await space.names(Secret)).toEqual(["grafana-admin-credentials", "grafana-config", "grafana-datasources"]);
   });
 
   test("data sources become files, and a second default is left out until the first goes", async () => {
@@ -71,7 +95,7 @@ export function grafanaScenarios({ pack }: World) {
     const hash = await variable(space, "LAST_DATASOURCES");
 
     await add("b", { name: "three", type: "loki", isDefault: true });
-    await add("c", { name: "four", type: "postgres", secureJsonData: { password: "hush-db" } });
+    await add("c", { name: "four", type: "postgres", url: "u:hush-url@db", secureJsonData: { password: "hush-db" } });
     await space.reaches(GrafanaDataSource, "b", {
       phase: "failing",
       message: expect.stringContaining("default data source, in a"),
@@ -86,6 +110,12 @@ export function grafanaScenarios({ pack }: World) {
     expect(Object.keys(await filesOf(space))).toEqual(["sources_b.yaml"]);
     await space.delete(ConfigMap, "grafana-datasources");
     expect(Object.keys(await filesOf(space))).toEqual(["sources_b.yaml"]);
+
+    await space.create(Grafana, "newer");
+    expect((await space.reaches(Grafana, "newer", { phase: "failing" })).status?.previousServiceName).toBeUndefined();
+    await space.deleteWithChildren(Grafana, "g", Deployment, Service, ServiceAccount, Secret, ConfigMap);
+    await space.until(Deployment, "grafana-deployment", { metadata: { ownerReferences: [{ name: "newer" }] } });
+    expect(Object.keys(await filesOf(space))).toEqual(["sources_b.yaml"]);
   });
 
   test("the highest version of each plugin is installed, and a malformed one is reported", async () => {
@@ -98,6 +128,19 @@ export function grafanaScenarios({ pack }: World) {
     }
     await poll(() => variable(space, "GRAFANA_PLUGINS")).toBe("clock:1.1.1,pie:1.10.0");
     await space.reaches(Grafana, "g", { failedPlugins: [{ name: "bad" }] });
+
+    // A status that is lost, and cannot be made again for now, takes nothing away.
+    const untouched = await space.versions(Deployment);
+    await space.patch(Grafana, "g", { spec: { config: { log: { level: {} } } } });
+    await space.reaches(Grafana, "g", { message: expect.stringContaining("expected text") });
+    await space.patch(Grafana, "g", { status: null });
+    await space.reaches(Grafana, "g", { installedPlugins: [{ name: "clock" }, { name: "pie" }] });
+    await space.reaches(GrafanaDashboard, "a", { grafanas: [{ name: "g" }] });
+    await space.patch(Grafana, "g", { spec: { config: null } });
+    await space.reaches(Grafana, "g", { previousServiceName: "grafana-service" });
+    await space.patch(Grafana, "g", { status: null });
+    await space.reaches(Grafana, "g", { previousServiceName: "grafana-service" });
+    expect(await space.versions(Deployment)).toEqual(untouched);
   });
 
   test.runIf(hasSamples)("every sample of the Grafana operator reconciles", async () => {

@@ -5,6 +5,7 @@ import { Grafana, GrafanaDashboard, GrafanaDataSource } from "../../../functions
 import { MonitoringCluster } from "../../../functions/observability/core/monitoring-cluster/kind.ts";
 import { ServiceMonitor } from "../../../functions/observability/prometheus.ts";
 import { CONFIG_HASH, ConfigMap, Deployment, Secret, Service, StatefulSet } from "../../../shared/index.ts";
+import { sidecar } from "./scene.ts";
 import { poll, type Space } from "../pack.ts";
 import type { World } from "./world.ts";
 
@@ -19,7 +20,7 @@ export function monitoringScenarios({ pack, grafana, web }: World) {
     const workloads = async () => ofCortex([...(await space.list(Deployment)), ...(await space.list(StatefulSet))]);
     await space.create(MonitoringCluster, "m", { spec: { gateway: { name: "cortex" }, cortex: { enabled: true } } });
     await space.reaches(MonitoringCluster, "m", { state: "Working", message: "waiting for Gateway cortex" });
-    await space.create(Gateway, "cortex", { spec: { auth: { provider: "noauth" } } });
+    await space.create(Gateway, "cortex", { spec: { auth: { provider: "noauth" }, alerting: { webPort: 9000 } } });
     await space.reaches(MonitoringCluster, "m", { state: "Ready", cortex: { workloadsReady: false } });
     const claims = [{ spec: { resources: { requests: { storage: "64Gi" } } } }];
     expect(await workloads()).toMatchObject([
@@ -27,14 +28,22 @@ export function monitoringScenarios({ pack, grafana, web }: World) {
     ]);
     await space.until(Service, "cortex-distributor", { spec: { selector: { "app.kubernetes.io/component": "all" } } });
     expect((await configOf(space)).distributor.ring.kvstore.store).toBe("inmemory");
+    expect((await configOf(space)).ruler.alertmanager_url).toBe("http://opni-alerting-controller:9000");
     expect(ofCortex(await space.list(ServiceMonitor))).toHaveLength(9);
     await space.until(ConfigMap, "cortex-runtime-config", { data: { "runtime_config.yaml": "{}" } });
     await space.patch(ConfigMap, "cortex-runtime-config", { data: { "runtime_config.yaml": "overrides: {}" } });
 
-    const storeGateway = { extraArgs: ["-x"], extraEnvVars: [{ name: "A", value: "b" }], deploymentStrategy: {} };
+    const storeGateway = {
+      extraArgs: ["-x"],
+      extraEnvVars: [{ name: "A", value: "hush-cortex" }],
+      deploymentStrategy: {},
+      sidecarContainers: [sidecar],
+    };
     await change({ deploymentMode: "HighlyAvailable", workloads: { ingester: { replicas: 5 }, storeGateway } });
     await space.reaches(MonitoringCluster, "m", {
-      unsupported: ["spec.cortex.workloads.storeGateway.deploymentStrategy"],
+      unsupported: ["deploymentStrategy", "sidecarContainers[0].livenessProbe.httpGet.httpHeaders"].map(
+        (path) => `spec.cortex.workloads.storeGateway.${path}`,
+      ),
     });
     const spread = await workloads();
     expect(spread.map(({ kind, metadata, spec }) => `${kind} ${metadata.name.slice(7)} ${spec?.replicas}`)).toEqual([
@@ -45,7 +54,7 @@ export function monitoringScenarios({ pack, grafana, web }: World) {
     ]);
     expect(spread.at(-1)?.spec?.template.spec?.containers[0]).toMatchObject({
       args: expect.arrayContaining(["-x"]),
-      env: [{ name: "A" }],
+      env: [{ name: "A", valueFrom: { secretKeyRef: { name: "cortex-store-gateway-env" } } }],
     });
     expect((await configOf(space)).ingester.lifecycler.ring).toEqual({
       kvstore: { store: "memberlist" },
@@ -79,8 +88,10 @@ export function monitoringScenarios({ pack, grafana, web }: World) {
     expect(hashes(await workloads())).not.toContain(hashes(spread)[0]);
     await space.until(ConfigMap, "cortex-runtime-config", { data: { "runtime_config.yaml": "overrides: {}" } });
 
-    await change({ enabled: false, workloads: null, storage: { retentionPeriod: { seconds: 60 } } });
-    await space.reaches(MonitoringCluster, "m", { unsupported: ["spec.cortex.storage.retentionPeriod"] });
+    await change({ enabled: false, workloads: null, storage: { backend: null, retentionPeriod: { seconds: 60 } } });
+    await space.reaches(MonitoringCluster, "m", {
+      unsupported: ["spec.cortex.storage.retentionPeriod", "spec.cortex.storage.s3"],
+    });
     const left = () => space.versions(Secret, ConfigMap, Service, Deployment, StatefulSet, ServiceMonitor);
     await poll(async () => (await left()).filter((name) => name.includes("/cortex"))).toEqual([]);
   });
@@ -101,6 +112,7 @@ export function monitoringScenarios({ pack, grafana, web }: World) {
       discovery: { issuer },
       clientID: "opni",
       clientSecret: "hush-oauth",
+      tlsClientKey: "hush-tls",
       scopes: ["openid", "groups"],
     };
     await space.create(Gateway, "oidc", {

@@ -13,6 +13,7 @@ export function natsClusterScenarios(pack: ReturnType<typeof usePack>) {
     await space.create(NatsCluster, "opni", { spec: { authMethod: "nkey", passwordFrom, jetStream } });
     const { status } = await space.reaches(NatsCluster, "opni", { state: "Ready", replicas: 0 });
     expect(status?.nkeyUser).toMatch(/^U/);
+    expect(status?.unsupported).toEqual(["spec.passwordFrom"]);
     expect(status?.authSecretKeyRef).toEqual({ name: "opni-nats-client", key: "seed" });
     expect(await space.names(Secret)).toEqual(["opni-nats-client", "opni-nats-config", "opni-nats-secrets"]);
     expect(await space.names(Service)).toEqual(["opni-nats-client", "opni-nats-cluster", "opni-nats-headless"]);
@@ -111,6 +112,8 @@ export function natsClusterScenarios(pack: ReturnType<typeof usePack>) {
     expect(spec?.volumeClaimTemplates?.[0]?.spec).toEqual({ ...claim, volumeMode: "Filesystem" });
     const hashes = [spec, before.spec].map((version) => version?.template.metadata?.annotations?.[CONFIG_HASH]);
     expect(hashes[0]).not.toBe(hashes[1]);
+    await space.patch(NatsCluster, "c", { spec: { jetStream: { fileStorage: { emptyDir: {} } } } });
+    await space.reaches(NatsCluster, "c", { unsupported: ["spec.jetStream.fileStorage.pvc"] });
   });
 
   test("someone else's Secret is neither taken nor changed", async () => {

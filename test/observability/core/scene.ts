@@ -16,6 +16,14 @@ import { startFakeGrafana } from "./fake-grafana.ts";
 
 export const pem = (label: string) => `-----BEGIN CERTIFICATE-----\n${label}\n-----END CERTIFICATE-----`;
 
+/** A user's container, with a credential in each place that can hold one. */
+export const sidecar = {
+  name: "sidecar",
+  image: "sidecar",
+  env: [{ name: "KEY", value: "hush-sidecar" }],
+  livenessProbe: { httpGet: { port: 80, httpHeaders: [{ name: "Authorization", value: "hush-probe" }] } },
+};
+
 /** Plays cert-manager, as far as a Gateway looks. */
 export async function issueCertificates(kube: Kube, namespace: string) {
   const serving = { "tls.key": "key", "tls.crt": pem("serving") };

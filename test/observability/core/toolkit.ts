@@ -1,9 +1,37 @@
 import { expect, test } from "vitest";
-import { ConfigMap, generateOnce, randomPassword, reconciler, Secret } from "../../../shared/index.ts";
+import { Certificate } from "../../../functions/observability/cert-manager.ts";
+import { stateAndMessage } from "../../../functions/observability/status.ts";
+import {
+  ConfigMap,
+  generateOnce,
+  randomPassword,
+  reconciler,
+  Secret,
+  WaitingError,
+  withReport,
+  type Kind,
+} from "../../../shared/index.ts";
 import { startRuntime } from "../../support/runtime.ts";
 import { poll, type usePack } from "../pack.ts";
 
 export function toolkitScenarios(pack: ReturnType<typeof usePack>) {
+  test("a run in which one step waits still comes back on its timer", async ({ onTestFinished }) => {
+    const space = await pack.space("timer");
+    await space.create(Certificate, "c");
+    let runs = 0;
+    const waiter = reconciler({
+      for: Certificate as Kind<any>,
+      reconcile: withReport(stateAndMessage, async (_object, _ctx, report) => {
+        runs++;
+        await report.attempt(() => Promise.reject(new WaitingError("never")));
+        return { requeueAfter: 20 };
+      }),
+    });
+    const runtime = await startRuntime(pack.cluster, { name: "timer", namespaces: ["timer"], functions: { waiter } });
+    onTestFinished(() => runtime.stop());
+    await poll(() => runs).toBeGreaterThan(5);
+  });
+
   test("two runs that both find no Secret end up with one password", async ({ onTestFinished }) => {
     const space = await pack.space("race");
     const [generated, used]: string[][] = [[], []];

@@ -1,5 +1,4 @@
 import { afterAll } from "vitest";
-import { Secret } from "../../../shared/index.ts";
 import { usePack } from "../pack.ts";
 import { listen } from "../servers.ts";
 import { startFakeGrafana, type FakeGrafana } from "./fake-grafana.ts";
@@ -21,12 +20,11 @@ async function startWeb() {
 export function useWorld() {
   let grafana: FakeGrafana;
   let web: Awaited<ReturnType<typeof startWeb>>;
-  const login = async (namespace: string) =>
-    (await pack.kube.get(Secret, { namespace, name: "own-admin" }))
-      ? "root:hush-own"
-      : adminLogin(pack.kube, namespace);
+  const logins = new Map<string, string>();
+  const login = async (namespace: string) => logins.get(namespace) ?? adminLogin(pack.kube, namespace);
   const pack: ReturnType<typeof usePack> = usePack({
     parts: ["core"],
+    derivedRights: true,
     foreign: coreScene.foreign,
     async settings() {
       [grafana, web] = await Promise.all([startFakeGrafana(login), startWeb()]);
@@ -35,5 +33,5 @@ export function useWorld() {
     },
   });
   afterAll(async () => void (await Promise.all([grafana?.close(), web?.close()])));
-  return { pack, grafana: () => grafana, web: () => web };
+  return { pack, logins, grafana: () => grafana, web: () => web };
 }

@@ -96,7 +96,12 @@ spec:
                     clusterSettleTimeout: { type: string, default: 1m0s }
                     clusterPushPullInterval: { type: string, default: 1m0s }
                     clusterGossipInterval: { type: string, default: 200ms }
-                    configName: *text
+                    configName:
+                      type: string
+                      maxLength: 253
+                      x-kubernetes-validations:
+                        - rule: "!(self in ['etcd', 'etcd-jwt-token', 'gateway-ingress-cert', 'opni-gateway', 'opni-gateway-env'])"
+                          message: another of the Gateway's children has this name
                     rawConfigMap: { type: string, description: The text of alertmanager.yaml. It is kept in a Secret. }
                     rawInternalRouting: *text
                     alertVolumeMounts: *mounts

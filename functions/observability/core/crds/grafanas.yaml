@@ -119,6 +119,7 @@ spec:
                 observedGeneration: *count
                 unsupported: *texts
                 previousServiceName: *text
+                readyReplicas: *count
                 installedPlugins: *openList
                 failedPlugins: *openList
                 dashboards: *openList

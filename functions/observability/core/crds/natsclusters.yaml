@@ -67,5 +67,6 @@ spec:
                 observedGeneration: { type: integer }
                 unsupported: *texts
                 authSecretKeyRef: *secretKey
+                authHash: { type: string, description: Changes with the credentials. It is salted. }
                 nkeyUser: { type: string }
                 replicas: { type: integer, description: Pods that are ready. }

@@ -8,6 +8,7 @@ export const ROOT_ISSUER = "opni-gateway-selfsigned-issuer";
 export const ROOT_SECRET = "opni-gateway-ca-keys";
 export const SERVING_SECRET = "opni-gateway-serving-cert";
 
+const INGRESS_SECRET = "gateway-ingress-cert";
 const SHARED = "opni.io/shared-by";
 const CLIENT = ["digital signature", "key encipherment", "client auth"];
 const CLIENT_AND_SERVER = [...CLIENT, "server auth"];
@@ -34,10 +35,13 @@ export async function releaseRootIssuer(ctx: Context): Promise<void> {
 export async function applyIngressCertificate(ctx: Context): Promise<boolean> {
   const [serving, root] = await Promise.all([readSecret(ctx, SERVING_SECRET), readSecret(ctx, ROOT_SECRET)]);
   const [key, ...chain] = [serving?.["tls.key"], serving?.["tls.crt"], root?.["ca.crt"], root?.["tls.crt"]];
-  if (!key || !chain.every(Boolean)) return false;
-  const stringData = { "tls.key": key, "tls.crt": chain.map((pem) => `${pem?.trimEnd()}\n`).join("") };
-  await ctx.apply(Secret, { metadata: { name: "gateway-ingress-cert" }, type: "kubernetes.io/tls", stringData });
-  return true;
+  const issued = key &&
+    chain.every(Boolean) && { "tls.key": key, "tls.crt": chain.map((pem) => `${pem?.trimEnd()}\n`).join("") };
+  // While a certificate is issued again, the last one stays. Left unapplied, it would be pruned.
+  const stringData = issued || (await readSecret(ctx, INGRESS_SECRET));
+  if (stringData)
+    await ctx.apply(Secret, { metadata: { name: INGRESS_SECRET }, type: "kubernetes.io/tls", stringData });
+  return !!issued;
 }
 
 function chainOf(gateway: Gateway): CertificatePlan {

@@ -23,7 +23,11 @@ const selector = { "app.kubernetes.io/name": "etcd", ...PART_OF_OPNI };
 const ports = { client: 2379, peer: 2380 };
 
 export async function applyEtcd(ctx: Context, gateway: Gateway): Promise<void> {
-  const { nodeSelector, tolerations } = gateway.spec;
+  const { nodeSelector, tolerations, image } = gateway.spec;
+  const credentials = [
+    await generateOnce(ctx, { name: "etcd", labels: selector }, { "etcd-root-password": randomPassword }),
+    await generateOnce(ctx, { name: "etcd-jwt-token", labels: selector }, { "jwt-token.pem": newSigningKey }),
+  ];
   const probe = { exec: { command: ["/opt/bitnami/scripts/etcd/healthcheck.sh"] }, timeoutSeconds: 5 };
   const container = {
     name: "etcd",
@@ -44,9 +48,16 @@ export async function applyEtcd(ctx: Context, gateway: Gateway): Promise<void> {
       },
     ],
   };
-  const pod = { securityContext: { fsGroup: 1001 }, nodeSelector, tolerations, containers: [container] };
+  const pod = {
+    securityContext: { fsGroup: 1001 },
+    imagePullSecrets: image?.imagePullSecrets,
+    nodeSelector,
+    tolerations,
+    containers: [container],
+  };
   const set = workload(
-    { name: "etcd", selector, pod },
+    // The signing key salts the password's hash.
+    { name: "etcd", selector, pod, restartOn: credentials },
     {
       replicas: 1,
       serviceName: "etcd-headless",
@@ -56,8 +67,6 @@ export async function applyEtcd(ctx: Context, gateway: Gateway): Promise<void> {
     },
   );
   const headless = { clusterIP: "None", publishNotReadyAddresses: true };
-  await generateOnce(ctx, { name: "etcd", labels: selector }, { "etcd-root-password": randomPassword });
-  await generateOnce(ctx, { name: "etcd-jwt-token", labels: selector }, { "jwt-token.pem": newSigningKey });
   await ctx.apply(Service, service({ name: "etcd", selector, ports }));
   await ctx.apply(Service, service({ name: "etcd-headless", selector, ports, ...headless }));
   await ctx.apply(StatefulSet, set);

@@ -1,5 +1,4 @@
 import {
-  applyOrRecreate,
   byNamespace,
   ClusterRoleBinding,
   ConfigMap,
@@ -38,7 +37,15 @@ import { gatewayConfig, portsOf } from "./config.ts";
 import { applyEtcd } from "./etcd.ts";
 import { Gateway } from "./kind.ts";
 import { ACCOUNT, applyRights, GRANTING } from "./rbac.ts";
-import { deployment, monitor, NAME, privateServices, PUBLIC_SERVICE, publicService, selector } from "./workload.ts";
+import {
+  applyDeployment,
+  monitor,
+  NAME,
+  privateServices,
+  PUBLIC_SERVICE,
+  publicService,
+  selector,
+} from "./workload.ts";
 
 const LEGACY_SERVICES = ["opni-monitoring", "opni-monitoring-internal"];
 const gatewaysByNamespace = byNamespace(Gateway);
@@ -90,7 +97,7 @@ export default reconciler({
         for (const desired of privateServices(ports)) await ctx.apply(Service, desired);
         for (const name of LEGACY_SERVICES) await deleteChild(ctx, gateway, Service, name);
         const nats = await natsWiring(ctx, spec.natsCluster?.name);
-        await applyOrRecreate(ctx, Deployment, deployment(gateway, { image, ports, config, nats }));
+        await applyDeployment(ctx, gateway, { image, ports, config, nats });
       }),
     ]);
     if (isIssued === false) report.waiting("waiting for cert-manager to issue the certificates");

@@ -75,7 +75,12 @@ export const Gateway = defineKind<{
 }>({
   apiVersion: "core.opni.io/v1beta1",
   kind: "Gateway",
-  secret: ["spec.auth.*.clientSecret", "spec.auth.openid.tlsClientKey", "spec.alerting.rawConfigMap"],
+  secret: [
+    "spec.auth.*.clientSecret",
+    "spec.auth.openid.tlsClientKey",
+    "spec.alerting.rawConfigMap",
+    "spec.extraEnvVars.*.value",
+  ],
 });
 
 export const NOAUTH = { port: 4000, clientID: "grafana", clientSecret: "noauth" };

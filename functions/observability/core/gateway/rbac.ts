@@ -40,8 +40,9 @@ export async function applyRights(ctx: Context, gateway: Gateway): Promise<void>
   await ctx.apply(Role, { metadata: { name: ROLE }, rules });
   await ctx.apply(RoleBinding, accountBinding({ name: ROLE }, { kind: "Role", name: ROLE }, account));
   for (const name of CLUSTER_ROLES) {
+    // No namespace or name holds a colon, so no two Gateways get the same binding.
     const binding = accountBinding(
-      { name: `${name}-${gateway.metadata.name}` },
+      { name: `${name}:${account.namespace}:${gateway.metadata.name}` },
       { kind: "ClusterRole", name },
       account,
     );

@@ -1,11 +1,14 @@
 import {
+  applyOrRecreate,
   containerPorts,
+  Deployment,
   envVars,
   fromField,
+  PrivateEnv,
   service,
   workload,
   type Container,
-  type Deployment,
+  type Context,
   type DesiredOf,
   type Service,
 } from "watchbill";
@@ -23,10 +26,12 @@ export const selector = { "app.kubernetes.io/name": NAME };
 const PUBLIC = { "service-type": "public" };
 const defaultMode = 0o400;
 
-export function deployment(
+export async function applyDeployment(
+  ctx: Context,
   { apiVersion, metadata, spec }: Gateway,
   parts: { image: Pick<Container, "image" | "imagePullPolicy">; ports: Ports; config: string; nats: NatsWiring },
-): DesiredOf<typeof Deployment> {
+): Promise<void> {
+  const hidden = new PrivateEnv(`${NAME}-env`);
   const { nodeSelector, tolerations, affinity, alerting } = spec;
   const probe = { httpGet: { path: "/healthz", port: "metrics" }, periodSeconds: 10, failureThreshold: 3 };
   const own = {
@@ -40,7 +45,7 @@ export function deployment(
     command: ["opni"],
     args: ["gateway"],
     ports: containerPorts(parts.ports),
-    env: [...(spec.extraEnvVars ?? []), ...envVars(own), ...parts.nats.env],
+    env: [...hidden.hideAll(spec.extraEnvVars), ...envVars(own), ...parts.nats.env],
     livenessProbe: probe,
     readinessProbe: probe,
     startupProbe: { ...probe, failureThreshold: 10 },
@@ -62,7 +67,8 @@ export function deployment(
     affinity,
     containers: [container],
   };
-  return workload({ name: NAME, selector, pod, restartOn: parts.config }, { replicas: 1 });
+  const restartOn = [parts.config, await hidden.apply(ctx)];
+  await applyOrRecreate(ctx, Deployment, workload({ name: NAME, selector, pod, restartOn }, { replicas: 1 }));
 }
 
 export function publicService({ spec }: Gateway, { grpc, noauth }: Ports): DesiredOf<typeof Service> {

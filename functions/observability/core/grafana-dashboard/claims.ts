@@ -1,4 +1,4 @@
-import { byAge, defineIndex, formatKey, hashOf, type Context } from "watchbill";
+import { byAge, defineIndex, hashOf, type Context } from "watchbill";
 import { GrafanaDashboard, type Placement } from "../grafana/kinds.ts";
 
 type Claim = "uid" | "title" | "home";
@@ -22,7 +22,7 @@ export async function rivalFor(
   dashboard: GrafanaDashboard,
   placement: Placement,
   claim: Claim,
-): Promise<string | undefined> {
+): Promise<GrafanaDashboard | undefined> {
   const [holder] = (await ctx.lookup(dashboardsByClaim, claimOf(placement, claim))).sort(byAge);
-  return holder && holder.metadata.uid !== dashboard.metadata.uid ? formatKey(holder.metadata) : undefined;
+  return holder && holder.metadata.uid !== dashboard.metadata.uid ? holder : undefined;
 }

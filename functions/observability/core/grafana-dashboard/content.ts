@@ -15,7 +15,12 @@ export interface Model extends Record<string, unknown> {
 
 type Spec = GrafanaDashboard["spec"];
 
-export function jsonnetFields({ jsonnet, url = "" }: Spec): string[] {
+export function unsupportedIn(spec: Spec): string[] {
+  const optional = (["configMapRef", "gzipConfigMapRef"] as const).filter((field) => spec[field]?.optional);
+  return [...jsonnetFields(spec), ...optional.map((field) => `spec.${field}.optional`)];
+}
+
+function jsonnetFields({ jsonnet, url = "" }: Spec): string[] {
   const isJsonnet = /\.(jsonnet|grafonnet)$/i.test(url.replace(/[?#].*/s, ""));
   return [...(jsonnet ? ["spec.jsonnet"] : []), ...(isJsonnet ? ["spec.url"] : [])];
 }

@@ -8,6 +8,8 @@ import type { Settings } from "./settings.ts";
 const MOST_BYTES = 4 * 1024 * 1024;
 /** As base64, this leaves room in an object for the rest of it. */
 const MOST_CACHED_BYTES = 512 * 1024;
+/** Each count is a write, so a download that fails for ever must stop counting. */
+const MOST_COUNTED = 5;
 const MILLISECONDS = { ns: 1e-6, us: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 export async function unzipped(base64: string): Promise<string> {
@@ -48,7 +50,7 @@ export async function download<Model>(
     const error = (thrown as Error).message + hint;
     const code = thrown instanceof HttpError ? thrown.status : 0;
     // A refusal is no attempt, and counting it would be a write at every check.
-    const retries = status?.error && !hint ? status.error.retries + 1 : 0;
+    const retries = status?.error && !hint ? Math.min(status.error.retries + 1, MOST_COUNTED) : 0;
     report.set({ error: { code, error, retries } });
     if (!cached) throw new Error(error, { cause: thrown });
     report.failed(`the cached dashboard is out of date: ${error}`);

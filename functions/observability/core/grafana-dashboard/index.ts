@@ -14,7 +14,7 @@ import { recheck } from "../../outside.ts";
 import { stateAndMessage } from "../../status.ts";
 import { Grafana, GrafanaDashboard } from "../grafana/kinds.ts";
 import { dashboardsByClaim } from "./claims.ts";
-import { jsonnetFields, resolveModel } from "./content.ts";
+import { resolveModel, unsupportedIn } from "./content.ts";
 import { Placements } from "./placements.ts";
 import { settings } from "./settings.ts";
 
@@ -28,7 +28,12 @@ export default reconciler({
         ...(status?.grafanas ?? []),
         ...(status?.placements ?? []).map(({ grafana }) => grafana),
       ],
-      when: changed(({ metadata, status }) => [metadata.generation, metadata.deletionTimestamp, status?.phase]),
+      when: changed(({ metadata, status }) => [
+        metadata.generation,
+        metadata.deletionTimestamp,
+        status?.phase,
+        !!status?.readyReplicas,
+      ]),
     }),
     watch(ConfigMap, {
       references: ({ spec }: GrafanaDashboard) => [spec.configMapRef ?? [], spec.gzipConfigMapRef ?? []].flat(),
@@ -40,7 +45,8 @@ export default reconciler({
 
   reconcile: withReport(stateAndMessage, async (redacted, ctx, report) => {
     const dashboard = await unredacted(ctx, GrafanaDashboard, redacted);
-    report.unsupported(...jsonnetFields(dashboard.spec));
+    report.unsupported(...unsupportedIn(dashboard.spec));
+    report.conceal(dashboard.spec.url);
     report.set({ error: undefined });
     const placements = new Placements(ctx, dashboard);
     // One Grafana's trouble does not hold up another, and the timer takes the place of retries.

@@ -7,6 +7,8 @@ import type { Model } from "./content.ts";
 import { deleteFolderIfEmpty, makeHome, place } from "./server.ts";
 import type { Settings } from "./settings.ts";
 
+const CLASH = "has the same";
+
 /** Where one dashboard is, in all Grafanas. The status names a placement before Grafana has it, so no crash loses one. */
 export class Placements {
   readonly #byGrafana: Map<string, Placement>;
@@ -29,11 +31,15 @@ export class Placements {
     const folderName = dashboard.spec.customFolderName?.trim() || namespaceOf(dashboard);
     const wanted = { grafana: key, uid: model.uid, title: model.title, folderName };
     const api = await connect(ctx, grafana);
+    const before = this.#byGrafana.get(id);
     for (const claim of ["uid", "title"] as const) {
       const rival = await rivalFor(ctx, dashboard, wanted, claim);
-      if (rival) throw new Error(`GrafanaDashboard ${rival} has the same ${claim} in Grafana ${id}`);
+      if (!rival) continue;
+      // Two that swap would refuse each other for ever, so a rival that is refused too gets this one's old place.
+      const isStuck = rival.status?.message?.includes(CLASH);
+      if (isStuck && before && !(await rivalFor(ctx, dashboard, before, claim))) await this.remove(before);
+      throw new Error(`GrafanaDashboard ${formatKey(rival.metadata)} ${CLASH} ${claim} in Grafana ${id}`);
     }
-    const before = this.#byGrafana.get(id);
     if (before && before.uid !== model.uid) await this.remove(before);
     if (!this.#byGrafana.has(id)) {
       this.#byGrafana.set(id, wanted);
@@ -48,7 +54,7 @@ export class Placements {
     this.#byGrafana.set(id, placement);
     if (!dashboard.spec.useAsHomeDashboard) return;
     const rival = await rivalFor(ctx, dashboard, placement, "home");
-    if (rival) throw new Error(`GrafanaDashboard ${rival} is the home dashboard of Grafana ${id}`);
+    if (rival) throw new Error(`GrafanaDashboard ${formatKey(rival.metadata)} is the home dashboard of Grafana ${id}`);
     await makeHome(api, model.uid);
   }
 

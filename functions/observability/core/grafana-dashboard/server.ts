@@ -11,6 +11,7 @@ interface Folder {
 
 /** Grafana's top level, which its folder API neither lists nor creates. */
 const GENERAL: Folder = { id: 0, uid: "", title: "General" };
+const PREFERENCES = "/api/org/preferences";
 const FOLDERS_A_PAGE = 1000;
 
 /** Makes Grafana hold this model where the placement says. `saved` tells whether that took a write. */
@@ -41,9 +42,19 @@ export async function place(
   return { placement: { ...known, folderId, hash, version }, saved: !isCurrent };
 }
 
+/** Before version 9 Grafana knows its home dashboard only by id, and older ones have no PATCH. */
 export async function makeHome(api: JsonApi, uid: string): Promise<void> {
-  const { homeDashboardUID } = await api.send<{ homeDashboardUID?: string }>("GET", "/api/org/preferences");
-  if (homeDashboardUID !== uid) await api.send("PATCH", "/api/org/preferences", { homeDashboardUID: uid });
+  const stored = await api.send<{ homeDashboardUID?: string; homeDashboardId?: number }>("GET", PREFERENCES);
+  if (stored.homeDashboardUID === uid) return;
+  let homeDashboardId: number | undefined;
+  if (stored.homeDashboardId !== undefined) {
+    homeDashboardId = (await api.send<{ dashboard: { id: number } }>("GET", `/api/dashboards/uid/${uid}`)).dashboard.id;
+    if (stored.homeDashboardId === homeDashboardId) return;
+  }
+  await api.send("PATCH", PREFERENCES, { homeDashboardUID: uid, homeDashboardId }).catch((error: unknown) => {
+    if (homeDashboardId === undefined || !isHttpError(error, 404, 405)) throw error;
+    return api.send("PUT", PREFERENCES, { ...stored, homeDashboardId });
+  });
 }
 
 /** Deleting a folder destroys all that is in it. */

@@ -1,31 +1,43 @@
 import {
+  applyOrRecreate,
+  Deployment,
   envVars,
   fromSecret,
   overlay,
+  PrivateEnv,
+  Secret,
   unexpanded,
   workload,
-  type Deployment,
-  type DesiredOf,
+  type Context,
   type Mount,
+  type ObjectOf,
   type Probe,
 } from "watchbill";
+import { deleteChild } from "../../children.ts";
+import { withoutSecrets } from "../../user-containers.ts";
 import { CREDENTIALS_DIRECTORY, PATHS } from "./ini.ts";
 import { ADMIN, DATA_SOURCES, portOf, schemeOf, type Grafana, type GrafanaSpec } from "./kinds.ts";
 
 /** A ConfigMap, and a Secret for the credentials among its settings. */
 export const CONFIG = "grafana-config";
+export const DEPLOYMENT = "grafana-deployment";
 export const ACCOUNT = "grafana-serviceaccount";
 export const CLAIM = "grafana-pvc";
 export const selector = { app: "grafana" };
 
+const PLUGINS = "GRAFANA_PLUGINS";
 const RESOURCES = { requests: { cpu: "100m", memory: "256Mi" }, limits: { cpu: "500m", memory: "1024Mi" } };
 // The client's types know only whole numbers here.
 const QUARTER = "25%" as never;
 
-export interface Hashes {
+export interface Inputs {
+  /** The hashes of the files. */
   config: string;
   dataSources: string;
-  credentials: string;
+  /** All else that the pod reads only at start. A salted hash must be among it. */
+  credentials: unknown;
+  /** As it is now. */
+  deployed: ObjectOf<typeof Deployment> | undefined;
 }
 
 /** Proxy URLs may hold a password, so they reach the container through the Secret. */
@@ -34,8 +46,13 @@ export function proxyVariables({ deployment }: GrafanaSpec): Record<string, stri
   return enabled ? { ...(url && { HTTP_PROXY: url }), ...(secureUrl && { HTTPS_PROXY: secureUrl }) } : {};
 }
 
-export function deploymentOf(grafana: Grafana, hashes: Hashes): DesiredOf<typeof Deployment> {
-  const { spec, status } = grafana;
+export async function applyDeployment(
+  ctx: Context,
+  grafana: Grafana,
+  inputs: Inputs,
+): Promise<ObjectOf<typeof Deployment>> {
+  const { spec } = grafana;
+  const hidden = new PrivateEnv("grafana-env");
   const { deployment = {} } = spec;
   const { affinity, hostNetwork, nodeSelector, priorityClassName, securityContext, tolerations, httpProxy } =
     deployment;
@@ -58,10 +75,10 @@ export function deploymentOf(grafana: Grafana, hashes: Hashes): DesiredOf<typeof
     args: ["-config=/etc/grafana/grafana.ini"],
     ports: [{ name: "grafana-http", containerPort: port }],
     env: [
-      ...envVars({ LAST_CONFIG: hashes.config, LAST_DATASOURCES: hashes.dataSources }),
+      ...envVars({ LAST_CONFIG: inputs.config, LAST_DATASOURCES: inputs.dataSources }),
       ...adminKeys.map((name) => ({ name, valueFrom: fromSecret(ADMIN.secret, name) })),
       ...proxies,
-      ...(deployment.env ?? []),
+      ...hidden.hideAll(deployment.env),
     ],
     envFrom: deployment.envFrom,
     resources: spec.resources ?? RESOURCES,
@@ -74,32 +91,29 @@ export function deploymentOf(grafana: Grafana, hashes: Hashes): DesiredOf<typeof
   const installer = {
     name: "grafana-plugins-init",
     image: spec.initImage || "quay.io/grafana-operator/grafana_plugins_init:0.0.6",
-    env: [
-      {
-        name: "GRAFANA_PLUGINS",
-        value: (status?.installedPlugins ?? []).map(({ name, version }) => `${name}:${version}`).join(),
-      },
-      ...proxies,
-    ],
+    env: [{ name: PLUGINS, value: pluginList(grafana, inputs.deployed) }, ...proxies],
     resources: spec.initResources,
     securityContext: deployment.containerSecurityContext,
     mounts: [{ ...plugins, mountPath: "/opt/plugins" }],
   };
   const annotations = { "prometheus.io/scrape": "true", "prometheus.io/port": String(port), ...deployment.annotations };
-  return workload(
+  const initContainers = [installer, ...withoutSecrets(deployment.extraInitContainers, hidden)];
+  const sidecars = withoutSecrets(spec.containers, hidden).map((sidecar) => ({ ...sidecar, mounts: shared }));
+  const variables = await hidden.apply(ctx);
+  const desired = workload(
     {
-      name: "grafana-deployment",
+      name: DEPLOYMENT,
       selector,
       labels: deployment.labels,
       annotations,
       podAnnotations: annotations,
-      restartOn: hashes.credentials,
+      restartOn: [inputs.credentials, variables],
       pod: {
         ...{ affinity, hostNetwork, nodeSelector, priorityClassName, securityContext, tolerations },
         serviceAccountName: ACCOUNT,
         terminationGracePeriodSeconds: deployment.terminationGracePeriodSeconds,
-        initContainers: [installer, ...(deployment.extraInitContainers ?? [])],
-        containers: [server, ...(spec.containers ?? []).map((sidecar) => ({ ...sidecar, mounts: shared }))],
+        initContainers,
+        containers: [server, ...sidecars],
         volumes: deployment.extraVolumes,
       },
     },
@@ -111,6 +125,16 @@ export function deploymentOf(grafana: Grafana, hashes: Hashes): DesiredOf<typeof
       },
     },
   );
+  const applied = await applyOrRecreate(ctx, Deployment, desired);
+  if (!variables) await deleteChild(ctx, grafana, Secret, hidden.secret);
+  return applied;
+}
+
+/** A status that was lost says nothing about plugins, so the pod keeps its own until the list is back. */
+function pluginList({ status }: Grafana, deployed: Inputs["deployed"]): string {
+  if (status?.installedPlugins) return status.installedPlugins.map(({ name, version }) => `${name}:${version}`).join();
+  const [installer] = deployed?.spec?.template.spec?.initContainers ?? [];
+  return installer?.env?.find(({ name }) => name === PLUGINS)?.value ?? "";
 }
 
 function ownMounts({ dataStorage }: GrafanaSpec): Mount[] {

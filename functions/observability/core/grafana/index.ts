@@ -1,5 +1,4 @@
 import {
-  applyOrRecreate,
   applySecret,
   awaitedRollout,
   byNamespace,
@@ -8,6 +7,7 @@ import {
   generateOnce,
   hashOf,
   Ingress,
+  nativeOwnership,
   PersistentVolumeClaim,
   randomPassword,
   reconciler,
@@ -24,7 +24,7 @@ import {
 } from "watchbill";
 import { pruned, watchNamed } from "../../children.ts";
 import { settings } from "../../settings.ts";
-import { ACCOUNT, CLAIM, CONFIG, deploymentOf, proxyVariables } from "./deployment.ts";
+import { ACCOUNT, applyDeployment, CLAIM, CONFIG, DEPLOYMENT, proxyVariables } from "./deployment.ts";
 import { renderIni } from "./ini.ts";
 import { ADMIN, DATA_SOURCES, Grafana, LAST_CONFIG, phaseAndMessage, type GrafanaSpec } from "./kinds.ts";
 import { ingressOf, serviceOf } from "./network.ts";
@@ -36,8 +36,8 @@ const grafanasByNamespace = byNamespace(Grafana);
 export default reconciler({
   for: Grafana,
   settings,
-  // A claim is not pruned: dropping `dataStorage` must not destroy the data.
-  owns: [...pruned(ConfigMap, Secret, ServiceAccount, Service, Ingress, Deployment), PersistentVolumeClaim],
+  // No change of the spec may destroy the data, or the admin's password that is stored with it.
+  owns: [...pruned(ConfigMap, ServiceAccount, Service, Ingress, Deployment), Secret, PersistentVolumeClaim],
   watches: [watchNamed(ConfigMap, CONFIG, DATA_SOURCES)],
   indexes: [grafanasByNamespace],
 
@@ -45,6 +45,9 @@ export default reconciler({
     const grafana = await unredacted(ctx, Grafana, redacted);
     const { spec } = grafana;
     report.unsupported(...unsupportedIn(spec));
+    const deployed = await ctx.get(Deployment, DEPLOYMENT);
+    const isOurs = deployed && nativeOwnership.isController(grafana, deployed);
+    report.set({ readyReplicas: isOurs ? deployed.status?.readyReplicas : undefined });
     dashboardFilter(spec);
     const { ini, credentials } = renderIni(spec.config);
     const config = hashOf(ini);
@@ -52,9 +55,10 @@ export default reconciler({
     const metadata = { name: CONFIG, annotations: { [LAST_CONFIG]: config } };
     await ctx.apply(ConfigMap, { metadata, data: { "grafana.ini": ini } });
 
-    const [secretHash, service] = await Promise.all([
+    const [secretHash, service, admin] = await Promise.all([
       applySecret(ctx, { name: CONFIG }, { ...credentials, ...proxyVariables(spec) }),
-      applyOrRecreate(ctx, Service, serviceOf(grafana)),
+      // Never made again: only a create would show that a new clusterIP is taken, and by then the old Service is gone.
+      ctx.apply(Service, serviceOf(grafana)),
       keepAdmin(ctx, spec),
       applyAccount(ctx, spec),
       applyClaim(ctx, spec),
@@ -65,18 +69,24 @@ export default reconciler({
 
     const dataSources = (await ctx.get(ConfigMap, DATA_SOURCES))?.metadata.annotations?.[LAST_CONFIG];
     if (!dataSources) throw new WaitingError(`waiting for ConfigMap ${DATA_SOURCES}`);
-    const desired = deploymentOf(grafana, { config, dataSources, credentials: secretHash });
-    const awaited = awaitedRollout(await applyOrRecreate(ctx, Deployment, desired));
+    const applied = await applyDeployment(ctx, grafana, {
+      config,
+      dataSources,
+      credentials: [secretHash, admin],
+      deployed,
+    });
+    report.set({ readyReplicas: applied.status?.readyReplicas });
+    const awaited = awaitedRollout(applied);
     if (awaited) report.waiting(awaited);
-    if (desired.spec?.replicas === 0) report.waiting("spec.deployment.replicas is 0");
+    if (applied.spec?.replicas === 0) report.waiting("spec.deployment.replicas is 0");
   }),
 });
 
-async function keepAdmin(ctx: Context, { config, deployment }: GrafanaSpec): Promise<void> {
-  if (deployment?.skipCreateAdminAccount) return;
+async function keepAdmin(ctx: Context, { config, deployment }: GrafanaSpec): Promise<object | undefined> {
+  if (deployment?.skipCreateAdminAccount) return undefined;
   const { admin_user: user, admin_password: password } = (config?.security ?? {}) as Record<string, string | number>;
   const given = { [ADMIN.user]: String(user || "admin"), ...(password && { [ADMIN.password]: String(password) }) };
-  await generateOnce(ctx, { name: ADMIN.secret }, { [ADMIN.password]: randomPassword }, { derive: () => given });
+  return generateOnce(ctx, { name: ADMIN.secret }, { [ADMIN.password]: randomPassword }, { derive: () => given });
 }
 
 async function applyAccount(ctx: Context, { serviceAccount = {} }: GrafanaSpec): Promise<void> {

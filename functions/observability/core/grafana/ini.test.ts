@@ -23,3 +23,8 @@ test("credentials leave the file, unless they only say where one is", () => {
   expect(ini).toContain("password = ${SMTP}\n");
   expect(ini).not.toContain("mysql");
 });
+
+test("a credential is known by its name's form", () => {
+  const any = { renderer_token: "a", ha_redis_password: "b", tls_client_key: "c", token_url: "d", use_token: true };
+  expect(Object.values(renderIni({ any }).credentials).sort()).toEqual(["a", "b", "c"]);
+});

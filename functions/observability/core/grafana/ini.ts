@@ -9,6 +9,7 @@ export const PATHS = {
   provisioning: "/etc/grafana/provisioning/",
 };
 
+const SECRET_KEY = new RegExp(`^(${SECRET_KEYS.join("|").replaceAll("*", ".*")})$`);
 const NAME = /^\w[\w.-]*$/;
 /** Grafana's own ways to say where a value is. */
 const REFERENCE = /^\$(__env|__file)?\{[^}]+\}$/;
@@ -22,7 +23,7 @@ export function renderIni(config: Ini = {}): { ini: string; credentials: Record<
       throw new TerminalError(`${JSON.stringify(path)} is not a setting's name`);
     if (typeof value === "object") throw new TerminalError(`${path}: expected text, a number or a boolean`);
     const text = `${value as string}`;
-    const isSecret = SECRET_KEYS.includes(key) || (section === "database" && key === "url");
+    const isSecret = (SECRET_KEY.test(key) && typeof value !== "boolean") || (section === "database" && key === "url");
     if (!isSecret || REFERENCE.test(text)) return `${key} = ${quoted(text, path)}\n`;
     credentials[`${section}.${key}`] = text;
     return `${key} = $__file{${CREDENTIALS_DIRECTORY}/${section}.${key}}\n`;

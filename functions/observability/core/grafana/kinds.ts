@@ -13,20 +13,21 @@ import {
 } from "watchbill";
 import type { SecretKeyRef } from "../../nats.ts";
 import type { StateStatus } from "../../status.ts";
+import { containerSecrets } from "../../user-containers.ts";
 
 const apiVersion = "grafana.opni.io/v1alpha1";
 
-/** Keys of grafana.ini that hold credentials, in whichever section. */
-export const SECRET_KEYS = [
-  ...["password", "admin_password", "basic_auth_password", "client_secret", "secret_key", "access_key"],
-  ...["account_key", "private_key", "api_key", "token", "connstr", "sentry_dsn"],
-];
+/** Keys of grafana.ini that hold credentials, in whichever section. `*` stands for any text. */
+export const SECRET_KEYS = ["*password*", "*secret*", "*token", "*_key", "connstr", "sentry_dsn"];
 /** The secret paths of a Grafana's spec, which a MonitoringCluster holds too. */
 export const SECRET_FIELDS = [
   ...SECRET_KEYS.map((key) => `config.*.${key}`),
   "config.database.url",
   "deployment.httpProxy.url",
   "deployment.httpProxy.secureUrl",
+  "deployment.env.*.value",
+  ...containerSecrets("containers"),
+  ...containerSecrets("deployment.extraInitContainers"),
 ];
 
 interface Metadata {
@@ -98,6 +99,7 @@ export const Grafana = defineKind<{
   spec: GrafanaSpec;
   status?: PhaseStatus & {
     previousServiceName?: string;
+    readyReplicas?: number;
     installedPlugins?: Plugin[];
     failedPlugins?: Plugin[];
     dashboards?: (Key & Pick<Placement, "uid" | "hash" | "folderId" | "folderName">)[];
@@ -137,8 +139,8 @@ export const GrafanaDashboard = defineKind<{
     jsonnet?: string;
     url?: string;
     grafanaCom?: { id: number; revision?: number };
-    configMapRef?: SecretKeyRef;
-    gzipConfigMapRef?: SecretKeyRef;
+    configMapRef?: SecretKeyRef & { optional?: boolean };
+    gzipConfigMapRef?: SecretKeyRef & { optional?: boolean };
     contentCacheDuration?: string;
     customFolderName?: string;
     datasources?: { inputName: string; datasourceName: string }[];
@@ -157,6 +159,9 @@ export const GrafanaDashboard = defineKind<{
 }>({ apiVersion, kind: "GrafanaDashboard", secret: ["spec.url", "status.contentUrl"] });
 
 export interface DataSource extends Record<string, unknown> {
+  name?: string;
+  uid?: string;
+  url?: string;
   orgId?: number;
   isDefault?: boolean;
   jsonData?: Record<string, unknown>;
@@ -172,7 +177,7 @@ export const GrafanaDataSource = defineKind<{
 }>({
   apiVersion,
   kind: "GrafanaDataSource",
-  secret: [...DATA_SOURCE_SECRETS, ...JSON_DATA_SECRETS.map((key) => `*.${key}`)].map(
+  secret: ["url", ...DATA_SOURCE_SECRETS, ...JSON_DATA_SECRETS.map((key) => `*.${key}`)].map(
     (path) => `spec.datasources.*.${path}`,
   ),
 });

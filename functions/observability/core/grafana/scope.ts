@@ -1,4 +1,5 @@
 import { compileSelector, fieldsOutside, TerminalError, wholeFields } from "watchbill";
+import { unsupportedHeaders } from "../../user-containers.ts";
 import { PATHS } from "./ini.ts";
 import type { GrafanaSpec } from "./kinds.ts";
 
@@ -17,7 +18,12 @@ const SCOPE = {
 
 export function unsupportedIn(spec: GrafanaSpec): string[] {
   const fixedPaths = Object.keys(PATHS).filter((key) => spec.config?.paths?.[key]);
-  return [...fieldsOutside(spec, SCOPE), ...fixedPaths.map((key) => `spec.config.paths.${key}`)];
+  return [
+    ...fieldsOutside(spec, SCOPE),
+    ...fixedPaths.map((key) => `spec.config.paths.${key}`),
+    ...unsupportedHeaders(spec.containers, "spec.containers"),
+    ...unsupportedHeaders(spec.deployment?.extraInitContainers, "spec.deployment.extraInitContainers"),
+  ];
 }
 
 type Labels = Record<string, string> | undefined;

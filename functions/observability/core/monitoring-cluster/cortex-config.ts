@@ -24,7 +24,7 @@ const serverTls = {
   client_auth_type: "RequireAndVerifyClientCert",
 };
 
-export function cortexConfig(cortex: CortexSpec, namespace: string): string {
+export function cortexConfig(cortex: CortexSpec, namespace: string, alertingPort: number): string {
   const sharded = isHighlyAvailable(cortex) || undefined;
   const ring = { kvstore: { store: sharded ? "memberlist" : "inmemory" } };
   const replicatedRing = { ...ring, replication_factor: sharded ? 3 : 1 };
@@ -91,7 +91,7 @@ export function cortexConfig(cortex: CortexSpec, namespace: string): string {
       alertmanager_client: tls,
     },
     ruler: {
-      alertmanager_url: "http://opni-alerting-controller:9093",
+      alertmanager_url: `http://opni-alerting-controller:${alertingPort}`,
       enable_alertmanager_v2: true,
       enable_api: true,
       enable_sharding: sharded,

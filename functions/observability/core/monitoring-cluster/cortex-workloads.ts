@@ -1,18 +1,21 @@
 import {
+  applyOrRecreate,
   containerPorts,
   Deployment,
   fieldsOutside,
+  PrivateEnv,
   spreadOverNodes,
   StatefulSet,
   volumeClaim,
   workload,
   type Container,
-  type Desired,
+  type Context,
   type Kind,
   type KubeObject,
   type Mount,
 } from "watchbill";
 import { PART_OF_OPNI } from "../../children.ts";
+import { unsupportedHeaders, withoutSecrets } from "../../user-containers.ts";
 import { camelCase, clientCertMounts, type CORTEX_TARGETS } from "../tls.ts";
 import { CERTS, FALLBACK_FILE, PORTS } from "./cortex-config.ts";
 import type { CortexSpec, Overrides } from "./kind.ts";
@@ -48,20 +51,23 @@ export function labelsOf(target: string): Record<string, string> {
   return { ...CORTEX, "app.kubernetes.io/component": target };
 }
 
-export function workloadOf(
+/** Applies one target, and the Secret for its variables. */
+export async function applyWorkload(
+  ctx: Context,
   target: Target,
   cortex: CortexSpec,
   { image, configHash }: { image: Pick<Container, "image" | "imagePullPolicy">; configHash: string },
-): Desired<KubeObject> {
+): Promise<KubeObject> {
   const { kind, replicas, without = [], ingests } = SHAPES[target];
   const own: Overrides = cortex.workloads?.[overridesKey(target)] ?? {};
   const name = `cortex-${target}`;
+  const hidden = new PrivateEnv(`${name}-env`);
   const probe = { exec: curl("/ready"), timeoutSeconds: 5 };
   const container = {
     name: target,
     ...image,
     args: ["cortex", `-target=${target}`, "-config.file=/etc/cortex/cortex.yaml", ...(own.extraArgs ?? [])],
-    env: [...(cortex.extraEnvVars ?? []), ...(own.extraEnvVars ?? [])],
+    env: [...hidden.hideAll(cortex.extraEnvVars), ...hidden.hideAll(own.extraEnvVars)],
     ports: containerPorts({ ...PORTS, ...Object.fromEntries(without.map((port) => [port, undefined])) }),
     securityContext: own.securityContext ?? { readOnlyRootFilesystem: true },
     readinessProbe: probe,
@@ -76,8 +82,8 @@ export function workloadOf(
     imagePullSecrets: cortex.image?.imagePullSecrets,
     affinity: own.affinity ?? spreadOverNodes({ "app.kubernetes.io/component": target }),
     terminationGracePeriodSeconds: ingests && 600,
-    initContainers: own.initContainers,
-    containers: [container, ...(own.sidecarContainers ?? [])],
+    initContainers: withoutSecrets(own.initContainers, hidden),
+    containers: [container, ...withoutSecrets(own.sidecarContainers, hidden)],
     volumes: own.extraVolumes,
   };
   const rollout =
@@ -93,10 +99,11 @@ export function workloadOf(
           updateStrategy: own.updateStrategy,
           volumeClaimTemplates: ingests && [volumeClaim("data", "64Gi")],
         };
-  return workload(
-    { name, selector: labelsOf(target), pod, restartOn: configHash },
+  const desired = workload(
+    { name, selector: labelsOf(target), pod, restartOn: [configHash, await hidden.apply(ctx)] },
     { ...rollout, replicas: target === "all" ? 1 : (own.replicas ?? replicas) },
   );
+  return applyOrRecreate(ctx, kind, desired);
 }
 
 /** Cortex's HTTP port wants a client certificate, which the kubelet cannot show. Its own does not name 127.0.0.1. */
@@ -130,10 +137,21 @@ function mountsOf(target: Target): Mount[] {
 export function unsupportedOverrides({ workloads = {} }: CortexSpec = {}): string[] {
   return Object.entries(SHAPES).flatMap(([target, { kind }]) => {
     const key = overridesKey(target);
-    const { replicas = 1, updateStrategy, deploymentStrategy } = workloads[key] ?? {};
+    const {
+      replicas = 1,
+      updateStrategy,
+      deploymentStrategy,
+      sidecarContainers,
+      initContainers,
+    } = workloads[key] ?? {};
     const misplaced =
       kind === Deployment ? { updateStrategy } : { deploymentStrategy, replicas: target === "all" && replicas !== 1 };
-    return fieldsOutside(misplaced, {}, `spec.cortex.workloads.${key}`);
+    const path = `spec.cortex.workloads.${key}`;
+    return [
+      ...fieldsOutside(misplaced, {}, path),
+      ...unsupportedHeaders(sidecarContainers, `${path}.sidecarContainers`),
+      ...unsupportedHeaders(initContainers, `${path}.initContainers`),
+    ];
   });
 }
 

@@ -1,5 +1,4 @@
 import {
-  applyOrRecreate,
   applySecret,
   awaitedRollout,
   ConfigMap,
@@ -19,12 +18,12 @@ import { DEFAULT_ROUTING } from "../default-routing.ts";
 import { CORTEX_TARGETS } from "../tls.ts";
 import { CORTEX_VERSION, cortexConfig, PORTS } from "./cortex-config.ts";
 import {
+  applyWorkload,
   CORTEX,
   FALLBACK_CONFIG,
   labelsOf,
   RUNTIME_CONFIG,
   SHAPES,
-  workloadOf,
   type Target,
 } from "./cortex-workloads.ts";
 import { isHighlyAvailable, type CortexSpec, type MonitoringCluster } from "./kind.ts";
@@ -37,10 +36,12 @@ export async function keepCortex(
   ctx: Context,
   cluster: MonitoringCluster,
   report: RunReport<StatusOf<MonitoringCluster>>,
-  image: Pick<Container, "image" | "imagePullPolicy">,
+  { image, alertingPort }: { image: Pick<Container, "image" | "imagePullPolicy">; alertingPort: number },
 ): Promise<void> {
   const { cortex = {} } = cluster.spec;
-  const configHash = cortex.enabled ? await applyFiles(ctx, cortex, namespaceOf(cluster)) : undefined;
+  const configHash = cortex.enabled
+    ? await applyFiles(ctx, cortexConfig(cortex, namespaceOf(cluster), alertingPort))
+    : undefined;
   if (cortex.enabled) {
     await Promise.all(servicesOf(cortex).map((desired) => report.attempt(() => ctx.apply(Service, desired))));
     await Promise.all(
@@ -51,7 +52,7 @@ export async function keepCortex(
   async function awaitedOf(target: Target): Promise<string> {
     const { kind } = SHAPES[target];
     if (configHash && (target !== "all") === isHighlyAvailable(cortex)) {
-      const applied = await applyOrRecreate(ctx, kind, workloadOf(target, cortex, { image, configHash }));
+      const applied = await applyWorkload(ctx, target, cortex, { image, configHash });
       return awaitedRollout(applied) ?? "";
     }
     const isGone = await deleteChild(ctx, cluster, kind, `cortex-${target}`);
@@ -70,9 +71,8 @@ export async function keepCortex(
   report.set({ cortex: { version, workloadsReady: conditions.length === 0, workloadStatus, conditions } });
 }
 
-async function applyFiles(ctx: Context, cortex: CortexSpec, namespace: string): Promise<string> {
+async function applyFiles(ctx: Context, config: string): Promise<string> {
   const labels = CORTEX;
-  const config = cortexConfig(cortex, namespace);
   await ctx.apply(ServiceAccount, { metadata: { name: "cortex", labels } });
   await ctx.apply(ConfigMap, {
     metadata: { name: FALLBACK_CONFIG, labels },

@@ -65,8 +65,11 @@ export default reconciler({
 
     const image = imageOf(cortex?.image, ctx.settings.opniImage);
     report.set(image);
-    await report.attempt(() => keepCortex(ctx, cluster, report, image));
+    await report.attempt(() =>
+      keepCortex(ctx, cluster, report, { image, alertingPort: gateway.spec.alerting.webPort }),
+    );
     if (!grafana?.enabled) return;
+    report.conceal(gateway.spec.auth?.openid?.clientSecret);
     const discovery = discoveryOf(gateway);
     if (discovery?.cacert) report.unsupported(`spec.auth.openid.discovery.cacert of Gateway ${reference.name}`);
     await applyGrafana(ctx, cluster, gateway);

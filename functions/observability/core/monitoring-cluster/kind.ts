@@ -9,6 +9,7 @@ import {
 } from "watchbill";
 import type { ImageSpec } from "../../images.ts";
 import type { StateStatus } from "../../status.ts";
+import { containerSecrets } from "../../user-containers.ts";
 import { SECRET_FIELDS, type GrafanaSpec } from "../grafana/kinds.ts";
 
 export interface Overrides {
@@ -25,7 +26,8 @@ export interface Overrides {
   affinity?: PodSpec["affinity"];
 }
 
-export type Backend = "filesystem" | "s3" | "gcs" | "azure" | "swift";
+export const BACKENDS = ["filesystem", "s3", "gcs", "azure", "swift"] as const;
+export type Backend = (typeof BACKENDS)[number];
 
 export interface Storage extends Partial<Record<Backend, Record<string, unknown>>> {
   backend?: Backend;
@@ -64,6 +66,10 @@ export const MonitoringCluster = defineKind<{
     ...["s3.accessKeyID", "s3.secretAccessKey", "gcs.serviceAccount", "azure.storageAccountKey", "swift.password"].map(
       (path) => `spec.cortex.storage.${path}`,
     ),
+    "spec.cortex.extraEnvVars.*.value",
+    "spec.cortex.workloads.*.extraEnvVars.*.value",
+    ...containerSecrets("spec.cortex.workloads.*.sidecarContainers"),
+    ...containerSecrets("spec.cortex.workloads.*.initContainers"),
     ...SECRET_FIELDS.map((path) => `spec.grafana.${path}`),
   ],
 });

@@ -1,5 +1,5 @@
 import { TerminalError } from "watchbill";
-import type { Storage } from "./kind.ts";
+import { BACKENDS, type Storage } from "./kind.ts";
 
 /** Cortex would otherwise delete a block as soon as it was written. */
 const SHORTEST_RETENTION_SECONDS = 2 * 60 * 60;
@@ -33,7 +33,9 @@ export function retentionOf({ retentionPeriod }: Storage = {}): string | undefin
 
 export function unsupportedStorage(storage: Storage = {}): string[] {
   const isTooShort = !!storage.retentionPeriod?.seconds && !retentionOf(storage);
-  return isTooShort ? ["spec.cortex.storage.retentionPeriod"] : [];
+  const { backend = "filesystem" } = storage;
+  const unchosen = BACKENDS.filter((other) => other !== backend && Object.keys(storage[other] ?? {}).length > 0);
+  return [...unchosen, ...(isTooShort ? ["retentionPeriod"] : [])].map((field) => `spec.cortex.storage.${field}`);
 }
 
 function inCortexWords(settings: object): Record<string, unknown> {

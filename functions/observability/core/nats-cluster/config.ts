@@ -38,7 +38,7 @@ export function serverConfig(plan: Plan, { clusterPassword, nkey, login }: Crede
 }
 
 function bytes(size: Quantity | undefined): bigint | undefined {
-  return size?.toBigInt();
+  return size && size.nanos / 10n ** 9n;
 }
 
 function entries(block: Record<string, Value>, indent: string): string {

@@ -1,4 +1,4 @@
-import { Quantity, TerminalError, volumeClaim, type Volume } from "watchbill";
+import { fieldsOutside, Quantity, TerminalError, volumeClaim, type Volume } from "watchbill";
 import { namespaceOf } from "../../children.ts";
 import type { NatsCluster } from "../../nats.ts";
 
@@ -35,6 +35,16 @@ export function planOf(cluster: NatsCluster): Plan {
       ? { memory: sized(memoryStorageSize), files: hasFiles ? { size, ...volume } : undefined }
       : undefined,
   };
+}
+
+export function unsupportedIn({ spec = {} }: NatsCluster): string[] {
+  const { authMethod, passwordFrom, jetStream: { fileStorage } = {} } = spec;
+  const ignored = {
+    passwordFrom: authMethod === "nkey" && passwordFrom,
+    "passwordFrom.optional": passwordFrom?.optional,
+    "jetStream.fileStorage.pvc": fileStorage?.emptyDir && fileStorage.pvc,
+  };
+  return fieldsOutside(ignored, {});
 }
 
 /** Opni's Go clients write an unset size as 0. */

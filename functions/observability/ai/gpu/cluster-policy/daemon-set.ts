@@ -3,6 +3,7 @@ import {
   applySecret,
   awaitedRollout,
   DaemonSet,
+  PrivateEnv,
   workload,
   type ContainerPlan,
   type Context,
@@ -10,7 +11,6 @@ import {
 import { SCHEDULING } from "../defaults.ts";
 import { deployLabel } from "../node-labels.ts";
 import type { Component, Part, Stack } from "./component.ts";
-import { PrivateEnv } from "./private-env.ts";
 import { accountOf } from "./rbac.ts";
 
 /** Like the variables that the pack sets itself, these are known to hold no credential. */

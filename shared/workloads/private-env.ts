@@ -1,4 +1,7 @@
-import { fromSecret, type EnvVar } from "watchbill";
+import type { Context } from "../functions/context.ts";
+import { applySecret } from "../operators/credentials.ts";
+import type { EnvVar } from "./kinds.ts";
+import { fromSecret } from "./pods.ts";
 
 /** Kubernetes' own syntax: an escaped dollar, or a reference to an earlier variable. */
 const SYNTAX = /(\$\$|\$\([^)]*\))/;
@@ -30,8 +33,19 @@ export class PrivateEnv {
     return [...texts, { name, value: joined.join("") }];
   }
 
+  /** The same variables, with every literal value hidden. */
+  hideAll(env: readonly EnvVar[] = []): EnvVar[] {
+    return env.flatMap((variable) => (variable.value ? this.hide(variable.name, variable.value) : variable));
+  }
+
+  /** Applies the Secret, if anything was hidden, and gives its hash for `restartOn`. */
+  async apply(ctx: Context, namespace?: string): Promise<string | undefined> {
+    if (Object.keys(this.content).length === 0) return undefined;
+    return applySecret(ctx, { name: this.secret, namespace }, this.content);
+  }
+
   #store(text: string, name?: string): EnvVar {
-    const key = `OPNI_TEXT_${Object.keys(this.content).length}`;
+    const key = `PRIVATE_TEXT_${Object.keys(this.content).length}`;
     this.content[key] = text;
     return { name: name ?? key, valueFrom: fromSecret(this.secret, key) };
   }
