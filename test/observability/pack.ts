@@ -62,15 +62,16 @@ export type Space = Awaited<ReturnType<ReturnType<typeof usePack>["space"]>>;
 /** A cluster for one test file, on which a user's project runs some parts of the pack. */
 export function usePack({ parts, foreign = [], settings, cluster, derivedRights }: PackOptions) {
   let config: string;
-  let kubeconfig: string;
   let sink: Awaited<ReturnType<typeof listen>>;
 
   const pack = {
     cluster: undefined as unknown as TestCluster,
     kube: undefined as unknown as Kube,
+    /** The one that the pack runs with. */
+    kubeconfig: "",
     replica: undefined as unknown as Replica,
     async start() {
-      pack.replica = spawnReplica({ kubeconfig, natsUrl: pack.cluster.natsUrl }, config);
+      pack.replica = spawnReplica({ kubeconfig: pack.kubeconfig, natsUrl: pack.cluster.natsUrl }, config);
       await pack.replica.ready();
     },
     stop: () => pack.replica?.stop(),
@@ -92,7 +93,7 @@ export function usePack({ parts, foreign = [], settings, cluster, derivedRights 
     const serviceAddresses = { "*": sink.address, ...own.serviceAddresses };
     const project = await packProject(parts, { ...own, serviceAddresses });
     config = await writeProject(pack.cluster.directory, project);
-    [kubeconfig] = await Promise.all([
+    [pack.kubeconfig] = await Promise.all([
       derivedRights ? withDerivedRights(pack.cluster, pack.kube, config) : pack.cluster.kubeconfig,
       watchbill(pack.cluster, "install", "--config", config),
       ...foreign.map((entry) => (Array.isArray(entry) ? pack.kube.define(...entry) : pack.kube.define(entry))),

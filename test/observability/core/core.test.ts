@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { ClusterIssuer } from "../../../functions/observability/cert-manager.ts";
 import { Gateway } from "../../../functions/observability/core/gateway/kind.ts";
-import { keyOf, Secret } from "../../../shared/index.ts";
+import { keyOf, Node, Secret } from "../../../shared/index.ts";
+import { connectKube } from "../../support/kube.ts";
 import { poll } from "../pack.ts";
 import { dashboardLifeScenario, dashboardScenarios } from "./dashboards.ts";
 import { gatewayScenarios } from "./gateway.ts";
@@ -29,13 +30,20 @@ describe("after all that", () => {
     const contents = (await pack.natsContents()) + pack.replica.lines.join("\n");
     expect(contents).toContain(hostname);
     // Credentials written in a spec begin so.
-    expect(contents.match(/.{0,100}hush-.{0,20}/g)).toBeNull();
+    const leaks = [...contents.matchAll(/hush-/g)].map(({ index }) => contents.slice(index - 100, index + 25));
+    expect(leaks).toEqual([]);
     const encoded = (await pack.kube.list(Secret)).flatMap(({ data = {} }) => Object.values(data));
     const forms = [...new Set(encoded)]
       .filter((value) => value.length >= 12)
       .flatMap((value) => [value, JSON.stringify(Buffer.from(value, "base64").toString()).slice(1, -1)]);
     expect(forms.length).toBeGreaterThan(50);
     expect(forms.filter((form) => contents.includes(form))).toEqual([]);
+  });
+
+  test("the derived rights were all that it had, and nothing was refused", async () => {
+    const own = await connectKube(pack.kubeconfig);
+    await expect(own.list(Node).finally(own.close)).rejects.toThrow("forbidden");
+    expect(pack.replica.lines.filter((line) => line.includes("is forbidden"))).toEqual([]);
   });
 
   test("the root issuer goes with the last Gateway", async () => {
