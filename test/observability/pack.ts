@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, vi } from "vitest";
 import { parseAllDocuments } from "yaml";
+import { packageRoot } from "../../infra/project/own-package.ts";
 import { Namespace, Secret, type Key, type Kind, type KubeObject } from "../../shared/index.ts";
 import { startTestCluster, type TestCluster, type TestClusterOptions } from "../support/cluster.ts";
 import { connectKube, type Kube } from "../support/kube.ts";
@@ -12,7 +13,7 @@ import { markRolledOut, packProject, type Part } from "./project.ts";
 import { withDerivedRights } from "./rights.ts";
 import { listen } from "./servers.ts";
 
-const SAMPLES = "/work/shared/samples/opni";
+const SAMPLES = join(packageRoot, "../shared/samples/opni");
 export const hasSamples = existsSync(SAMPLES);
 
 /** The documents of a sample file, as written. `space.apply` gives them the pack's API groups. */
@@ -37,7 +38,10 @@ type Polled = Record<
 /** `expect.poll`, which concurrent tests cannot use through the global `expect`. */
 export function poll(read: () => unknown) {
   const check = (matcher: string, expected: unknown[]) =>
-    vi.waitFor(async () => void (expect(await read()) as any)[matcher](...expected), { timeout: 30_000, interval: 50 });
+    vi.waitFor(async () => void (expect(await read()) as any)[matcher](...expected), {
+      timeout: 30_000,
+      interval: 100,
+    });
   return new Proxy({} as Polled, {
     get:
       (_, matcher: string) =>
@@ -53,14 +57,13 @@ export interface PackOptions {
   /** Called before the pack starts, so it can start fakes and name their ports. */
   settings?(): Record<string, any> | Promise<Record<string, any>>;
   cluster?: TestClusterOptions;
-  /** Runs the pack with the rights that are derived for it, in place of an admin's. */
-  derivedRights?: boolean;
 }
 
 export type Space = Awaited<ReturnType<ReturnType<typeof usePack>["space"]>>;
 
-/** A cluster for one test file, on which a user's project runs some parts of the pack. */
-export function usePack({ parts, foreign = [], settings, cluster, derivedRights }: PackOptions) {
+/** A cluster for one test file, on which a user's project runs some parts of the pack, with their derived rights. */
+export function usePack({ parts, foreign = [], settings, cluster }: PackOptions) {
+  const replicas: Replica[] = [];
   let config: string;
   let sink: Awaited<ReturnType<typeof listen>>;
 
@@ -72,6 +75,7 @@ export function usePack({ parts, foreign = [], settings, cluster, derivedRights 
     replica: undefined as unknown as Replica,
     async start() {
       pack.replica = spawnReplica({ kubeconfig: pack.kubeconfig, natsUrl: pack.cluster.natsUrl }, config);
+      replicas.push(pack.replica);
       await pack.replica.ready();
     },
     stop: () => pack.replica?.stop(),
@@ -94,7 +98,7 @@ export function usePack({ parts, foreign = [], settings, cluster, derivedRights 
     const project = await packProject(parts, { ...own, serviceAddresses });
     config = await writeProject(pack.cluster.directory, project);
     [pack.kubeconfig] = await Promise.all([
-      derivedRights ? withDerivedRights(pack.cluster, pack.kube, config) : pack.cluster.kubeconfig,
+      withDerivedRights(pack.cluster, pack.kube, config),
       watchbill(pack.cluster, "install", "--config", config),
       ...foreign.map((entry) => (Array.isArray(entry) ? pack.kube.define(...entry) : pack.kube.define(entry))),
     ]);
@@ -106,6 +110,8 @@ export function usePack({ parts, foreign = [], settings, cluster, derivedRights 
     await sink?.close();
     await pack.kube?.close();
     await pack.cluster?.stop();
+    const refusals = replicas.flatMap(({ lines }) => lines).filter((line) => line.includes("is forbidden: User"));
+    expect(refusals).toEqual([]);
   });
 
   return pack;

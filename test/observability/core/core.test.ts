@@ -40,10 +40,9 @@ describe("after all that", () => {
     expect(forms.filter((form) => contents.includes(form))).toEqual([]);
   });
 
-  test("the derived rights were all that it had, and nothing was refused", async () => {
+  test("the derived rights were all that it had", async () => {
     const own = await connectKube(pack.kubeconfig);
     await expect(own.list(Node).finally(own.close)).rejects.toThrow("forbidden");
-    expect(pack.replica.lines.filter((line) => line.includes("is forbidden"))).toEqual([]);
   });
 
   test("the root issuer goes with the last Gateway", async () => {

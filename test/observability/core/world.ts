@@ -24,7 +24,6 @@ export function useWorld() {
   const login = async (namespace: string) => logins.get(namespace) ?? adminLogin(pack.kube, namespace);
   const pack: ReturnType<typeof usePack> = usePack({
     parts: ["core"],
-    derivedRights: true,
     foreign: coreScene.foreign,
     async settings() {
       [grafana, web] = await Promise.all([startFakeGrafana(login), startWeb()]);

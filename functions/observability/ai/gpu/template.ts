@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { isMapping } from "watchbill";
 import type { PolicySpec } from "./kinds.ts";
 
 type Fields = Record<string, unknown>;
@@ -16,7 +17,7 @@ export function fillFrom(own: PolicySpec, template: PolicySpec = {}): { spec: Po
     for (const [name, value] of Object.entries(offered)) {
       const [kept, path] = [merged.get(name), `${parent}.${name}`];
       if (value === "" || value === null || isDeepStrictEqual(value, [])) continue;
-      if (isFields(kept) && isFields(value)) merged.set(name, fill(kept, value, path));
+      if (isMapping(kept) && isMapping(value)) merged.set(name, fill(kept, value, path));
       else if (!kept && !(base.image && IMAGE_PARTS.includes(name))) merged.set(name, value);
       else if (!isDeepStrictEqual(kept, value) && SCHEMA_DEFAULTS[path] !== value) lost.push(path);
     }
@@ -32,8 +33,4 @@ export function envValues(fields: unknown, isInEnv = false): string[] {
   return Object.entries(fields).flatMap(([name, value]) =>
     name === "name" ? [] : envValues(value, isInEnv || name === "env"),
   );
-}
-
-function isFields(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -1,7 +1,7 @@
 import { WaitingError, type Context } from "watchbill";
-import { bootstrap, MigrationError, type Migration } from "../../logging/opensearch/bootstrap.ts";
 import { connect, resolved } from "../../logging/opensearch/cluster.ts";
 import { ensureIndex, ensurePolicy, ensureTemplate } from "../../logging/opensearch/indices.ts";
+import { Migrations } from "../../logging/opensearch/migrations.ts";
 import type { Settings } from "../../settings.ts";
 import type { OpniCluster, Report } from "./kind.ts";
 
@@ -27,12 +27,11 @@ const PLAIN = {
  * keep unwanted workloads from being pruned.
  */
 export async function keepIndices(ctx: Context<Settings>, cluster: OpniCluster, report: Report): Promise<boolean> {
-  const migrations = new Map(Object.entries(cluster.status?.migrations ?? {}));
+  const migrations = new Migrations(cluster, report);
   try {
     await ensureIndices(ctx, cluster, migrations);
-    for (const [alias, { sources }] of migrations) report.waiting(`copying ${sources.join(", ")} behind ${alias}`);
-    report.set({ indexState: migrations.size > 0 ? "Working" : "Ready" });
-    return migrations.size > 0;
+    report.set({ indexState: migrations.hasFailed ? "Error" : migrations.isCopying ? "Working" : "Ready" });
+    return migrations.isCopying;
   } catch (error) {
     const isWaiting = error instanceof WaitingError;
     if (isWaiting) report.waiting(error.message);
@@ -40,15 +39,11 @@ export async function keepIndices(ctx: Context<Settings>, cluster: OpniCluster, 
     report.set({ indexState: isWaiting ? "Working" : "Error" });
     return !isWaiting;
   } finally {
-    report.set({ migrations: migrations.size > 0 ? Object.fromEntries(migrations) : undefined });
+    report.set({ migrations: migrations.status });
   }
 }
 
-async function ensureIndices(
-  ctx: Context<Settings>,
-  cluster: OpniCluster,
-  migrations: Map<string, Migration>,
-): Promise<void> {
+async function ensureIndices(ctx: Context<Settings>, cluster: OpniCluster, migrations: Migrations): Promise<void> {
   const { api } = await connect(ctx, resolved(cluster.spec.opensearch, cluster));
   for (const [name, properties] of Object.entries(PLAIN)) await ensureIndex(api, name, { properties });
   for (const { alias, version, coldAge, properties } of SERIES) {
@@ -57,11 +52,6 @@ async function ensureIndices(
     await ensurePolicy(api, policy, { pattern, rolloverSize: "1gb", coldAge, deleteAge: "30d" });
     const template = { pattern, policy, alias, shards: 2, mappings: { properties } };
     await ensureTemplate(api, `${alias}_rollover_mapping`, template);
-    const migration = await bootstrap(api, { prefix, alias }, migrations.get(alias)).catch((error: unknown) => {
-      if (error instanceof MigrationError) migrations.delete(alias);
-      throw error;
-    });
-    if (migration) migrations.set(alias, migration);
-    else migrations.delete(alias);
+    await migrations.advance(api, { prefix, alias });
   }
 }

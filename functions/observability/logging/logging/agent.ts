@@ -1,7 +1,6 @@
 import {
   applyOrRecreate,
-  applySecret,
-  fromSecret,
+  PrivateEnv,
   Service,
   service,
   TerminalError,
@@ -84,36 +83,12 @@ export function tlsMounts(tls: Agent["tls"], mountPath: string): Mount[] {
   return [{ name: "tls", mountPath, readOnly: true, secret: { secretName: tls.secretName } }];
 }
 
-interface Environment {
-  env: EnvVar[];
-  /** What the Secret must hold. Undefined if none is needed. */
-  texts?: Record<string, string>;
-}
-
-/** Applies the Secret of the spec's variables. The hash is for `restartOn`. */
+/** Applies the Secret of the spec's variables, whose text may be a credential. The hash is for `restartOn`. */
 export async function applyEnvironment(ctx: Context, agent: Deployed): Promise<{ env: EnvVar[]; hash?: string }> {
-  const metadata = suffixed(agent, "env");
-  const { env, texts } = environmentOf(agent.spec, metadata.name);
-  return { env, hash: texts && (await applySecret(ctx, metadata, texts)) };
-}
-
-/** The spec's variables. Their text may be a credential, so it goes into a Secret; a `$(NAME)` stays in the pod. */
-export function environmentOf({ envVars = [] }: Agent, secretName: string): Environment {
-  const texts = new Map<string, string>();
-  const stored = (name: string, text: string): EnvVar => {
-    const key = `${texts.size}`;
-    texts.set(key, text);
-    return { name, valueFrom: fromSecret(secretName, key) };
-  };
-  const env = envVars.flatMap((variable): EnvVar[] => {
-    const pieces = variable.value?.split(/(\$\$|\$\([\w.-]+\))/) ?? [];
-    if (!variable.value) return [variable];
-    if (pieces.length === 1) return [stored(variable.name, variable.value)];
-    const parts = pieces.map((piece, at) => (at % 2 === 0 && piece ? stored(`OPNI_TEXT_${texts.size}`, piece) : piece));
-    const value = parts.map((part) => (typeof part === "string" ? part : `$(${part.name})`)).join("");
-    return [...parts.filter((part) => typeof part !== "string"), { name: variable.name, value }];
-  });
-  return { env, texts: texts.size > 0 ? Object.fromEntries(texts) : undefined };
+  const { name, namespace } = suffixed(agent, "env");
+  const hidden = new PrivateEnv(name);
+  const env = hidden.hideAll(agent.spec.envVars);
+  return { env, hash: await hidden.apply(ctx, namespace) };
 }
 
 export interface Scrape {

@@ -7,13 +7,15 @@ import {
   Pod,
   podSpec,
   randomPassword,
+  PrivateEnv,
   Secret,
   type Context,
   type DesiredOf,
+  type EnvVar,
   type Kind,
   type ObjectOf,
 } from "watchbill";
-import { environmentOf, suffixed, type Deployed } from "./agent.ts";
+import { suffixed, type Deployed } from "./agent.ts";
 import { baseFiles, ETC } from "./fluentd-files.ts";
 import { fluentdPod } from "./fluentd-workload.ts";
 import type { Fluentd } from "./kind.ts";
@@ -56,14 +58,14 @@ export async function check(
   { config, files }: Candidate,
 ): Promise<boolean | undefined> {
   const { logging, spec } = agent;
-  const desired = checkPod(agent, hash);
+  const hidden = new PrivateEnv(checkName(agent, `env-${hash}`));
+  const desired = checkPod(agent, hash, hidden.hideAll(spec.envVars));
   const { metadata } = desired;
   const stringData = { ...baseFiles(spec, `${ETC}generated.conf`), "generated.conf": config };
   await ctx.apply(Secret, { metadata, stringData });
   await ctx.apply(Secret, { metadata: { ...metadata, name: checkName(agent, `output-${hash}`) }, data: files });
-  const name = checkName(agent, `env-${hash}`);
-  const { texts } = environmentOf(spec, name);
-  if (texts) await ctx.apply(Secret, { metadata: { ...metadata, name }, stringData: texts });
+  if (Object.keys(hidden.content).length > 0)
+    await ctx.apply(Secret, { metadata: { ...metadata, name: hidden.secret }, stringData: hidden.content });
 
   const isAlone = await removeChecks(ctx, logging.metadata.uid, metadata.name);
   if (logging.status?.configCheckResults?.[hash]) return true;
@@ -88,7 +90,7 @@ export async function removeOtherCheckSecrets(ctx: Context, { logging }: Deploye
   }
 }
 
-function checkPod(agent: Deployed<Fluentd>, hash: string): DesiredOf<typeof Pod> {
+function checkPod(agent: Deployed<Fluentd>, hash: string, env: EnvVar[]): DesiredOf<typeof Pod> {
   const name = checkName(agent, hash);
   const labels = { ...agent.metadata.labels, [COMPONENT]: CHECK };
   const pod = fluentdPod(
@@ -96,7 +98,7 @@ function checkPod(agent: Deployed<Fluentd>, hash: string): DesiredOf<typeof Pod>
     { etc: name, output: checkName(agent, `output-${hash}`) },
     {
       args: ["fluentd", "-c", `${ETC}fluent.conf`, "--dry-run"],
-      env: environmentOf(agent.spec, checkName(agent, `env-${hash}`)).env,
+      env,
       mounts: [{ name: "buffers", mountPath: "/buffers", emptyDir: {} }],
     },
   );

@@ -13,7 +13,6 @@ import { Certificate, withCertManager } from "../../cert-manager.ts";
 import { namespaceOf } from "../../children.ts";
 import { recheck } from "../../outside.ts";
 import { stateAndConditions } from "../../status.ts";
-import { bootstrap, MigrationError } from "../opensearch/bootstrap.ts";
 import { clientCertificate, PRIVATE_KEY } from "../opensearch/certificates.ts";
 import { connect, resolved, watchOpenSearch, type OpenSearchCluster } from "../opensearch/cluster.ts";
 import {
@@ -24,6 +23,7 @@ import {
   ensureTemplate,
 } from "../opensearch/indices.ts";
 import { locks, takingTurns } from "../opensearch/lock.ts";
+import { Migrations } from "../opensearch/migrations.ts";
 import { ensureRole, INDEX_ROLE, setMapped } from "../opensearch/security.ts";
 import { settings } from "../settings.ts";
 import { importDashboards } from "./dashboards.ts";
@@ -47,7 +47,7 @@ export default reconciler({
 
   reconcile: takingTurns(
     withReport(stateAndConditions, async (binding, ctx, report) => {
-      const { spec, status } = binding;
+      const { spec } = binding;
       if (spec.opensearchExternalURL) report.unsupported("spec.opensearchExternalURL");
       const address = resolved(spec.opensearch, binding);
       // Two would undo each other's retention.
@@ -72,29 +72,13 @@ export default reconciler({
       await ensureTemplate(api, "span-mapping", SPANS);
       await ensureDefaultPipeline(api, LOGS.pattern, PIPELINE);
 
-      // A change to the spec ends the pause after a failed copy.
-      const isChanged = status?.observedGeneration !== binding.metadata.generation;
-      const migrations = new Map(
-        Object.entries(status?.migrations ?? {}).filter(([, { failedAt }]) => !(failedAt && isChanged)),
-      );
-      for (const series of [LOGS, SPANS]) {
-        await report.attempt(async () => {
-          const migration = await bootstrap(api, series, migrations.get(series.alias)).catch((error: unknown) => {
-            if (!(error instanceof MigrationError)) throw error;
-            report.failed(error.message);
-            return error.migration;
-          });
-          if (!migration) return void migrations.delete(series.alias);
-          migrations.set(series.alias, migration);
-          if (!migration.failedAt) report.waiting(`copying ${migration.sources.join(", ")} into ${series.pattern}`);
-        });
-      }
-      report.set({ migrations: migrations.size > 0 ? Object.fromEntries(migrations) : undefined });
+      const migrations = new Migrations(binding, report);
+      for (const series of [LOGS, SPANS]) await report.attempt(() => migrations.advance(api, series));
+      report.set({ migrations: migrations.status });
 
       await ensureIndex(api, SERVICE_MAP, SERVICE_MAP_MAPPINGS);
       if (cluster.spec.dashboards?.enable) await importDashboards(ctx, server, login);
-      const isCopying = [...migrations.values()].some(({ failedAt }) => !failedAt);
-      return isCopying ? { requeueAfter: MIGRATION_POLL_MS } : recheck(ctx);
+      return migrations.isCopying ? { requeueAfter: MIGRATION_POLL_MS } : recheck(ctx);
     }),
   ),
 });

@@ -1,6 +1,5 @@
 import {
   applyOrRecreate,
-  applySecret,
   awaitedRollout,
   DaemonSet,
   PrivateEnv,
@@ -21,12 +20,9 @@ const PUBLIC = /^((CONTAINERD|DOCKER)_(CONFIG|SOCKET|RUNTIME_CLASS|SET_AS_DEFAUL
 export async function applyDaemonSet(ctx: Context, stack: Stack, component: Component): Promise<string | undefined> {
   const [name, namespace] = [component.daemonSet, stack.namespace];
   const { pod, hidden } = podFor(stack, component);
-  const hasHidden = Object.keys(hidden.content).length > 0;
-  const restartOn = hasHidden ? await applySecret(ctx, { name: hidden.secret, namespace }, hidden.content) : undefined;
+  const restartOn = await hidden.apply(ctx, namespace);
   const desired = workload({ name, namespace, selector: { app: name }, pod, restartOn });
-  const applied = await applyOrRecreate(ctx, DaemonSet, desired);
-  const unavailable = applied.status?.numberUnavailable;
-  return awaitedRollout(applied) ?? (unavailable ? `DaemonSet ${name} has ${unavailable} pods unavailable` : undefined);
+  return awaitedRollout(await applyOrRecreate(ctx, DaemonSet, desired));
 }
 
 /** The pod, and the values that it reads from a Secret. */
@@ -56,14 +52,12 @@ function customised({ block = {}, env = [], ...container }: Part, hidden: Privat
   const added = [...overrides.values()].flatMap((variable) =>
     variable.value && !isPublic(variable.name) ? hidden.hide(variable.name, variable.value) : [variable],
   );
-  // An override takes the place of ours, unless it refers to variables: those must come before it.
-  const inPlace = env.filter(({ name }) => !overrides.get(name)?.value?.includes("$("));
   return {
     ...container,
     imagePullPolicy: block.imagePullPolicy || undefined,
     args: block.args?.length ? block.args : container.args,
     resources: block.resources,
     securityContext: { privileged: true, ...block.securityContext },
-    env: [...inPlace, ...added],
+    env: [...env, ...added],
   };
 }
