@@ -54,6 +54,7 @@ interface Reader {
 }
 
 const ABANDONED_READER_MS = 60_000;
+const MOST_IDLE_PULLS = 3;
 const PLACEMENT_ATTEMPTS = 8;
 const PLACEMENT_MS = 500;
 
@@ -252,6 +253,7 @@ export class Stream {
     const end = await findEnd();
     let position = options.after ?? 0;
     if (end <= position) return;
+    const noteProgress = this.#progressCheck();
     for await (const batch of this.tail(filter, signal, options)) {
       const last = batch.at(-1);
       if (last) yield batch;
@@ -260,6 +262,7 @@ export class Stream {
       if (last?.pending === 0 && position >= end) return;
       // NATS 2.9 can count an overwritten message as pending for ever, and a busy key never leaves the reader idle.
       if ((!last || position >= end) && position >= (await findEnd())) return;
+      noteProgress(batch);
     }
     signal.throwIfAborted();
   }
@@ -278,6 +281,7 @@ export class Stream {
       const final = this.replicas > 1 ? Math.min(end, (await this.last(filter))?.sequence ?? 0) : 0;
       if (pending === 0 && (options.sinceMs !== undefined || final <= (options.after ?? 0))) return;
       let position = delivered.stream_seq;
+      const noteProgress = this.#progressCheck();
       for await (const batch of pull(this.bus, this.name, name, signal)) {
         const last = batch.at(-1);
         if (last) yield last.sequence > end ? batch.filter(({ sequence }) => sequence <= end) : batch;
@@ -285,11 +289,21 @@ export class Stream {
         position = last?.sequence ?? position;
         // A message that is removed or damaged can count as pending for ever.
         if (!last && !(await this.#message({ seq: position + 1, next_by_subj: this.prefix + filter }))) return;
+        noteProgress(batch);
       }
       signal.throwIfAborted();
     } finally {
       this.#dropReader(name);
     }
+  }
+
+  /** For a reader that has more to read. On a follower that has lost messages, it would wait for them for ever. */
+  #progressCheck(): (batch: Delivery[]) => void {
+    let idle = 0;
+    return ({ length }) => {
+      idle = length > 0 ? 0 : idle + 1;
+      if (idle >= MOST_IDLE_PULLS) throw new Error(`a NATS node lacks messages that the leader of ${this.name} has`);
+    };
   }
 
   /** The latest value of each key under a filter. */

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { startLocalNats } from "../../infra/local/cluster.ts";
 import { pause } from "../../infra/loops/waiting.ts";
 import { openPlatform } from "../../infra/nats/layout.ts";
@@ -23,5 +23,18 @@ test("a scan ends although a key is overwritten all the time, as a heartbeat is"
       beating = false;
       await beats;
     }
+  });
+});
+
+test("a read fails, and does not hang, if its node lacks what the leader has", async () => {
+  const nats = await startLocalNats({ directory: projectFolder({}) });
+  onTestFinished(() => nats.stop());
+  await withBus(nats.natsUrl, async (bus) => {
+    const { control } = await openPlatform(bus, "create");
+    await control.put("registry.a", 0);
+    // No healthy server can be made to disagree with itself.
+    const stored = (await control.last("registry.*"))!;
+    vi.spyOn(control, "last").mockResolvedValue({ ...stored, sequence: stored.sequence + 1 });
+    await expect(control.entries("registry.*", AbortSignal.timeout(60_000))).rejects.toThrow("lacks messages");
   });
 });
