@@ -39,12 +39,10 @@ if (unknown) {
   process.exit(1);
 }
 
-const figures: Figure[] = [];
+console.log("| Measure | Result | Target | Met |\n| --- | --- | --- | --- |");
 for (const name of chosen) {
   console.error(`Measuring ${name}`);
-  figures.push(...(await suites[name]!()));
-}
-console.log("| Measure | Result | Target | Met |\n| --- | --- | --- | --- |");
-for (const { measure, result, target = "", met } of figures) {
-  console.log(`| ${measure} | ${result} | ${target} | ${met === undefined ? "" : met ? "yes" : "no"} |`);
+  for (const { measure, result, target = "", met } of await suites[name]!()) {
+    console.log(`| ${measure} | ${result} | ${target} | ${met === undefined ? "" : met ? "yes" : "no"} |`);
+  }
 }

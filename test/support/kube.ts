@@ -67,7 +67,7 @@ export async function connectKube(kubeconfig: string) {
     /** Installs a CRD that takes any fields and has a status, and waits until it is served. */
     async define(kind: Kind, scope: "Namespaced" | "Cluster" = "Namespaced") {
       const [group, version] = kind.apiVersion.split("/");
-      const plural = `${kind.kind.toLowerCase()}s`;
+      const plural = pluralOf(kind);
       const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
       const versions = [{ name: version, served: true, storage: true, subresources: { status: {} }, schema }];
       await kube.create(CustomResourceDefinition, crdName(kind), {
@@ -85,6 +85,8 @@ export const CustomResourceDefinition = defineKind({
   kind: "CustomResourceDefinition",
 });
 
-export function crdName({ apiVersion, kind }: Kind) {
-  return `${kind.toLowerCase()}s.${apiVersion.split("/")[0]}`;
+const pluralOf = ({ kind }: Kind) => kind.toLowerCase() + (kind.endsWith("s") ? "es" : "s");
+
+export function crdName(kind: Kind) {
+  return `${pluralOf(kind)}.${kind.apiVersion.split("/")[0]}`;
 }

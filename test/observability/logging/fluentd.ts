@@ -182,7 +182,10 @@ export function fluentdScenarios({ pack }: World) {
     expect(await space.names(ServiceMonitor)).toEqual(["full-fluentbit-metrics", "full-fluentd-metrics"]);
     const { env } = (await space.until(DaemonSet, "full-fluentbit")).spec!.template.spec!.containers[0]!;
     expect(env!.at(-1)).toEqual({ name: "DSN", value: "$(PRIVATE_TEXT_0)$(HOST)$(PRIVATE_TEXT_1)" });
-    expect(await space.secret("full-fluentbit-env")).toMatchObject({ 0: "db://u:hush-env@", 1: "/logs" });
+    expect(await space.secret("full-fluentbit-env")).toMatchObject({
+      PRIVATE_TEXT_0: "db://u:hush-env@",
+      PRIVATE_TEXT_1: "/logs",
+    });
 
     const claim = (storage: string) => ({
       spec: { volumeClaimTemplates: [{ spec: { resources: { requests: { storage } } } }] },
