@@ -1,4 +1,4 @@
-import { connect, createInbox, Events, headers, type Msg, type NatsConnection } from "nats";
+import { connect, createInbox, Events, headers, type Msg, type NatsConnection, type PublishOptions } from "nats";
 import { createController } from "../loops/waiting.ts";
 import { accessFromEnvironment, securityOptions, type NatsAccess } from "./access.ts";
 
@@ -45,6 +45,7 @@ export class Bus {
   readonly #inbox: string;
   // The client's own request() captures a stack trace even on success, which doubles the cost of a publish.
   readonly #awaited = new Map<string, { subject: string; settle: (outcome: Reply | Error) => void }>();
+  readonly #outbox: [subject: string, data: Uint8Array, options: PublishOptions][] = [];
   #requests = 0;
   #link = createController();
 
@@ -133,11 +134,15 @@ export class Bus {
     return parseResponse(await this.request(`$JS.API.${path}`, body ? JSON.stringify(body) : "", undefined, timeoutMs));
   }
 
-  /** Sends without waiting for anyone to receive it. */
+  /**
+   * Sends without waiting for anyone to receive it. All that one turn of the event loop sends leaves in one system
+   * call, which costs far more than a message does.
+   */
   send(subject: string, body: string | Uint8Array, reply?: string, fields?: Headers): void {
     const encoded = fields && headers();
     for (const name in fields) encoded?.append(name, String(fields[name]));
-    this.#connection.publish(subject, typeof body === "string" ? Buffer.from(body) : body, { reply, headers: encoded });
+    const data = typeof body === "string" ? Buffer.from(body) : body;
+    if (this.#outbox.push([subject, data, { reply, headers: encoded }]) === 1) setImmediate(() => this.#flush());
   }
 
   /** Returns a function that ends the subscription. */
@@ -153,7 +158,18 @@ export class Bus {
   }
 
   async close(): Promise<void> {
+    this.#flush();
     await this.#connection.close();
+  }
+
+  #flush(): void {
+    for (const [subject, data, options] of this.#outbox.splice(0)) {
+      try {
+        this.#connection.publish(subject, data, options);
+      } catch (error) {
+        this.#awaited.get(options.reply ?? "")?.settle(error as Error);
+      }
+    }
   }
 
   async #followStatus(): Promise<void> {
@@ -174,6 +190,7 @@ export class Bus {
   #dropLink(): void {
     const error = new Error("the connection to NATS is down");
     this.#link.abort(error);
+    this.#outbox.length = 0;
     for (const { settle } of this.#awaited.values()) settle(error);
   }
 }
