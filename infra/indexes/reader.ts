@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { keyOf, KindUnavailableError, type Index, type Key, type KubeObject } from "../../shared/index.ts";
 import { readFeeds } from "../enqueue/feeds.ts";
 import type { Declared } from "../host/declarations.ts";
@@ -6,15 +7,21 @@ import { readTree, rootOf, treeHas, valuesOf } from "./postings.ts";
 
 /** Reads a service's indexes, with plain gets. */
 export class IndexReader {
+  readonly #lastBuilds = new Map<string, string>();
+  #nextFeeds: ReturnType<typeof readFeeds> | undefined;
+
   constructor(private readonly records: Stream) {}
 
   /** The keys under a value. It may name too many, and names too few only while events are on their way. */
   async find(fn: Declared, index: Index, value: string): Promise<Key[]> {
-    const build = await this.#build(fn);
-    const keys = await readTree(this.records, rootOf(fn.name, build, index, value));
-    // An index that was cleared away meanwhile would look empty.
-    if ((await this.#build(fn)) !== build) throw rebuilding(fn);
-    return keys;
+    let build = this.#lastBuilds.get(fn.name) ?? (await this.#build(fn));
+    for (;;) {
+      const keys = await readTree(this.records, rootOf(fn.name, build, index, value));
+      // An index that was cleared away would look empty. A build that has been replaced never comes back.
+      const current = await this.#build(fn);
+      if (current === build) return keys;
+      build = current;
+    }
   }
 
   /** Whether an index has caught up with this version of an object. */
@@ -25,12 +32,11 @@ export class IndexReader {
   }
 
   async #build(fn: Declared): Promise<string> {
-    const feed = (await readFeeds(this.records)).get(fn.name);
-    if (feed?.version !== fn.version) throw rebuilding(fn);
+    // Those who ask in one turn share a read, which starts after all of them have asked.
+    this.#nextFeeds ??= setImmediate().then(() => ((this.#nextFeeds = undefined), readFeeds(this.records)));
+    const feed = (await this.#nextFeeds).get(fn.name);
+    if (feed?.version !== fn.version) throw new KindUnavailableError(`the indexes of ${fn.name} are being rebuilt`);
+    this.#lastBuilds.set(fn.name, feed.build);
     return feed.build;
   }
-}
-
-function rebuilding(fn: Declared): KindUnavailableError {
-  return new KindUnavailableError(`the indexes of ${fn.name} are being rebuilt`);
 }

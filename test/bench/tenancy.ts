@@ -12,8 +12,8 @@ const WIDGETS = 3000;
 const WORKSPACES = 500;
 const [FEW_TENANTS, MANY_TENANTS] = [500, 5000];
 const AT_A_TIME = 32;
-/** Where each round is cut off, so that both suites with their five control planes end within six minutes. */
-const SECONDS = { workspaces: 40, fewTenants: 30, manyTenants: 160 };
+/** A round that is cut off has missed its target. */
+const SECONDS = { workspaces: 60, fewTenants: 60, manyTenants: 400 };
 
 interface Round {
   established: number;
