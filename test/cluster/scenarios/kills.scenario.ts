@@ -39,7 +39,10 @@ test.for([
 // One of the three leads each stream.
 test.for([0, 1, 2])("nothing is lost when NATS node %i is killed", async (node, { skip }) => {
   const banner = await kubectl("logs --namespace=watchbill-system nats-0 --limit-bytes=2000");
-  skip(/Version: +2\.9\./.test(banner), "NATS 2.9 can lose a follower's messages, which would fail the later scenarios");
+  skip(
+    /Version: +2\.9\./.test(banner),
+    "NATS 2.9 can lose a follower's messages, which would fail the later scenarios",
+  );
   const refused = await underLoad(`nats-${node}`, async () => {
     await killAll((await podsOf("system", "nats")).filter(({ metadata }) => metadata.name === `nats-${node}`));
     await expect.poll(() => podsOf("system", "nats")).toHaveLength(3);
