@@ -125,7 +125,7 @@ export class Writer {
     const { scope, reader } = this;
     const { verb, body, over } = write;
     const request = requestFor(target, write, scope.fn.manager);
-    if (request.body?.includes(REDACTED)) {
+    if (request.body?.includes(REDACTED) || encodesRedacted(target, body)) {
       throw new TerminalError(`${describe(target)} contains redacted data; read its source with { live: true }`);
     }
     scope.mask.learn(secretValues(body, target.served.kind.secret));
@@ -269,4 +269,10 @@ function requestFor({ served: { resource }, key }: Target, write: Write, manager
     body: text,
     contentType: MERGE_PATCH,
   };
+}
+
+/** In a Secret's base64, the placeholder would become a password that everyone knows. */
+function encodesRedacted({ served: { kind } }: Target, body: unknown): boolean {
+  if (kind.apiVersion !== "v1" || kind.kind !== "Secret" || !isObject(body) || !isObject(body.data)) return false;
+  return Object.values(body.data).some((value) => Buffer.from(String(value), "base64").includes(REDACTED));
 }

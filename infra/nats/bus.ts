@@ -159,6 +159,8 @@ export class Bus {
 
   async close(): Promise<void> {
     this.#flush();
+    // The client writes in a microtask, and drops what it has not written.
+    await Promise.resolve();
     await this.#connection.close();
   }
 

@@ -54,7 +54,8 @@ interface Reader {
 }
 
 const ABANDONED_READER_MS = 60_000;
-const MOST_IDLE_PULLS = 3;
+/** Each is 3 s without a message. */
+const MOST_EMPTY_BATCHES = 4;
 const PLACEMENT_ATTEMPTS = 8;
 const PLACEMENT_MS = 500;
 
@@ -302,7 +303,7 @@ export class Stream {
     let idle = 0;
     return ({ length }) => {
       idle = length > 0 ? 0 : idle + 1;
-      if (idle >= MOST_IDLE_PULLS) throw new Error(`a NATS node lacks messages that the leader of ${this.name} has`);
+      if (idle >= MOST_EMPTY_BATCHES) throw new Error(`a NATS node lacks messages that the leader of ${this.name} has`);
     };
   }
 

@@ -38,3 +38,15 @@ test("a read fails, and does not hang, if its node lacks what the leader has", a
     await expect(control.entries("registry.*", AbortSignal.timeout(60_000))).rejects.toThrow("lacks messages");
   });
 });
+
+test("a command that reads and then hangs up leaves no reader behind", async () => {
+  const nats = await startLocalNats({ directory: projectFolder({}) });
+  onTestFinished(() => nats.stop());
+  await withBus(nats.natsUrl, async (bus) => {
+    const { control } = await openPlatform(bus, "create");
+    await control.put("registry.a", 0);
+    await control.entries("registry.*", AbortSignal.timeout(10_000));
+  });
+  const readers = () => withBus(nats.natsUrl, (bus) => bus.api("CONSUMER.NAMES.KV_watchbill"));
+  await expect.poll(readers).toMatchObject({ total: 0 });
+});

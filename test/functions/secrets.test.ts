@@ -69,9 +69,10 @@ test("a redacted object is never written back", async () => {
       ctx.apply(Database, database, { adopt: "unowned" }),
       ctx.patch(Database, database, { spec: { users: [...database.spec.users, { name: "b" }] } }),
       ctx.apply(Secret, { ...secret, metadata: { ...secret.metadata, name: "copy" } }),
+      ctx.apply(Secret, { metadata: { name: "login" }, stringData: { url: `db://a:${database.spec.password}@db` } }),
     ]);
   });
-  expect(attempts).toMatchObject(Array(3).fill({ reason: { message: expect.stringContaining("redacted data") } }));
+  expect(attempts).toMatchObject(Array(4).fill({ reason: { message: expect.stringContaining("redacted data") } }));
   expect(await world.kube.get(Database, "db")).toEqual(stored);
 });
 
