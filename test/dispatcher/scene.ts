@@ -59,6 +59,25 @@ async function setScene(cluster: TestCluster, kube: Kube, { expect, onTestFinish
     return runtime;
   }
 
+  /** Waits for the first sweep, which comes after readiness and would rerun the keys that a test is about to make. */
+  async function swept(service = "test", functions = 1) {
+    const sweeps = () =>
+      withBus(local.natsUrl, async (bus) =>
+        (await (await openService(bus, "read", service)).records.counts()).filter(([key]) => key.includes(".sweep.")),
+      );
+    await expect.poll(sweeps).toHaveLength(16 * functions);
+  }
+
+  const started = new Set<string>();
+  async function start(service: TestService) {
+    const { name = "test", functions } = service;
+    const isFirst = !!functions && !started.has(name);
+    if (isFirst) started.add(name);
+    const runtime = await (await launch(service)).ready();
+    if (isFirst) await swept(name, Object.keys(functions).length);
+    return runtime;
+  }
+
   return {
     expect,
     onTestFinished,
@@ -69,7 +88,7 @@ async function setScene(cluster: TestCluster, kube: Kube, { expect, onTestFinish
     nats: local.nats,
     status,
     launch,
-    start: async (service: TestService) => (await launch(service)).ready(),
+    start,
     create: (...keys: string[]) => inChunks(keys, (name) => kube.create(Thing, name, { spec: { value: 0 } }), 16),
     edit: (...keys: string[]) => inChunks(keys, (name) => kube.patch(Thing, name, { spec: { value: ++edits } }), 16),
     /** Waits until all events so far have become work, and that work has been acknowledged. */
@@ -78,14 +97,7 @@ async function setScene(cluster: TestCluster, kube: Kube, { expect, onTestFinish
         (await status()).services.flatMap(({ lag, functions }) => [lag, ...functions.map(({ queued }) => queued)]);
       await expect.poll(async () => Math.max(...(await backlog()))).toBe(0);
     },
-    /** Waits for a lone function's first sweep, which would otherwise rerun the keys that a test is about to make. */
-    swept: async () => {
-      const sweeps = () =>
-        withBus(local.natsUrl, async (bus) =>
-          (await (await openService(bus, "read", "test")).records.counts()).filter(([key]) => key.includes(".sweep.")),
-        );
-      await expect.poll(sweeps).toHaveLength(16);
-    },
+    swept,
     replicas: async (expected: number) => {
       const holders = async () => (await status()).services.map(({ replicas, shards }) => [replicas.length, shards]);
       await expect.poll(holders).toEqual([[expected, 16]]);

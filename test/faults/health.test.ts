@@ -108,7 +108,7 @@ test.concurrent(
     const service = async () => (await status()).services[0];
     spawn("bridge,audit");
     const dispatcher = await spawn("dispatcher").ready();
-    await scene.drained();
+    await scene.swept();
     await scene.kube.create(scene.Thing, "bad", { spec: { misbehave: "throw" } });
     const failing = [{ key: "default/bad", error: "asked to fail", nextRetry: expect.any(String) as string }];
     await expect.poll(service).toMatchObject({ lag: 0, functions: [{ name: "counter", queued: 0, failing }] });

@@ -119,6 +119,7 @@ export function usePack({ parts, foreign = [], settings, cluster }: PackOptions)
 
 function spaceIn(kube: Kube, namespace: string) {
   const at = (name: string): Key => ({ namespace, name });
+  let collect = async () => {};
   const space = {
     namespace,
     create: <T extends KubeObject>(kind: Kind<T>, name: string, body: Record<string, unknown> = {}) =>
@@ -134,7 +135,10 @@ function spaceIn(kube: Kube, namespace: string) {
     /** Waits until the object exists and matches, and gives it. */
     async until<T extends KubeObject>(kind: Kind<T>, name: string, shape: object = {}) {
       let object: T | undefined;
-      await poll(async () => (object = await space.get(kind, name))).toMatchObject({ metadata: {}, ...shape });
+      await poll(async () => (await collect(), (object = await space.get(kind, name)))).toMatchObject({
+        metadata: {},
+        ...shape,
+      });
       return object!;
     },
     gone: (kind: Kind, name: string) => poll(() => space.get(kind, name)).toBeUndefined(),
@@ -142,6 +146,7 @@ function spaceIn(kube: Kube, namespace: string) {
     async reaches<T extends KubeObject>(kind: Kind<T>, name: string, status: object = {}) {
       let object: any;
       const current = async () => {
+        await collect();
         object = await space.get(kind, name);
         return {
           ...object?.status,
@@ -166,17 +171,19 @@ function spaceIn(kube: Kube, namespace: string) {
       const objects = (await Promise.all(kinds.map((kind) => kube.list(kind, namespace)))).flat();
       return objects.map(({ kind, metadata }) => `${kind}/${metadata.name}@${metadata.resourceVersion}`);
     },
-    /** Deletes an object, and plays the garbage collector for its children of these kinds. */
+    /** Deletes an object, and plays the garbage collector for its children of these kinds whenever the test waits. */
     async deleteWithChildren(kind: Kind, name: string, ...kinds: Kind[]) {
       const { uid } = (await space.until(kind, name)).metadata;
       await space.delete(kind, name);
       await space.gone(kind, name);
-      for (const childKind of kinds) {
-        const children = (await space.list(childKind)).filter(
-          ({ metadata }) => metadata.ownerReferences?.[0]?.uid === uid,
-        );
-        await Promise.all(children.map(({ metadata }) => space.delete(childKind, metadata.name)));
-      }
+      // Not just once, since a run that was under way can still make a child.
+      collect = async () => {
+        for (const childKind of kinds) {
+          for (const { metadata } of await space.list(childKind)) {
+            if (metadata.ownerReferences?.[0]?.uid === uid) await space.delete(childKind, metadata.name);
+          }
+        }
+      };
     },
     /** Plays the workload's controller and the kubelet. */
     rollOut: async (kind: Kind, name: string) => markRolledOut(kube, kind, await space.until(kind, name)),

@@ -43,7 +43,6 @@ async function startBehind(
     return proxy.url;
   }
   const runtime = await scene.start({ functions: { fn: { definition, timeoutMs, enqueue } }, ...service, via });
-  await scene.swept();
   return {
     runtime,
     starts,
