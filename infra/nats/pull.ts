@@ -84,8 +84,8 @@ export async function* pull(
       outstanding--;
     } else if (message.subject === `${inbox}.${requests}`) {
       const { code, description = "" } = message.headers ?? {};
-      // A request that runs out of time or bytes is no failure.
-      if (code !== 408 && !description.includes("MaxBytes")) {
+      // A request that runs out of time or bytes is no failure, nor one that is filled, which NATS 2.10 reports.
+      if (code !== 408 && !/MaxBytes|Batch Completed/.test(description)) {
         failure = new Error(`a consumer of ${stream} has stopped (${code} ${description})`);
       }
       idle = code === 408 && outstanding === size;
