@@ -74,7 +74,12 @@ async function invoke(parts: Parts): Promise<Ending> {
 async function reconcileObject(definition: ObjectReconciler, parts: Parts): Promise<Ending> {
   const { scope, reader, writer, applier } = parts;
   const { for: kind, selector, finalizer = scope.fn.mark } = definition;
-  const read = (): ReturnType<Reader["get"]> => reader.get(kind, scope.request.key);
+  async function read(): ReturnType<Reader["get"]> {
+    const found = await reader.get(kind, scope.request.key);
+    // The run may have been given up meanwhile, and the key's next one begun.
+    scope.signal.throwIfAborted();
+    return found;
+  }
   let object = await read();
   if (!object) return { outcome: "gone" };
   const guarded = object.metadata.finalizers?.includes(finalizer);

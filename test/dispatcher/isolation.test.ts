@@ -111,3 +111,14 @@ test.concurrent("G2: a run starts no write after its deadline", async ({ scene, 
   await expect.poll(() => new Set(refusals)).toEqual(new Set(["waits", "blocks"]));
   expect((await kube.list(Thing)).map(({ status }) => status)).toEqual([undefined, undefined]);
 });
+
+test.concurrent("G2: a run that ends while its object is read never enters the function", async ({ scene, expect }) => {
+  const { Thing, start, create } = scene;
+  let late = 0;
+  const definition = reconciler({ for: Thing, reconcile: (_, ctx) => void (late += Number(ctx.signal.aborted)) });
+  const { lines } = await start({ functions: { fn: { definition, timeoutMs: 1 } } });
+  const timeouts = () => lines.filter((line) => line.includes("did not finish within")).length;
+  for (let round = 0; timeouts() < 10; round++) await create(...names(16, `r${round}-`));
+  await pause(200);
+  expect(late).toBe(0);
+});
