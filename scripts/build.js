@@ -11,7 +11,8 @@ process.chdir(join(import.meta.dirname, ".."));
 
 if (!dependenciesAreCurrent()) {
   process.stderr.write("Installing dependencies with npm ci\n");
-  await run("npm", ["ci", "--include=dev"]);
+  // Scripts would start this build again. The other two undo what `npm install --global` and `npm pack` pass down.
+  await run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-global", "--no-dry-run"]);
 }
 
 const compiler = "node_modules/typescript/bin/tsc";

@@ -10,6 +10,7 @@ import { amount } from "./amount.ts";
 import { addDeployCommands, addInClusterCommands } from "./deploy-commands.ts";
 import type { DevFlags } from "./dev.ts";
 import { DEFAULT_CONFIG } from "./environment.ts";
+import type { InitFlags } from "./init.ts";
 import type { ReplayFlags } from "./replay.ts";
 import type { DeclaredFlags } from "./run-declared.ts";
 import type { RunFlags } from "./run.ts";
@@ -62,6 +63,18 @@ function printing(name: string, description: string): Command {
 }
 
 // Each command is imported when it is called, so that none pays for the others' libraries.
+program
+  .command("init")
+  .description("make a project with a kind, a reconciler, a validator and tests")
+  .argument("<folder>", 'where; "." is this folder')
+  .option("--name <name>", "the service's name (default: the folder's)")
+  .option(
+    "--from <package>",
+    "depend on this git URL or version of Watchbill (default: a copy of this one, in vendor/)",
+  )
+  .option("--no-install", "do not run npm install")
+  .action(async (folder: string, flags: InitFlags) => (await import("./init.ts")).init(folder, flags));
+
 longRunning("dev", "run a local control plane, NATS and all functions, reloading on change")
   .option("--data-dir <folder>", "where the local cluster keeps its data (default: .watchbill in the project)")
   .action(async (flags: DevFlags) => (await import("./dev.ts")).dev(flags));

@@ -7,4 +7,10 @@ const require = createRequire(import.meta.url);
 export const packageRoot: string = dirname(require.resolve("watchbill/package.json"));
 /** The package's own serverless.yml, which lists the packs. */
 export const CATALOGUE: string = join(packageRoot, "serverless.yml");
-export const packageVersion: string = (require("watchbill/package.json") as { version: string }).version;
+export const ownManifest = require("watchbill/package.json") as {
+  version: string;
+  files: string[];
+  dependencies: Record<string, string>;
+  devDependencies: Record<string, string>;
+};
+export const packageVersion: string = ownManifest.version;

@@ -20,3 +20,5 @@ export function dnsLabel(maxLength: number): z.ZodString {
     .string(`a name of at most ${maxLength} lower-case letters, digits and inner hyphens`)
     .regex(new RegExp(`^[a-z0-9]([a-z0-9-]{0,${maxLength - 2}}[a-z0-9])?$`));
 }
+
+export const serviceName: z.ZodString = dnsLabel(40);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { providerSchema } from "./provider-schema.ts";
-import { count, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, dnsLabel, mapping } from "./schema-parts.ts";
+import { count, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, dnsLabel, mapping, serviceName } from "./schema-parts.ts";
 import { deliveryEntry, sinkEntry } from "./sink-schema.ts";
 
 // A rule that spans keys is checked even when one of them is wrong, so that all mistakes show at once.
@@ -96,7 +96,7 @@ const commandEntry = mapping({
 
 /** serverless.yml. Each error text completes the sentence "expected …". */
 export const configSchema = mapping({
-  service: dnsLabel(40).describe("Names this service's queues, leases and field managers. Unique in the cluster."),
+  service: serviceName.describe("Names this service's queues, leases and field managers. Unique in the cluster."),
   provider: providerSchema.nullish().describe("Where and how the service is deployed."),
   namespaces: z
     .array(dnsLabel(63), "a list of one or more namespaces (leave the key out to act everywhere)")

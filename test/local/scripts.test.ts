@@ -28,7 +28,7 @@ async function freshClone(command = COMMAND) {
     "infra/cli/main.ts": command,
   });
   await symlink(join(repository, "node_modules/typescript/bin"), join(clone, "compiler/bin"));
-  await npm(clone, "install", "--package-lock-only");
+  await npm(clone, "install", "--package-lock-only", "--ignore-scripts");
   return clone;
 }
 
