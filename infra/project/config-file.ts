@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { z } from "zod";
 import { projectError, suggest, type Mistake } from "./mistakes.ts";
 import { configSchema, type Config } from "./schema.ts";
@@ -15,6 +16,11 @@ export interface ConfigFile {
 
 /** Parses one serverless.yml and checks it against the schema. Throws only if there is nothing left to check. */
 export async function readConfigFile(file: string): Promise<ConfigFile> {
+  if (!existsSync(file)) {
+    const message =
+      'no such file; go to a project\'s folder, name its file with --config, or run "watchbill init shop"';
+    throw projectError([{ file, message }]);
+  }
   const [document, ...surplus] = parseYamlDocuments(file, await readTextFile(file, MAX_MIB));
   if (!document) throw projectError([{ file, line: 1, column: 1, message: 'the file is empty; expected "service"' }]);
 

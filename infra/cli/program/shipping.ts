@@ -1,19 +1,17 @@
 import { Argument, InvalidArgumentError, Option, type Command } from "commander";
-import { amount } from "./amount.ts";
-import type { DeployFlags, RemoveFlags, RenderFlags } from "./deploy.ts";
-import { DEFAULT_CONFIG } from "./environment.ts";
+import { amount } from "../amount.ts";
+import type { BuildFlags } from "../build.ts";
+import type { DeployFlags, RemoveFlags, RenderFlags } from "../deploy.ts";
+import { command, examples } from "./options.ts";
 
 function imageName(text: string): string {
   if (/^[a-zA-Z0-9][\w.:/@-]*$/.test(text)) return text;
   throw new InvalidArgumentError("Expected an image such as registry.example.com/shop:1.4.");
 }
 
-/** The commands for people. Each is imported when it is called. */
-export function addDeployCommands(program: Command): void {
-  const command = (name: string, description: string): Command =>
-    program.command(name).description(description).option("--config <file>", "the project", DEFAULT_CONFIG);
+export function addShippingCommands(program: Command): void {
   const rendering = (name: string, description: string): Command =>
-    command(name, description)
+    command(program, name, description)
       .addOption(
         new Option("--provider <name>", "in place of provider.name").choices(["knative", "openfaas", "kubernetes"]),
       )
@@ -28,19 +26,25 @@ export function addDeployCommands(program: Command): void {
       )
       .option("--release-finalizers", "take the finalizers of functions that are gone off their objects");
 
+  command(program, "build", "write a Dockerfile, and a bundle for each function")
+    .option("--out <folder>", "where to write them (default: .watchbill/build in the project)")
+    .action(async (flags: BuildFlags) => (await import("../build.ts")).build(flags));
+
   rendering("render", "print the manifests that deploy the project, with no secret in them")
     .addOption(
       new Option("--only <part>", "print only this").choices(["platform", "service", "stack", "alerts", "nats-users"]),
     )
     .addOption(new Option("-o, --output <format>", "the format").choices(["yaml", "json"]).default("yaml"))
-    .action(async (flags: RenderFlags) => (await import("./deploy.ts")).render(flags));
+    .addHelpText("after", examples("render | kubectl apply -f -", "render --provider knative --only service"))
+    .action(async (flags: RenderFlags) => (await import("../deploy.ts")).render(flags));
 
   changing(rendering("deploy", "show what differs in the cluster in KUBECONFIG, apply it, and wait until it works"))
     .option("--no-wait", "do not wait for pods, and so delete nothing")
     .option("--take-platform", "run the platform with this service's image and settings from now on")
-    .action(async (flags: DeployFlags) => (await import("./deploy.ts")).deployProject(flags));
+    .addHelpText("after", examples("deploy --dry-run", "deploy --image registry.example.com/shop:2"))
+    .action(async (flags: DeployFlags) => (await import("../deploy.ts")).deployProject(flags));
 
-  changing(command("remove", "take the service out of the cluster, and keep its objects and the audit log"))
+  changing(command(program, "remove", "take the service out of the cluster, and keep its objects and the audit log"))
     .option("--service <name>", "this service, in place of the project's")
     .option("--keep-queues", "leave its queues and timers in NATS")
     .option(
@@ -49,7 +53,7 @@ export function addDeployCommands(program: Command): void {
     )
     .option("--platform", "also remove NATS, the bridge and the audit log, if no other service is left")
     .option("--delete-history", "with --platform: also delete NATS's volumes, and so the audit log")
-    .action(async (flags: RemoveFlags) => (await import("./deploy.ts")).removeProject(flags));
+    .action(async (flags: RemoveFlags) => (await import("../deploy.ts")).removeProject(flags));
 
   program
     .command("tunnel")
@@ -61,7 +65,8 @@ export function addDeployCommands(program: Command): void {
     .addOption(
       new Option("--as-service <name>", "as this service's dispatcher, for a command that writes").conflicts("user"),
     )
-    .action(async (args: string[], flags: { user: string }) => (await import("./tunnel.ts")).tunnel(args, flags));
+    .addHelpText("after", examples("tunnel -- status", "tunnel -- why deployment/web -n shop"))
+    .action(async (args: string[], flags: { user: string }) => (await import("../tunnel.ts")).tunnel(args, flags));
 }
 
 /** The commands that deployed Jobs run. They load no function. */
@@ -70,7 +75,7 @@ export function addInClusterCommands(program: Command): void {
     .command("provision", { hidden: true })
     .description("make and renew the Secrets that an order lists")
     .argument("<file>", "the order")
-    .action(async (file: string) => (await import("./in-cluster.ts")).provisionFrom(file));
+    .action(async (file: string) => (await import("../in-cluster.ts")).provisionFrom(file));
 
   program
     .command("sweep", { hidden: true })
@@ -78,6 +83,6 @@ export function addInClusterCommands(program: Command): void {
     .argument("<service>")
     .addArgument(new Argument("<roles...>").choices(["dispatcher", "webhook"]))
     .action(async (service: string, roles: ("dispatcher" | "webhook")[]) =>
-      (await import("./in-cluster.ts")).sweepService(service, roles),
+      (await import("../in-cluster.ts")).sweepService(service, roles),
     );
 }

@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import type { DevFlags } from "../dev.ts";
+import type { InitFlags } from "../init.ts";
+import { examples, longRunning } from "./options.ts";
+
+export function addWritingCommands(program: Command): void {
+  program
+    .command("init")
+    .description("make a project with a kind, a reconciler, a validator and tests")
+    .argument("<folder>", 'where; "." is this folder')
+    .option("--name <name>", "the service's name (default: the folder's)")
+    .option(
+      "--from <package>",
+      "depend on this git URL or version of Watchbill (default: a copy of this one, in vendor/)",
+    )
+    .option("--no-install", "do not run npm install")
+    .addHelpText("after", examples("init shop", "init . --name shop"))
+    .action(async (folder: string, flags: InitFlags) => (await import("../init.ts")).init(folder, flags));
+
+  longRunning(program, "dev", "run a local control plane, NATS and all functions, reloading on change")
+    .option("--data-dir <folder>", "where the local cluster keeps its data (default: .watchbill in the project)")
+    .action(async (flags: DevFlags) => (await import("../dev.ts")).dev(flags));
+}
