@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
+import { PLATFORM } from "../deploy/manifests/objects.ts";
 import { writeOwnTarball } from "../init/own-tarball.ts";
 import { projectFiles, writeProjectFiles } from "../init/scaffold.ts";
 import { packageVersion } from "../project/own-package.ts";
@@ -21,6 +22,7 @@ export async function init(path: string, flags: InitFlags): Promise<void> {
   const name = flags.name ?? basename(folder);
   const mistake = serviceName.safeParse(name).error?.issues[0]?.message;
   if (mistake) throw new Error(`"${printable(name)}" cannot name a service: expected ${mistake}; give one with --name`);
+  if (name === PLATFORM) throw new Error(`"${name}" is the platform's name; give the service another with --name`);
 
   const files = await projectFiles(name, flags.from ?? `file:${TARBALL}`);
   // A repository that was just made often has these two.

@@ -1,5 +1,6 @@
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
+import { stringify } from "yaml";
 import { ownManifest, packageRoot } from "../project/own-package.ts";
 
 const TEMPLATE = join(packageRoot, "template");
@@ -15,7 +16,9 @@ export async function projectFiles(name: string, watchbill: string): Promise<Map
     if (!entry.isFile()) continue;
     const source = join(entry.parentPath, entry.name);
     const path = relative(TEMPLATE, source);
-    files.set(RENAMED[path] ?? path, (await readFile(source, "utf8")).replace(TEMPLATE_NAME, name));
+    const text = (await readFile(source, "utf8")).replace(TEMPLATE_NAME, name);
+    // A name such as 2024 needs quotes.
+    files.set(RENAMED[path] ?? path, text.replace(`service: ${name}\n`, stringify({ service: name })));
   }
   return files;
 }
