@@ -1,14 +1,19 @@
 import { startControlPlane, type ControlPlane } from "./control-plane.ts";
 import { startNatsServer, type LocalNats } from "./nats.ts";
-import { ensurePrograms, PROGRAM_NAMES } from "./programs.ts";
+import { ensureClusterPrograms } from "./programs.ts";
 import { startGroup, type GroupOptions } from "./server-group.ts";
 
 export { startLocalNats, startLocalNatsCluster } from "./nats.ts";
 export type { LocalNats, LocalNatsCluster, NatsServer } from "./nats.ts";
 export { ServerError, type Server } from "./server.ts";
 
+const NO_CONTROLLERS = `kube-controller-manager has no release for this system, so the cluster runs without it:
+children outlive their owners, a deleted namespace stays Terminating, and Deployments and Jobs make no Pods.
+To have all that, put your own build of it on PATH.
+`;
+
 export interface LocalClusterOptions extends GroupOptions {
-  /** Whether kube-controller-manager runs, and with it garbage collection, quotas and workloads. Default: true. */
+  /** Whether kube-controller-manager runs, and with it garbage collection, quotas and workloads. Default: if it can be had. */
   controllers?: boolean;
   /** These follow the built-in flags, so that they can override them. */
   apiServerArgs?: string[];
@@ -27,13 +32,13 @@ export interface LocalCluster extends ControlPlane, LocalNats {
 export function startLocalCluster(options: LocalClusterOptions): Promise<LocalCluster> {
   const { controllers = true, apiServerArgs = [], controllerManagerArgs = [] } = options;
   return startGroup(options, async (group) => {
-    const needed = PROGRAM_NAMES.filter((name) => controllers || name !== "kube-controller-manager");
-    const programs = await ensurePrograms(needed, { signal: group.signal });
+    const programs = await ensureClusterPrograms(controllers, { signal: group.signal });
+    if (controllers && !programs["kube-controller-manager"]) process.stderr.write(NO_CONTROLLERS);
     const nats = await startNatsServer(group, programs["nats-server"]);
     const controlPlane = await startControlPlane(group, {
       etcdProgram: programs.etcd,
       apiServerProgram: programs["kube-apiserver"],
-      controllerManagerProgram: controllers ? programs["kube-controller-manager"] : undefined,
+      controllerManagerProgram: programs["kube-controller-manager"],
       apiServerArgs,
       controllerManagerArgs,
     });

@@ -20,6 +20,7 @@ export const condaForge: PackageSource = {
   name: "conda-forge",
   async unpack(packages, { scratch, env, signal }) {
     const client = await findClient(["micromamba", "mamba", "conda"], env);
+    announce(packages, condaForge);
     const prefix = join(scratch, "prefix");
     const channel = ["--override-channels", "--channel", "conda-forge"];
     await run(client, ["create", "--yes", "--prefix", prefix, ...channel, ...packages], {
@@ -38,6 +39,7 @@ export const debian: PackageSource = {
     const { scratch, env } = unpacking;
     const apt = await findClient(["apt-get"], env);
     const dpkgDeb = await findClient(["dpkg-deb"], env);
+    announce(packages, debian);
     const settings = await writePrivateAptSettings(scratch);
     await run(apt, ["--quiet", "--config-file", settings, "update"], unpacking);
     await run(apt, ["--quiet", "--config-file", settings, "download", ...packages], unpacking);
@@ -48,6 +50,10 @@ export const debian: PackageSource = {
     return [join(root, "usr/sbin"), join(root, "usr/bin")];
   },
 };
+
+function announce(packages: string[], { name }: PackageSource): void {
+  process.stderr.write(`Installing ${packages.join(", ")} from ${name}\n`);
+}
 
 /** Keeps the system's sources, keys and proxies, but none of its state, nor the hooks that assume root. */
 async function writePrivateAptSettings(scratch: string): Promise<string> {

@@ -10,6 +10,8 @@ export interface ServerSpec {
   name: string;
   program: string;
   args: string[];
+  /** Added to this process's own. */
+  env?: NodeJS.ProcessEnv;
   isReady: Probe;
   /** How long a clean stop may take before the process is killed. */
   stopWithinMs: number;
@@ -87,7 +89,8 @@ export class Server {
 
   #spawn(): Run {
     const log = openSync(this.logFile, "w", 0o600);
-    const child = spawnTethered(this.#spec.program, this.#spec.args, { cwd: this.#directory, output: log });
+    const { program, args, env } = this.#spec;
+    const child = spawnTethered(program, args, { cwd: this.#directory, env: { ...process.env, ...env }, output: log });
     closeSync(log);
     const run: Run = { child, ended: ending(child), ready: false, endRequested: false };
     this.#run = run;

@@ -17,6 +17,7 @@ async function machineWith(files) {
     PATH: join(root, "bin"),
     KUBEBUILDER_ASSETS: join(root, "assets"),
     WATCHBILL_CACHE: join(root, "cache"),
+    WATCHBILL_MIRROR: "off",
   };
   return { root, env };
 }
@@ -51,6 +52,8 @@ test("one message names every program that cannot be had, and what to do", async
   await expect(ensurePrograms(["etcd", "kubectl", "nats-server"], { env })).rejects.toThrowErrorMatchingInlineSnapshot(`
     [Error: Cannot install etcd from conda-forge: that needs micromamba, mamba or conda on PATH.
     Cannot install nats-server from Debian: that needs apt-get on PATH.
+    Cannot install etcd from a release: WATCHBILL_MIRROR is off.
+    Cannot install nats-server from a release: WATCHBILL_MIRROR is off.
     Fix that and try again, or put your own copies on PATH or in the directory KUBEBUILDER_ASSETS names.]
   `);
 });
