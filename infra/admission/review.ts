@@ -20,6 +20,8 @@ export interface Review {
   /** The version that the write replaces, noted before a function can edit it. */
   replaces: { uid?: string; resourceVersion?: string };
   request: AdmissionRequest;
+  /** It comes from `watchbill run --dry-run`, which must leave no trace in the audit log. */
+  isRehearsal?: boolean;
 }
 
 export interface Verdict {
@@ -37,6 +39,7 @@ interface WireRequest {
   namespace?: unknown;
   userInfo?: User;
   dryRun?: boolean;
+  options?: { fieldManager?: unknown } | null;
   object?: unknown;
   oldObject?: unknown;
 }
@@ -72,6 +75,7 @@ export function parseReview(body: string): Review {
     kind: kindOf(apiVersion, kind),
     key: { namespace: within, name: textOf(metadata.name) ?? "" },
     replaces: { uid: textOf(old?.uid), resourceVersion: textOf(old?.resourceVersion) },
+    isRehearsal: common.dryRun && !!textOf(review.request?.options?.fieldManager)?.startsWith("watchbill/"),
     request,
   };
 }

@@ -42,6 +42,7 @@ export class VerdictLog {
   constructor(private readonly court: Court<WarmCache>) {}
 
   add(fn: Admitter, review: Review, verdict: RecordedVerdict): void {
+    if (review.isRehearsal) return;
     const { service, telemetry } = this.court;
     if (this.#waiting.length >= MOST_WAITING) {
       if (this.#missed++ === 0) telemetry.metrics.historyGaps.inc();

@@ -48,7 +48,10 @@ function writerText({ managers, user, function: fn }: Writer): string {
   return tools ? `by ${tools}` : "by an unknown writer";
 }
 
-export function fieldLines({ changes, type, partial }: VersionEntry, most = MOST_LINES): string[] {
+export function fieldLines(
+  { changes, type, partial }: Pick<VersionEntry, "changes" | "type" | "partial">,
+  most = MOST_LINES,
+): string[] {
   const telling = changes.filter(
     (change) => !ECHOES.test(change.path) && (("from" in change && "to" in change) || !OWNER_DETAILS.test(change.path)),
   );

@@ -31,6 +31,22 @@ export interface ApiRequest {
 /** The request may or may not have reached the API server. */
 export class ConnectionError extends Error {}
 
+/** Stands between every client of this process and its API server. */
+export interface Interceptor {
+  /** Gives the request that may leave in place of this one, or throws. No request goes round it. */
+  guard(api: ApiClient, request: ApiRequest): Promise<ApiRequest>;
+  /** May answer in the server's place. What it sends passes the guard. */
+  answer(api: ApiClient, request: ApiRequest, send: (request: ApiRequest) => Promise<string>): Promise<string>;
+}
+
+let interceptor: Interceptor | undefined;
+
+/** Holds for clients that exist and for those to come, of any cluster. It cannot be undone. */
+export function interceptRequests(by: Interceptor): void {
+  if (interceptor) throw new Error("requests are intercepted already");
+  interceptor = by;
+}
+
 interface Link extends Credentials {
   dispatcher: Dispatcher;
 }
@@ -58,7 +74,10 @@ export class ApiClient {
   }
 
   async json<T>(request: ApiRequest): Promise<T> {
-    const text = await this.text(request);
+    return this.parse(await this.text(request));
+  }
+
+  parse<T>(text: string): T {
     try {
       return JSON.parse(text) as T;
     } catch {
@@ -68,11 +87,12 @@ export class ApiClient {
   }
 
   async text(request: ApiRequest): Promise<string> {
-    return (await this.open(request)).text().catch((cause: unknown) => this.#unreachable(cause));
+    return interceptor ? interceptor.answer(this, request, (other) => this.#text(other)) : this.#text(request);
   }
 
   /** Gives the body of a successful response. Follows Retry-After; any other refusal is an ApiError. */
-  async open(request: ApiRequest): Promise<Dispatcher.ResponseData["body"]> {
+  async open(asked: ApiRequest): Promise<Dispatcher.ResponseData["body"]> {
+    const request = interceptor ? await interceptor.guard(this, asked) : asked;
     const { method = "GET", body, signal, silenceMs = SILENCE_MS } = request;
     for (let retries = 0; ; retries++) {
       const link = (!this.#refused && performance.now() < this.#renewAt && this.#link) || (await this.#renew());
@@ -113,6 +133,10 @@ export class ApiClient {
 
   async close(): Promise<void> {
     await this.#link?.dispatcher.destroy();
+  }
+
+  async #text(request: ApiRequest): Promise<string> {
+    return (await this.open(request)).text().catch((cause: unknown) => this.#unreachable(cause));
   }
 
   #unreachable(cause: unknown): never {

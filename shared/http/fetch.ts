@@ -4,6 +4,7 @@ import { isIP, type LookupFunction } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import { TerminalError } from "../errors.ts";
 import { allowsAddress, allowsHost } from "./allow-list.ts";
+import { heldBack } from "./dry-run.ts";
 
 export interface FetchOptions {
   /** The hosts and ranges that may be reached. `"unchecked"` is for an address that no user has written. */
@@ -44,6 +45,8 @@ export async function boundedFetch(target: string | URL, options: FetchOptions):
   const deadline = AbortSignal.timeout(timeoutMs);
   let request = { ...options, signal: AbortSignal.any([options.signal, deadline]) };
   let url = checkedUrl(String(target), undefined, options.allow);
+  const standIn = heldBack(options.method, url);
+  if (standIn) return standIn;
   for (let hop = 0; ; hop++) {
     const reply = await exchange(url, request).catch((error: NodeJS.ErrnoException) => {
       if (error instanceof UrlRefusedError) throw error;

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { promisify } from "node:util";
 import ssh2, { type ServerHostKeyAlgorithm } from "ssh2";
+import { isDryRun } from "watchbill";
 import { fingerprintOf, type HostKey } from "./host-key.ts";
 
 const HANDSHAKE_MS = 15_000;
@@ -23,6 +24,7 @@ export async function runRemotely(
   input: () => Promise<string>,
   signal: AbortSignal,
 ): Promise<number | undefined> {
+  if (isDryRun()) throw new Error("a dry run does not log in to machines");
   const client = new ssh2.Client();
   let offered: string | undefined;
   const broken = new Promise<never>((_, reject) => {
