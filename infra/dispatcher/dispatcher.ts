@@ -29,6 +29,8 @@ const ASSUMED_REPLICAS = 4;
 
 export interface DispatcherOptions {
   apiBudget?: number;
+  /** In place of the plain way to run a function in this process. */
+  runHere?: Runner["runHere"];
 }
 
 /** One replica's part in running a service: its shards, its lanes, and its turn as the enqueuer. */
@@ -44,9 +46,9 @@ export class Dispatcher implements ShardHome {
 
   constructor(
     readonly session: ServiceSession,
-    { apiBudget = DEFAULT_API_BUDGET }: DispatcherOptions,
+    { apiBudget = DEFAULT_API_BUDGET, runHere }: DispatcherOptions,
   ) {
-    this.runner = new Runner(session, this.#createHost());
+    this.runner = new Runner(session, this.#createHost(), runHere);
     this.lanes = new Map(
       session.functions.map((fn) => {
         // A platform scales out only if it is sent more than one replica can take.

@@ -47,6 +47,7 @@ export class Runner {
   constructor(
     private readonly session: ServiceSession,
     readonly host: LocalHost,
+    readonly runHere = run,
   ) {
     for (const fn of session.functions) this.#invokers.set(fn, this.#invokerOf(fn));
   }
@@ -128,7 +129,7 @@ export class Runner {
   #invokerOf(fn: Declared): Invoke {
     const { host, session } = this;
     const remote = this.remote(fn);
-    if (!remote || !session.remotes) return (request, supervision) => run(fn, request, host, supervision);
+    if (!remote || !session.remotes) return (request, supervision) => this.runHere(fn, request, host, supervision);
     return fn.url ? urlInvoker(fn, remote, host) : servedInvoker(fn, remote, host, session.remotes.cache);
   }
 }

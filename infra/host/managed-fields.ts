@@ -2,7 +2,7 @@ import type { KubeObject, ManagedFieldsEntry } from "../../shared/index.ts";
 import { canonical, isObject, type JsonObject } from "./json.ts";
 
 /** A `fieldsV1` tree: `f:name` for a field, `k:{keys}` or `v:value` for a list item, and no children for a leaf. */
-interface FieldSet {
+export interface FieldSet {
   [member: string]: FieldSet | undefined;
 }
 
@@ -80,7 +80,7 @@ function hasLostMembers(desired: unknown, current: unknown): boolean {
 }
 
 /** A key that the item leaves out, such as a port's protocol, was defaulted. */
-function identifies(member: string, item: unknown): boolean {
+export function identifies(member: string, item: unknown): boolean {
   const identity: unknown = JSON.parse(member.slice(2));
   if (member.startsWith("v:")) return canonical(identity) === canonical(item);
   return (

@@ -117,7 +117,7 @@ export class Reader {
     const served = await this.scope.serve(kind);
     if (!served.cached) throw new DeclarationError(`${formatKind(kind)} is declared live, so it has no informer`);
     const informer = await this.#syncedInformer(served);
-    for (const key of this.#writtenOf(served)) {
+    for (const key of this.scope.host.dryRun ? [] : this.#writtenOf(served)) {
       for (let delay = 10; ; delay *= 2) {
         const { object } = await this.#fetch(this.scope.locate(served, key));
         if (versionIn(informer, key) === object?.metadata.resourceVersion) break;

@@ -29,6 +29,8 @@ export interface Host {
   informers: InformerFactory;
   inquirer: Inquirer;
   log: Logger;
+  /** Writes are not stored, so the cache will never show them. */
+  dryRun?: true;
 }
 
 /** A host in the dispatcher's own process, with the whole cache at hand. */

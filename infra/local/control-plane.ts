@@ -112,6 +112,8 @@ async function startEtcd(group: StartingGroup, program: string): Promise<Etcd> {
       `--advertise-client-urls=${url}`,
       `--listen-peer-urls=http://${LOOPBACK}:${peerPort}`,
     ],
+    // Without this, etcd 3.4 refuses to start on arm64.
+    env: process.arch === "arm64" ? { ETCD_UNSUPPORTED_ARCH: "arm64" } : {},
     isReady: async (signal) => (await fetch(`${url}/health`, { signal })).ok,
     stopWithinMs: 5_000,
   });

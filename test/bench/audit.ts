@@ -1,3 +1,4 @@
+import "../local/no-downloads.ts";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { startLocalCluster, type LocalCluster, type LocalClusterOptions } from "../../infra/local/cluster.ts";
+import "../local/no-downloads.ts";
 
 export interface TestClusterOptions extends Omit<LocalClusterOptions, "directory"> {
   /** Default: false, which starts sooner and leaves the API server quiet. */

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
 import { ensurePrograms, PROGRAM_NAMES } from "../../infra/local/programs.ts";
+import "../local/no-downloads.ts";
 
 /** Keeps downloads out of the tests' time limits, and dist/ current for the tests that spawn the built command. */
 export default async function setup(project: TestProject): Promise<void> {

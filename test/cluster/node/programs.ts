@@ -5,6 +5,7 @@ import which from "which";
 import { condaForge, debian, type PackageSource } from "../../../infra/local/package-sources.ts";
 import { cacheDirectory, withScratch } from "../../../infra/local/program-cache.ts";
 import { ensurePrograms, PROGRAM_NAMES } from "../../../infra/local/programs.ts";
+import "../../local/no-downloads.ts";
 
 export const CNI_PLUGINS = "/usr/lib/cni";
 
@@ -53,7 +54,6 @@ async function ensureEnvironment(source: PackageSource, spec: string) {
   const cache = cacheDirectory();
   const environment = join(cache, `environment-${spec.replace("=", "-")}`);
   if (existsSync(environment)) return environment;
-  console.error(`Installing ${spec} from ${source.name} into ${cache}`);
   await withScratch(cache, async (scratch) => {
     const [programs] = await source.unpack([spec], { scratch, env: process.env }).catch((error: Error) => {
       throw new Error(`Cannot install ${spec} from ${source.name}: ${error.message}.`);
