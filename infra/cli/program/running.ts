@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../../roles.ts";
 import { amount } from "../amount.ts";
+import type { DryRunFlags } from "../dry-run.ts";
 import type { RunFlags } from "../run.ts";
 import type { ServeFlags } from "../serve.ts";
 import { command, examples, longRunning } from "./options.ts";
@@ -70,8 +71,18 @@ export function addRunningCommands(program: Command): void {
       "change how large the audit log may grow (at first: 2Gi)",
       amount("a size such as 512Mi or 10Gi", { Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40 }),
     )
+    .addOption(
+      new Option("--dry-run", "show what the functions would write, and write nothing; NATS_URL is not used").conflicts(
+        ["roles", "webhookUrl", "endpoints", "historyMaxAge", "historyMaxBytes"],
+      ),
+    )
+    .addOption(new Option("-o, --output <format>", "with --dry-run: print lines of data instead").choices(["json"]))
     .addHelpText("after", examples("run --port 8080", "run --roles bridge,audit", "run --dry-run"))
-    .action(async (flags: RunFlags) => (await import("../run.ts")).run(flags));
+    .action(async (flags: RunFlags & DryRunFlags) => {
+      if (flags.dryRun) return (await import("../dry-run.ts")).dryRun(flags);
+      if (flags.output) throw new Error("-o is for --dry-run; add that, or leave -o out");
+      return (await import("../run.ts")).run(flags);
+    });
 
   longRunning(
     program,
