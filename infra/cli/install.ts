@@ -1,19 +1,16 @@
 import { isApiError } from "../../shared/index.ts";
+import { keepingAddress, type Convertible } from "../crds/address.ts";
+import { CRDS } from "../crds/resource.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { openApi } from "../kube/open.ts";
-import { objectPath, type Resource } from "../kube/resources.ts";
+import { getObject, objectPath } from "../kube/resources.ts";
 import { pause } from "../loops/waiting.ts";
 import { readManifests, type Manifest } from "../project/manifests.ts";
 import { readProject, type Project } from "../project/project.ts";
+import type { Service } from "../project/service.ts";
 
 const ESTABLISHED_WITHIN_MS = 30_000;
-const CRDS: Resource = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  plural: "customresourcedefinitions",
-  namespaced: false,
-  hasStatus: true,
-};
+const MOST_ATTEMPTS = 5;
 
 interface Crd {
   status?: { conditions?: { type: string; status: string; message?: string }[] | null };
@@ -23,12 +20,17 @@ export async function install({ config }: { config: string }): Promise<void> {
   const names = await installCrds(await readProject(config), process.env.KUBECONFIG);
   for (const name of names) console.log(`customresourcedefinition.apiextensions.k8s.io/${name} applied`);
   if (names.length === 0)
-    console.error('No CRDs found. Put them in a "crds" folder beside serverless.yml or a handler.');
+    console.error('No CRDs found. Use defineCrd, or put them in a "crds" folder beside serverless.yml or a handler.');
 }
 
-/** Applies a project's CRDs, waits until they are served, and gives their names. */
-export async function installCrds(project: Project, kubeconfig: string | undefined): Promise<string[]> {
-  const manifests = await readManifests(project);
+/** Applies a project's CRDs, waits until they are served, and gives their names. It loads the service unless given it. */
+export async function installCrds(
+  project: Project,
+  kubeconfig: string | undefined,
+  service?: Service,
+): Promise<string[]> {
+  service ??= await (await import("../project/load.ts")).loadService(project);
+  const manifests = await readManifests(project, service);
   const api = await openApi(kubeconfig);
   try {
     await Promise.all(manifests.map((manifest) => installOne(api, manifest)));
@@ -39,21 +41,31 @@ export async function installCrds(project: Project, kubeconfig: string | undefin
 }
 
 async function installOne(api: ApiClient, { file, object }: Manifest): Promise<void> {
-  const path = objectPath(CRDS, object.metadata);
-  await api
-    .text({
-      method: "PATCH",
-      path,
-      query: { fieldManager: "watchbill", force: "true" },
-      contentType: "application/apply-patch+yaml",
-      body: JSON.stringify(object),
-    })
-    .catch((error: unknown) => {
-      throw isApiError(error, 400, 422, 500) ? new Error(`${file}: ${error.message}`, { cause: error }) : error;
-    });
+  await apply(api, object).catch((error: unknown) => {
+    throw isApiError(error, 400, 422, 500) ? new Error(`${file}: ${error.message}`, { cause: error }) : error;
+  });
   await untilServed(api, object.metadata.name).catch((cause: Error) => {
     throw new Error(`${file}: ${cause.message}`, { cause });
   });
+}
+
+async function apply(api: ApiClient, object: Manifest["object"], attempt = 1): Promise<void> {
+  const live = await getObject(api, CRDS, object.metadata);
+  const kept = keepingAddress<Convertible>(object, live);
+  // A webhook may be changing the address at this moment.
+  const resourceVersion = kept.spec?.conversion && live?.metadata.resourceVersion;
+  try {
+    await api.text({
+      method: "PATCH",
+      path: objectPath(CRDS, object.metadata),
+      query: { fieldManager: "watchbill", force: "true" },
+      contentType: "application/apply-patch+yaml",
+      body: JSON.stringify({ ...kept, metadata: { ...kept.metadata, resourceVersion } }),
+    });
+  } catch (error) {
+    if (!isApiError(error, 409) || attempt === MOST_ATTEMPTS) throw error;
+    await apply(api, object, attempt + 1);
+  }
 }
 
 export async function untilServed(api: ApiClient, name: string): Promise<void> {

@@ -25,11 +25,12 @@ export async function readBlueprint(flags: BlueprintFlags): Promise<Blueprint> {
   if (project.name === PLATFORM) {
     throw projectError([project.source.mistakeAt(["service"], "the platform has this name; expected another")]);
   }
-  const crds = (await readManifests(project)).map(({ object }) => object);
+  const service = await loadService(project);
+  const crds = (await readManifests(project, service)).map(({ object }) => object);
   // The catalogue knows the kinds of other projects that packs work with.
   const ofPacks = project.packs.length > 0 ? (await readProject(CATALOGUE)).provider?.kinds : [];
   const kinds = new KindTable(crds, [...(project.provider?.kinds ?? []), ...(ofPacks ?? [])]);
-  const members = membersOf(project, await loadService(project), kinds);
+  const members = membersOf(project, service, kinds);
   const settings = { ...project.provider, name, image };
   return { service: project.name, namespaces: project.namespaces, settings, members, crds, kinds };
 }

@@ -1,7 +1,7 @@
 import type { KubeObject } from "../../shared/index.ts";
 import { PLATFORM_NAMESPACE } from "../webhook/entries.ts";
 import { SECRET, type Cluster } from "./cluster/cluster.ts";
-import { deletableCrds } from "./cluster/crds.ts";
+import { deletableCrds, reportUnconverted } from "./cluster/crds.ts";
 import { Leftovers } from "./cluster/finalizers.ts";
 import { Gateway, usesGateway } from "./cluster/gateway.ts";
 import { gone, podsGone, waitFor } from "./cluster/readiness.ts";
@@ -61,6 +61,8 @@ async function removeService(
 ): Promise<void> {
   const objects = await cluster.ownedBy(service);
   const crds = deleteCrds ? await deletableCrds(cluster, record?.crds ?? [], others, report) : [];
+  const staying = (record?.crds ?? []).filter((name) => !crds.some(({ metadata }) => metadata.name === name));
+  await reportUnconverted(cluster, service, staying, report);
   const leftovers = await Leftovers.find(cluster, service, record?.guards ?? [], []);
   const metadata = { namespace: namespaceOf(service), name: authoritySecret(service) };
   const authority = record && (await cluster.get({ ...SECRET, metadata }));

@@ -5,6 +5,7 @@ import { dirname, join, relative } from "node:path";
 import { build, stop, type Plugin } from "esbuild";
 import { REQUIRE_BANNER } from "../project/bundle.ts";
 import { loadService } from "../project/load.ts";
+import { readManifests } from "../project/manifests.ts";
 import { packageRoot, packageVersion } from "../project/own-package.ts";
 import type { Project } from "../project/project.ts";
 import { functionsOf, ProjectError } from "../project/service.ts";
@@ -21,7 +22,10 @@ export interface Built {
 
 /** Writes an image's context: a Dockerfile, and under app/ the runtime with a bundle for each function. */
 export async function buildImageContext(project: Project, folder: string): Promise<Built> {
-  const all = functionsOf(await loadService(project));
+  const service = await loadService(project);
+  // An image whose CRDs cannot be installed is of no use.
+  await readManifests(project, service);
+  const all = functionsOf(service);
   const built: BuiltService = {
     name: project.name,
     namespaces: project.namespaces,

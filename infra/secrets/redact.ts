@@ -18,10 +18,11 @@ const COPYING_ANNOTATIONS = [
 const stepsOf = new LRUCache<string, string[]>({ max: 1000, memoMethod: (path) => path.split(".") });
 
 /** A step such as `*_token` takes the names that fit it. */
-const patternOf = new LRUCache<string, RegExp>({
-  max: 1000,
-  memoMethod: (step) => new RegExp(`^${step.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "s"),
-});
+export function stepPattern(step: string): RegExp {
+  return new RegExp(`^${step.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "s");
+}
+
+const patternOf = new LRUCache<string, RegExp>({ max: 1000, memoMethod: stepPattern });
 
 /** Replaces each value that one of the dotted paths reaches. */
 export function mapSecrets(

@@ -8,11 +8,13 @@ import { RequestMask } from "../admission/request-mask.ts";
 import { formatResponse, MalformedReview, parseReview, type Verdict } from "../admission/review.ts";
 import type { VerdictLog } from "../admission/verdict-log.ts";
 import type { RemoteAdmitter } from "../calls/remote-admission.ts";
+import { CONVERT } from "../crds/address.ts";
 import { readBody } from "../http/body.ts";
 import { Refusal } from "../http/refusal.ts";
 import { pause } from "../loops/waiting.ts";
 import { admissionSpan, concluded } from "../telemetry/spans.ts";
 import { traced } from "../telemetry/tracing.ts";
+import type { Conversion } from "./conversion.ts";
 import { LONGEST_TIMEOUT_SECONDS, timeoutSecondsOf } from "./entries.ts";
 import { VERSION_HEADER } from "./probe.ts";
 import type { KeyPair } from "./x509.ts";
@@ -31,6 +33,7 @@ export interface Door {
   /** The functions that run in other processes. */
   remotes: ReadonlyMap<Admitter, RemoteAdmitter>;
   verdicts: VerdictLog;
+  conversions: readonly Conversion[];
   version: string;
   leaving: AbortSignal;
   /** With it, a caller must also show a client certificate from this authority. */
@@ -43,7 +46,12 @@ export interface Door {
   onAbandoned(): void;
 }
 
-/** Serves `POST /<token>/<function>/<failure policy>`. Without the token, a caller learns nothing and leaves no trace. */
+/**
+ * Serves `POST /<token>/<function>/<failure policy>`. Without the token, a caller learns nothing and leaves no trace.
+ *
+ * `POST /convert/<CRD>` is open to all, since it only hands a caller's own objects back. The API server shows no client
+ * certificate there, and would end every watch on the kind whenever a token in the CRD was replaced.
+ */
 export class WebhookServer {
   readonly #functions: Map<string, Admitter>;
   readonly #server: Server;
@@ -90,13 +98,12 @@ export class WebhookServer {
     const { door } = this;
     const arrived = performance.now();
     const [, token = "", name = "", policy, query] = (request.url ?? "").split(/[/?]/);
+    if (token === CONVERT) return this.#convert(name, request, response);
     const isCertified = !door.clientAuthority || hasCertificate(request.socket as TLSSocket);
     if (!isCertified || !(await door.admits(token))) throw new Refusal(404, "not found");
     if (request.socket.destroyed) return door.onAbandoned();
-    this.#calls++;
+    this.#count(response);
     response.on("close", () => {
-      this.#calls--;
-      this.#lastCallAt = performance.now();
       if (!response.writableFinished) door.onAbandoned();
     });
     if (request.method !== "POST") throw new Refusal(405, "expected POST");
@@ -123,20 +130,42 @@ export class WebhookServer {
     door.verdicts.add(fn, review, record ?? forRecord(verdict, mask));
   }
 
+  async #convert(name: string, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const conversion = this.door.conversions.find((each) => each.name === name);
+    if (request.method !== "POST") return this.#send(response, 405, "expected POST\n", conversion?.versions ?? "none");
+    this.#count(response);
+    const body = await readBody(request, request.headers["content-length"], LARGEST_REVIEW);
+    const answer = conversion?.answer(String(body));
+    if (answer) this.#send(response, 200, answer);
+    else this.#sendElsewhere(response, "this replica cannot convert that version\n");
+  }
+
+  #count(response: ServerResponse): void {
+    this.#calls++;
+    response.on("close", () => {
+      this.#calls--;
+      this.#lastCallAt = performance.now();
+    });
+  }
+
   /** A function that another version adds need not guard yet. One that replaces a function of ours must. */
   #answerForOtherVersion(response: ServerResponse, uid: string, token: string): void {
     if (this.door.isCovered(token)) {
       return this.#send(response, 200, formatResponse(uid, { outcome: "allowed", allowed: true, warnings: [] }));
     }
-    // The API server then tries again on another connection, which may lead to a replica with that code.
-    response.setHeader("retry-after", 0).setHeader("connection", "close");
-    this.#send(response, 429, "this replica has no such function\n");
+    this.#sendElsewhere(response, "this replica has no such function\n");
   }
 
-  #send(response: ServerResponse, status: number, body: string): void {
+  /** The API server then tries again on another connection, which may lead to a replica with that code. */
+  #sendElsewhere(response: ServerResponse, reason: string): void {
+    response.setHeader("retry-after", 0).setHeader("connection", "close");
+    this.#send(response, 429, reason);
+  }
+
+  #send(response: ServerResponse, status: number, body: string, version = this.door.version): void {
     // Closing a connection unannounced could cut off the next call on it.
     if (this.door.leaving.aborted) response.setHeader("connection", "close");
-    else response.setHeader(VERSION_HEADER, this.door.version);
+    else response.setHeader(VERSION_HEADER, version);
     response.statusCode = status;
     response.setHeader("content-type", status === 200 ? "application/json" : "text/plain").end(body);
   }

@@ -5,6 +5,8 @@ import { Planner } from "../admission/planner.ts";
 import { VerdictLog } from "../admission/verdict-log.ts";
 import { RemoteAdmitter } from "../calls/remote-admission.ts";
 import type { Remotes } from "../calls/remotes.ts";
+import { declaredCrds, needsConversion } from "../crds/declared.ts";
+import { crdNameOf } from "../crds/manifest.ts";
 import { ConnectionError, type ApiClient } from "../kube/client.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { messageOf, supervise } from "../loops/supervise.ts";
@@ -16,6 +18,7 @@ import { WarmCache } from "../reading/warm-cache.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { ownCertificates } from "./certificates.ts";
 import { Configuration, TOKEN } from "./configuration.ts";
+import { Conversion } from "./conversion.ts";
 import { entriesOf, PLATFORM_NAMESPACE, timeoutSecondsOf } from "./entries.ts";
 import { announcePresence } from "./presence.ts";
 import { WebhookServer } from "./server.ts";
@@ -49,7 +52,10 @@ export interface WebhookOptions {
   clientAuthorityFile?: string;
 }
 
-/** Serves a service's admission functions until `stop` aborts, and leaves no webhook that nobody answers. */
+/**
+ * Serves a service's admission functions and conversions until `stop` aborts, and leaves no admission webhook that
+ * nobody answers.
+ */
 export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Promise<void> {
   const { api, telemetry, service, url, namespace = PLATFORM_NAMESPACE, certificateFolder } = options;
   const version = digest(JSON.stringify(service.admission.map((fn) => [fn.name, fn.version])));
@@ -62,7 +68,10 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
     const bus = await Promise.race([options.bus, aborted(signal)]);
     if (bus) await use(bus);
   };
-  if (service.admission.length === 0) {
+  const converted = new Map(
+    declaredCrds(service).flatMap(({ source }) => (needsConversion(source) ? [[crdNameOf(source), source]] : [])),
+  );
+  if (service.admission.length + converted.size === 0) {
     // Earlier code may have had some.
     await supervise("webhook", telemetry, stop, async () => {
       await readAll(stop);
@@ -85,6 +94,7 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
   const certificates = certificateFolder
     ? suppliedCertificates(certificateFolder)
     : ownCertificates(api, { namespace, service: service.name, host, lifetimeMs: options.certificateLifetimeMs });
+  const conversions = [...converted.values()].map((source) => new Conversion(api, telemetry, source, url.origin));
   const distrustTokens = (): void => configurations.forEach((each) => each.distrustToken());
   const knows = (token: string): boolean => configurations.some((each) => each.accepts(token));
   const functionsOf = ({ type }: Configuration): Admitter[] =>
@@ -96,6 +106,7 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
     court,
     remotes,
     verdicts,
+    conversions,
     version,
     leaving: stop,
     clientAuthority: await readClientAuthority(options.clientAuthorityFile),
@@ -119,9 +130,9 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
 
   async function refresh(signal: AbortSignal): Promise<void> {
     // In this order, a write cannot bring back a bundle that another replica has replaced.
-    await readAll(signal);
+    await Promise.all([readAll(signal), ...conversions.map((each) => each.read(signal))]);
     const identity = await certificates(
-      configurations.flatMap((each) => each.bundles),
+      [...configurations, ...conversions].flatMap((each) => each.bundles),
       signal,
     );
     server.present(identity);
@@ -130,6 +141,10 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
 
   async function align(signal: AbortSignal): Promise<void> {
     await refresh(signal);
+    await Promise.all([alignAdmission(signal), ...conversions.map((each) => each.align(bundle, signal))]);
+  }
+
+  async function alignAdmission(signal: AbortSignal): Promise<void> {
     for (const configuration of configurations) {
       const entries = functionsOf(configuration).flatMap((fn) => {
         const hooks = planner.hooksOf(fn);
@@ -160,7 +175,10 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
 
   // A port that is open before it has a certificate would fail the calls that a load balancer sends to it.
   await supervise("webhook", telemetry, stop, () => refresh(stop));
-  if (stop.aborted) return starting.remove();
+  if (stop.aborted) {
+    for (const each of conversions) each.close();
+    return starting.remove();
+  }
   const { listen = { host, port: Number(url.port || 443) } } = options;
   await server.listen(listen.host, listen.port).catch((cause: unknown) => {
     throw new Error(`cannot listen at ${listen.host}:${listen.port}: ${messageOf(cause)}`, { cause });
@@ -189,6 +207,7 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
     ),
   );
   await server.close();
+  for (const each of conversions) each.close();
   closed.abort();
   await background;
   cache.want([], []);

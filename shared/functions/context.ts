@@ -1,5 +1,5 @@
 import type { Informer } from "../informers/informer.ts";
-import type { Kind } from "../kinds/kind.ts";
+import type { Kind, WritableKind } from "../kinds/kind.ts";
 import type { Key, KubeObject, ObjectMeta } from "../kinds/object.ts";
 import type { LabelSelector } from "../selectors/labels.ts";
 import type { Index } from "./indexes.ts";
@@ -76,13 +76,21 @@ export interface Context<Settings = unknown> extends Inquiries {
   informer<T extends KubeObject>(kind: Kind<T>): Promise<Informer<T>>;
 
   /** Server-side apply: fields that are no longer sent go, others' fields stay. Sends nothing if nothing would change. */
-  apply<T extends KubeObject>(kind: Kind<T>, desired: NoInfer<Desired<T>>, options?: ApplyOptions): Promise<T>;
+  apply<T extends KubeObject, Input extends KubeObject = T>(
+    kind: WritableKind<T, Input>,
+    desired: NoInfer<Desired<Input>>,
+    options?: ApplyOptions,
+  ): Promise<T>;
 
   /**
    * Creates an object just as it is given, for one that is never updated. If the name is taken, that is an ApiError
    * with the reason `AlreadyExists`. With `strict: false`, fields that the server does not know are dropped, not refused.
    */
-  create<T extends KubeObject>(kind: Kind<T>, desired: NoInfer<Desired<T>>, options?: { strict?: boolean }): Promise<T>;
+  create<T extends KubeObject, Input extends KubeObject = T>(
+    kind: WritableKind<T, Input>,
+    desired: NoInfer<Desired<Input>>,
+    options?: { strict?: boolean },
+  ): Promise<T>;
 
   /** Merge-patches an object, provided that it is still the version given; a conflict reruns the key. */
   patch<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>, patch: NoInfer<MergePatch<T>>): Promise<T>;

@@ -1,5 +1,5 @@
 import { DeclarationError } from "../errors.ts";
-import type { Kind } from "./kind.ts";
+import type { WritableKind } from "./kind.ts";
 import type { KubeObject } from "./object.ts";
 
 /** Another cluster. Only this reference is passed around: whoever needs the kubeconfig reads it live. */
@@ -33,6 +33,9 @@ export function defineCluster(definition: {
 }
 
 /** The same kind in another cluster. Declare and use it like any other. Without a cluster, it is the kind itself. */
-export function inCluster<T extends KubeObject>(kind: Kind<T>, cluster: Cluster | undefined): Kind<T> {
+export function inCluster<T extends KubeObject, Input extends KubeObject = T>(
+  kind: WritableKind<T, Input>,
+  cluster: Cluster | undefined,
+): WritableKind<T, Input> {
   return cluster ? { ...kind, cluster: defineCluster(cluster) } : kind;
 }

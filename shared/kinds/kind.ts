@@ -21,6 +21,15 @@ export interface Kind<T extends KubeObject = KubeObject> {
 /** The type of a kind's objects: `ObjectOf<typeof Widget>`. */
 export type ObjectOf<K> = K extends Kind<infer T> ? T : never;
 
+/** A kind whose objects may be written with less than they are read with: without the fields that have defaults. */
+export interface WritableKind<T extends KubeObject, Input extends KubeObject = T> extends Kind<T> {
+  /** Never set: it holds the type. */
+  readonly input?: Input;
+}
+
+/** The type of a kind's objects before the API server has filled in their defaults. */
+export type InputOf<K> = "input" extends keyof K ? NonNullable<K["input" & keyof K]> : ObjectOf<K>;
+
 /**
  * Declares a kind. The type argument describes everything but `apiVersion`, `kind` and `metadata`.
  *

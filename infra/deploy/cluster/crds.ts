@@ -1,4 +1,5 @@
-import { typeOf, type Rendered } from "../manifests/objects.ts";
+import { conversionUrlOf, isConvertedByUs, keepingAddress } from "../../crds/address.ts";
+import { namespaceOf, typeOf, type Rendered } from "../manifests/objects.ts";
 import type { ServiceRecord } from "../manifests/records.ts";
 import type { Cluster, Named } from "./cluster.ts";
 
@@ -20,9 +21,23 @@ export async function withCrdsSettled(
     if (live && isOlder && metadata.name.endsWith(".watchbill.dev")) return [];
     const creator = live ? live.metadata.annotations?.[CREATOR_ANNOTATION] : owner;
     const annotations = { ...metadata.annotations, ...(creator && { [CREATOR_ANNOTATION]: creator }) };
-    return [{ ...object, metadata: { ...metadata, annotations } }];
+    return [{ ...keepingAddress(object, live), metadata: { ...metadata, annotations } }];
   }
   return (await Promise.all(objects.map(settled))).flat();
+}
+
+/** Says which of these CRDs will be left with nobody to convert their objects. */
+export async function reportUnconverted(
+  cluster: Cluster,
+  service: string,
+  names: string[],
+  report: (line: string) => void,
+): Promise<void> {
+  for (const name of names) {
+    const live = await cluster.get({ ...typeOf("CustomResourceDefinition"), metadata: { name } });
+    if (!live || !isConvertedByUs(live) || !conversionUrlOf(live)?.includes(`.${namespaceOf(service)}.svc:`)) continue;
+    report(`${service} converts ${name}: until a service does so again, only its stored version can be used.`);
+  }
 }
 
 /** Those of a service's CRDs that a deploy created, and that no other service needs. It reports why the rest stay. */

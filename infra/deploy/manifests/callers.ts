@@ -1,3 +1,5 @@
+import { crdSourcesOf, needsConversion } from "../../crds/declared.ts";
+import { crdNameOf } from "../../crds/manifest.ts";
 import { watchId } from "../../nats/subjects.ts";
 import { configurationName } from "../../webhook/configuration.ts";
 import type { Member } from "../members.ts";
@@ -41,13 +43,14 @@ export interface Caller {
   objects: Rendered[];
 }
 
-/** The dispatcher or the webhook of a service, which calls these functions. */
+/** The dispatcher or the webhook of a service, which calls `members`, and converts the kinds of `converting`. */
 export function caller(
   service: string,
   role: ServiceRole,
   members: Member[],
   hosting: Hosting,
   settings: Settings,
+  converting: Member[],
 ): Caller {
   const namespace = namespaceOf(service);
   const watches = members.flatMap(({ rights }) => rights.cached.map(watchId));
@@ -80,7 +83,7 @@ export function caller(
     annotations: {
       [VERSION_ANNOTATION]: hashed(
         role,
-        members.map(({ version }) => version),
+        [...members, ...converting].map(({ version }) => version),
       ),
     },
     container: { ...base.container, ports },
@@ -94,7 +97,7 @@ export function caller(
   // An empty list of sources would mean all.
   const openings = readers.length > 0 ? [opening(PORTS.cache, readers)] : [];
 
-  const webhook = role === "webhook" ? asWebhook(pod, ports, members, hosting) : undefined;
+  const webhook = role === "webhook" ? asWebhook(pod, ports, members, hosting, converting) : undefined;
   const objects = [
     serviceAccount(pod),
     ...roles(service, pod, [...grants, ...(webhook?.grants ?? [])]),
@@ -112,6 +115,7 @@ function asWebhook(
   ports: object[],
   members: Member[],
   { via }: Hosting,
+  converting: Member[],
 ): { pod: Pod; grants: Grant[]; objects: Rendered[] } {
   const { service, namespace } = pod;
   const name = configurationName(service);
@@ -125,6 +129,8 @@ function asWebhook(
     resourceNames: [name],
   };
   const authority = { apiGroups: [""], resources: ["secrets"], resourceNames: [authoritySecret(service)] };
+  const converted = converting.flatMap(({ definition }) => crdSourcesOf(definition).filter(needsConversion));
+  const crds = { apiGroups: ["apiextensions.k8s.io"], resources: ["customresourcedefinitions"] };
   return {
     pod: {
       ...pod,
@@ -147,6 +153,9 @@ function asWebhook(
     grants: [
       ...grantsOf({ ...configurations, verbs: ["get", "patch"] }),
       ...grantsOf({ ...authority, verbs: ["get", "create", "patch"] }, [namespace]),
+      ...converted.flatMap((source) =>
+        grantsOf({ ...crds, resourceNames: [crdNameOf(source)], verbs: ["get", "patch"] }),
+      ),
     ],
     objects: [
       clusterService(pod, [{ name: "https", port: 443, targetPort: "webhook" }]),

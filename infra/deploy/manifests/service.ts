@@ -1,3 +1,4 @@
+import { crdSourcesOf, needsConversion } from "../../crds/declared.ts";
 import type { Member } from "../members.ts";
 import { knative } from "../providers/knative.ts";
 import { kubernetes } from "../providers/kubernetes.ts";
@@ -48,7 +49,9 @@ export function servicePart(blueprint: Blueprint): ServicePart {
   );
   const callers = SERVICE_ROLES.flatMap((role) => {
     const called = members.filter((member) => member.caller === role);
-    return called.length > 0 ? caller(service, role, called, hosting, settings) : [];
+    const converting =
+      role === "webhook" ? members.filter(({ definition }) => crdSourcesOf(definition).some(needsConversion)) : [];
+    return called.length + converting.length > 0 ? caller(service, role, called, hosting, settings, converting) : [];
   });
   const present = callers.map(({ role }) => role);
   const users = [...callers.map(({ user }) => user), sweeperUser(service)];
