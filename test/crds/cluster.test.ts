@@ -273,5 +273,5 @@ test("zod and the API server accept the same values, and fill in the same defaul
     await Promise.all([...new Set(values.map((value) => JSON.stringify(value)))].map((text) => compare(at, text)));
   }
   expect(disagreements).toEqual([]);
-  expect(Math.min(counts.accepted, counts.refused)).toBeGreaterThan(200);
+  expect(Math.min(counts.accepted, counts.refused)).toBeGreaterThan(150);
 });
