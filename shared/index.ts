@@ -1,3 +1,4 @@
+export * from "./crds/index.ts";
 export * from "./errors.ts";
 export * from "./functions/admission.ts";
 export * from "./functions/command.ts";

@@ -1,5 +1,6 @@
 import { readEndpoints } from "../calls/endpoints-file.ts";
 import { openRemotes } from "../calls/remotes.ts";
+import { declaredCrds, needsConversion } from "../crds/declared.ts";
 import { openApi } from "../kube/open.ts";
 import { supervise } from "../loops/supervise.ts";
 import { aborted, pause, together } from "../loops/waiting.ts";
@@ -49,7 +50,9 @@ export async function run(flags: RunFlags): Promise<void> {
   const admits = roles.includes("webhook") && service;
   const url = admits ? flags.webhookUrl : undefined;
   const unserved = admits && !url ? admits.admission.map(({ name }) => name) : [];
-  if (unserved.length > 0 && roles.length === 1) throw new Error("the webhook role needs --webhook-url");
+  const unconverted = admits && !url && declaredCrds(admits).some(({ source }) => needsConversion(source));
+  if ((unserved.length > 0 || unconverted) && roles.length === 1)
+    throw new Error("the webhook role needs --webhook-url");
   const endpoints = flags.endpoints ? await readEndpoints(flags.endpoints) : {};
   // So a URL that is itself a secret, and the place of a key, need not be in serverless.yml.
   if (service) service.sinks = service.sinks.map((sink) => (sink.url ? { ...sink, ...endpoints[sink.name] } : sink));
@@ -74,6 +77,7 @@ export async function run(flags: RunFlags): Promise<void> {
     : Promise.resolve(await Bus.connect(natsUrl()));
   if (unserved.length > 0)
     telemetry.log.warn({ functions: unserved }, "admission functions are not served without --webhook-url");
+  if (unconverted) telemetry.log.warn("kinds are not converted between versions without --webhook-url");
   if (port !== undefined) await serveTelemetry(telemetry, port, address);
   hardenProcess(service ? functionsOf(service) : [], telemetry);
 
