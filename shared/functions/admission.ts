@@ -56,21 +56,29 @@ export interface Plan {
   indexes?: readonly Index[];
 }
 
-type Declaration<T extends KubeObject, Settings> = Omit<Plan, "hooks"> & {
+interface Needs<Settings> extends Omit<Plan, "hooks"> {
   /** Rights that its ServiceAccount needs beyond reading `reads` and `indexes`, such as for the kinds in a `plan`. */
   permissions?: readonly Permission[];
   settings?: StandardSchemaV1<unknown, Settings>;
-} & (
-    | ({ for: Kind<T> | readonly Kind<T>[]; plan?: undefined } & Omit<Hook, "kind">)
-    | {
-        for?: undefined;
-        /**
-         * For a function whose kinds depend on objects in the cluster. It is asked every second, and what it returns
-         * takes effect without a restart. Such a function may read any kind.
-         */
-        plan(this: void, ctx: ReadContext<Settings>): Plan | Promise<Plan>;
-      }
-  );
+}
+
+// Each form has a name, so that the compiler's messages do not spell it out.
+type Declaration<T extends KubeObject, Settings, Method extends string = never> =
+  AdmissionDeclaration<T, Settings, Method> | PlannedDeclaration<T, Settings, Method>;
+
+type AdmissionDeclaration<T extends KubeObject, Settings, Method extends string> = Needs<Settings> &
+  Record<Method, Judge<T, Settings>> &
+  Omit<Hook, "kind"> & { for: Kind<T> | readonly Kind<T>[]; plan?: undefined };
+
+type PlannedDeclaration<T extends KubeObject, Settings, Method extends string> = Needs<Settings> &
+  Record<Method, Judge<T, Settings>> & {
+    for?: undefined;
+    /**
+     * For a function whose kinds depend on objects in the cluster. It is asked every second, and what it returns
+     * takes effect without a restart. Such a function may read any kind.
+     */
+    plan(this: void, ctx: ReadContext<Settings>): Plan | Promise<Plan>;
+  };
 
 /** A checked declaration of a validator or a mutator. */
 export interface AdmissionFunction extends Required<Plan> {
@@ -98,14 +106,14 @@ type Judge<T extends KubeObject, Settings> = (
  * });
  */
 export function validator<T extends KubeObject = KubeObject, Settings = unknown>(
-  declaration: Declaration<T, Settings> & { validate: Judge<T, Settings> },
+  declaration: Declaration<T, Settings, "validate">,
 ): AdmissionFunction {
   return declare("validator", declaration, declaration.validate);
 }
 
 /** Declares a change to writes: `mutate` edits `request.object`. It may be called twice for one write. */
 export function mutator<T extends KubeObject = KubeObject, Settings = unknown>(
-  declaration: Declaration<T, Settings> & { mutate: Judge<T, Settings> },
+  declaration: Declaration<T, Settings, "mutate">,
 ): AdmissionFunction {
   return declare("mutator", declaration, declaration.mutate);
 }

@@ -6,16 +6,21 @@ import type { Index } from "./indexes.ts";
 import type { Inquiries } from "./reading.ts";
 
 /** What a function wants an object to be: a name, and only the fields that it cares about. */
-export type Desired<T extends KubeObject> = Omit<T, keyof KubeObject | "status"> & {
-  metadata: Pick<ObjectMeta, "name" | "namespace" | "labels" | "annotations" | "finalizers" | "ownerReferences">;
-};
+export type Desired<T extends KubeObject> = Body<T> & { metadata: DesiredMeta };
+
+/** `Omit` would lose the known fields of a kind that also allows unknown ones. */
+type Body<T> = { [Field in keyof T as Exclude<Field, keyof KubeObject | "status">]: T[Field] };
+
+export type DesiredMeta = Pick<
+  ObjectMeta,
+  "name" | "namespace" | "labels" | "annotations" | "finalizers" | "ownerReferences"
+>;
 
 /** A JSON merge patch: `null` removes a field, and a list replaces the whole list. */
-export type MergePatch<T> = T extends readonly unknown[]
-  ? T
-  : T extends object
-    ? { [Field in keyof T]?: MergePatch<T[Field]> | null }
-    : T;
+export type MergePatch<T> = T extends readonly unknown[] ? T : T extends object ? Patch<T> : T;
+
+/** It has a name of its own so that the compiler's messages do not spell it out. */
+export type Patch<T> = { [Field in keyof T]?: MergePatch<T[Field]> | null };
 
 export type StatusOf<T> = T extends { status?: infer Status } ? NonNullable<Status> : never;
 

@@ -44,6 +44,11 @@ export interface Watch<T extends KubeObject = KubeObject, Primary extends KubeOb
   by?: "namespace";
 }
 
+export type WatchOptions<T extends KubeObject = KubeObject, Primary extends KubeObject = KubeObject> = Omit<
+  Watch<T, Primary>,
+  "kind"
+>;
+
 /**
  * An entry for `watches`, with its callbacks typed by the kind.
  *
@@ -52,7 +57,13 @@ export interface Watch<T extends KubeObject = KubeObject, Primary extends KubeOb
  */
 export function watch<T extends KubeObject, Primary extends KubeObject = KubeObject>(
   kind: Kind<T>,
-  options: Omit<Watch<NoInfer<T>, Primary>, "kind">,
-): Watch<KubeObject, Primary> {
+  options: WatchOptions<NoInfer<T>, Primary>,
+): Watch<KubeObject, Primary>;
+/**
+ * Not for calling. The compiler puts off a generic call that may return a function until it knows the call around it,
+ * and only then can `references` be typed by the reconciler's `for`.
+ */
+export function watch<Never extends never>(this: Never): () => Never;
+export function watch(kind?: Kind, options?: WatchOptions): unknown {
   return { kind, ...options };
 }

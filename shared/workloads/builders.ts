@@ -1,6 +1,13 @@
 import { createHash } from "node:crypto";
 import type { Desired } from "../functions/context.ts";
-import type { PersistentVolumeClaim, RoleBinding, Service } from "../kinds/built-in.ts";
+import type {
+  DaemonSet,
+  Deployment,
+  PersistentVolumeClaim,
+  RoleBinding,
+  Service,
+  StatefulSet,
+} from "../kinds/built-in.ts";
 import type { KubeObject } from "../kinds/object.ts";
 import type { DesiredOf, PodSpec, ServiceSpec } from "./kinds.ts";
 import { podSpec, type PodPlan } from "./pods.ts";
@@ -29,12 +36,17 @@ interface WorkloadSpec {
   template: { metadata: { labels: Labels; annotations?: Labels }; spec: PodSpec };
 }
 
+type FieldOf<Spec> = Spec extends object ? keyof Spec : never;
+
+type WorkloadFields = { [Field in FieldOf<(Deployment | StatefulSet | DaemonSet)["spec"]>]?: unknown };
+
 export const CONFIG_HASH = "watchbill.dev/config-hash";
 
 /** A Deployment, StatefulSet or DaemonSet, for `ctx.apply`. `spec` holds what only that kind has, such as `replicas`. */
 export function workload<const Spec extends object = object>(
   { name, namespace, selector, annotations, pod, podAnnotations, restartOn, ...plan }: WorkloadPlan,
-  spec?: Spec,
+  // The second branch makes the compiler name a field that no workload has.
+  spec?: keyof Spec extends keyof WorkloadFields ? Spec : WorkloadFields,
 ): Desired<KubeObject> & { spec: WorkloadSpec & Writable<Spec> } {
   const labels = { ...plan.labels, ...selector };
   const hashed = restartOn === undefined ? podAnnotations : { ...podAnnotations, [CONFIG_HASH]: hashOf(restartOn) };

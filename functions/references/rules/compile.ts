@@ -6,6 +6,7 @@ import {
   formatSelector,
   metadataOf,
   Namespace,
+  SubjectAccessReview,
   toLabelSelector,
   type Hook,
   type LabelSelector,
@@ -17,10 +18,7 @@ import { parseField, parsePath } from "./path.ts";
 import type { Finding, Need, Problem, Served } from "./survey.ts";
 
 const READ = ["get", "list", "watch"];
-const ACCESS_REVIEWS: Need = {
-  kind: { apiVersion: "authorization.k8s.io/v1", kind: "SubjectAccessReview" },
-  verbs: ["create"],
-};
+const ACCESS_REVIEWS: Need = { kind: SubjectAccessReview, verbs: ["create"] };
 const NAMESPACES: Need = { kind: Namespace, verbs: READ };
 
 export interface CompiledRule {

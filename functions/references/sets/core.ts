@@ -5,7 +5,9 @@ import {
   CronJob,
   DaemonSet,
   Deployment,
+  HorizontalPodAutoscaler,
   Ingress,
+  IngressClass,
   Job,
   PersistentVolumeClaim,
   Pod,
@@ -15,12 +17,9 @@ import {
   Service,
   ServiceAccount,
   StatefulSet,
+  StorageClass,
 } from "watchbill";
 import type { EntrySpec, RuleSpec } from "../kinds.ts";
-
-const IngressClass = { apiVersion: "networking.k8s.io/v1", kind: "IngressClass" };
-const StorageClass = { apiVersion: "storage.k8s.io/v1", kind: "StorageClass" };
-const HorizontalPodAutoscaler = { apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler" };
 
 const REQUIRED = { ifMissing: "Deny", ifDeleted: "Deny" } as const;
 const EXPECTED = { ifMissing: "Warn", ifDeleted: "Warn" } as const;

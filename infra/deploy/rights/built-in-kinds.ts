@@ -1,40 +1,49 @@
-/** By API group: `Kind:plural`, with `^` before a cluster-scoped kind and `+` after one that has a status subresource. */
-export const BUILT_IN_KINDS: Record<string, string> = {
-  "": `Binding:bindings ^ComponentStatus:componentstatuses ConfigMap:configmaps Endpoints:endpoints Event:events
-    LimitRange:limitranges ^Namespace:namespaces+ ^Node:nodes+ ^PersistentVolume:persistentvolumes+
-    PersistentVolumeClaim:persistentvolumeclaims+ Pod:pods+ PodTemplate:podtemplates
-    ReplicationController:replicationcontrollers+ ResourceQuota:resourcequotas+ Secret:secrets Service:services+
-    ServiceAccount:serviceaccounts`,
-  "admissionregistration.k8s.io": `^MutatingAdmissionPolicy:mutatingadmissionpolicies
-    ^MutatingAdmissionPolicyBinding:mutatingadmissionpolicybindings
-    ^MutatingWebhookConfiguration:mutatingwebhookconfigurations ^ValidatingAdmissionPolicy:validatingadmissionpolicies+
-    ^ValidatingAdmissionPolicyBinding:validatingadmissionpolicybindings
-    ^ValidatingWebhookConfiguration:validatingwebhookconfigurations`,
-  "apiextensions.k8s.io": "^CustomResourceDefinition:customresourcedefinitions+",
-  "apiregistration.k8s.io": "^APIService:apiservices+",
-  apps: `ControllerRevision:controllerrevisions DaemonSet:daemonsets+ Deployment:deployments+ ReplicaSet:replicasets+
-    StatefulSet:statefulsets+`,
-  "authentication.k8s.io": "^SelfSubjectReview:selfsubjectreviews ^TokenReview:tokenreviews",
-  "authorization.k8s.io": `LocalSubjectAccessReview:localsubjectaccessreviews
-    ^SelfSubjectAccessReview:selfsubjectaccessreviews ^SelfSubjectRulesReview:selfsubjectrulesreviews
-    ^SubjectAccessReview:subjectaccessreviews`,
-  autoscaling: "HorizontalPodAutoscaler:horizontalpodautoscalers+",
-  batch: "CronJob:cronjobs+ Job:jobs+",
-  "certificates.k8s.io": "^CertificateSigningRequest:certificatesigningrequests+",
-  "coordination.k8s.io": "Lease:leases",
-  "discovery.k8s.io": "EndpointSlice:endpointslices",
-  "events.k8s.io": "Event:events",
-  "flowcontrol.apiserver.k8s.io": "^FlowSchema:flowschemas+ ^PriorityLevelConfiguration:prioritylevelconfigurations+",
-  "metrics.k8s.io": "^NodeMetrics:nodes PodMetrics:pods",
-  "networking.k8s.io": `^IPAddress:ipaddresses Ingress:ingresses+ ^IngressClass:ingressclasses
-    NetworkPolicy:networkpolicies ^ServiceCIDR:servicecidrs+`,
-  "node.k8s.io": "^RuntimeClass:runtimeclasses",
-  policy: "PodDisruptionBudget:poddisruptionbudgets+",
-  "rbac.authorization.k8s.io": `^ClusterRole:clusterroles ^ClusterRoleBinding:clusterrolebindings Role:roles
-    RoleBinding:rolebindings`,
-  "resource.k8s.io": `^DeviceClass:deviceclasses ResourceClaim:resourceclaims+
-    ResourceClaimTemplate:resourceclaimtemplates ^ResourceSlice:resourceslices`,
-  "scheduling.k8s.io": "^PriorityClass:priorityclasses",
-  "storage.k8s.io": `^CSIDriver:csidrivers ^CSINode:csinodes CSIStorageCapacity:csistoragecapacities
-    ^StorageClass:storageclasses ^VolumeAttachment:volumeattachments+ ^VolumeAttributesClass:volumeattributesclasses`,
-};
+import type { Kind } from "../../../shared/index.ts";
+import * as kinds from "../../../shared/kinds/built-in.ts";
+import type { Resource } from "../../kube/resources.ts";
+
+const CLUSTER_SCOPED: Kind[] = [
+  ...[kinds.APIService, kinds.CertificateSigningRequest, kinds.ClusterRole, kinds.ClusterRoleBinding, kinds.CSIDriver],
+  ...[kinds.ComponentStatus, kinds.CSINode, kinds.CustomResourceDefinition, kinds.DeviceClass, kinds.FlowSchema],
+  ...[kinds.IngressClass, kinds.IPAddress, kinds.MutatingWebhookConfiguration, kinds.Namespace, kinds.Node],
+  ...[kinds.PersistentVolume, kinds.PriorityClass, kinds.PriorityLevelConfiguration, kinds.ResourceSlice],
+  ...[kinds.RuntimeClass, kinds.SelfSubjectAccessReview, kinds.SelfSubjectReview, kinds.SelfSubjectRulesReview],
+  ...[kinds.ServiceCIDR, kinds.StorageClass, kinds.SubjectAccessReview, kinds.TokenReview, kinds.VolumeAttachment],
+  ...[kinds.ValidatingAdmissionPolicy, kinds.ValidatingAdmissionPolicyBinding, kinds.ValidatingWebhookConfiguration],
+  kinds.VolumeAttributesClass,
+];
+
+const WITH_STATUS: Kind[] = [
+  ...[kinds.APIService, kinds.CertificateSigningRequest, kinds.CronJob, kinds.CustomResourceDefinition, kinds.Job],
+  ...[kinds.DaemonSet, kinds.Deployment, kinds.FlowSchema, kinds.HorizontalPodAutoscaler, kinds.Ingress, kinds.Node],
+  ...[kinds.HorizontalPodAutoscalerV1, kinds.Namespace, kinds.PersistentVolume, kinds.PersistentVolumeClaim, kinds.Pod],
+  ...[kinds.PodDisruptionBudget, kinds.PriorityLevelConfiguration, kinds.ReplicaSet, kinds.ReplicationController],
+  ...[kinds.ResourceClaim, kinds.ResourceQuota, kinds.Service, kinds.ServiceCIDR, kinds.StatefulSet],
+  ...[kinds.ValidatingAdmissionPolicy, kinds.VolumeAttachment],
+];
+
+/** How the API server serves the kinds that Watchbill exports, and some that a cluster may switch on or add. */
+export const BUILT_IN_KINDS: Resource[] = [
+  ...Object.values<Kind>(kinds).map((each) => ({
+    apiVersion: each.apiVersion,
+    kind: each.kind,
+    plural: pluralOf(each.kind),
+    namespaced: !CLUSTER_SCOPED.includes(each),
+    hasStatus: WITH_STATUS.includes(each),
+  })),
+  ...["MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"].map((kind) => ({
+    apiVersion: "admissionregistration.k8s.io/v1beta1",
+    kind,
+    plural: pluralOf(kind),
+    namespaced: false,
+    hasStatus: false,
+  })),
+  { apiVersion: "metrics.k8s.io/v1beta1", kind: "NodeMetrics", plural: "nodes", namespaced: false, hasStatus: false },
+  { apiVersion: "metrics.k8s.io/v1beta1", kind: "PodMetrics", plural: "pods", namespaced: true, hasStatus: false },
+];
+
+/** Right for the kinds above, and no rule for others. */
+function pluralOf(kind: string): string {
+  const singular = kind.toLowerCase();
+  return kind === "Endpoints" ? singular : `${singular.replace(/s$/, "se").replace(/y$/, "ie")}s`;
+}

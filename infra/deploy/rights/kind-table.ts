@@ -33,15 +33,7 @@ export class KindTable {
 
   constructor(crds: readonly object[] = [], stated: Provider["kinds"] = []) {
     this.#facts = [
-      ...Object.entries(BUILT_IN_KINDS).flatMap(([group, kinds]) =>
-        [...kinds.matchAll(/(\^?)(\w+):(\w+)(\+?)/g)].map(([, cluster, kind = "", plural = "", status]) => ({
-          group,
-          kind,
-          plural,
-          namespaced: !cluster,
-          hasStatus: !!status,
-        })),
-      ),
+      ...BUILT_IN_KINDS.map(({ apiVersion, ...facts }) => ({ group: groupOf({ apiVersion }), ...facts })),
       ...crds.map(({ spec }: Crd) => ({
         group: spec?.group ?? "",
         kind: spec?.names?.kind ?? "",

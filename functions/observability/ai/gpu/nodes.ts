@@ -1,8 +1,6 @@
-import { byAge, changed, isApiError, Node, reconciler, watch, type Context, type Key, type ObjectOf } from "watchbill";
+import { byAge, changed, isApiError, Node, reconciler, watch, type Context, type Key } from "watchbill";
 import { ClusterPolicy, GpuPolicyAdapter, type Provider, type Runtime } from "./kinds.ts";
 import { FEATURE, hasGpu, labelChanges } from "./node-labels.ts";
-
-type Node = ObjectOf<typeof Node>;
 
 const PATCHES_AT_ONCE = 16;
 const everything = (): Key[] => [{ name: "nodes" }];

@@ -1,19 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  ApiError,
-  defineKind,
-  isApiError,
-  type Access,
-  type Context,
-  type Key,
-  type KubeObject,
-  type Result,
-} from "watchbill";
-
-const Lease = defineKind<{ spec: { leaseDurationSeconds: number } }>({
-  apiVersion: "coordination.k8s.io/v1",
-  kind: "Lease",
-});
+import { ApiError, isApiError, Lease, type Access, type Context, type Key, type Result } from "watchbill";
 
 /** The entry for `writes`. */
 export const locks: Access = { kind: Lease, live: true };
@@ -49,7 +35,7 @@ export function takingTurns<Arguments extends unknown[]>(
  * One that a crash has left behind is broken once it has expired. It waits for about a second; see `takingTurns`.
  */
 export async function exclusively(ctx: Context, key: Key, change: () => Promise<void>): Promise<void> {
-  let lease: KubeObject | undefined;
+  let lease: Lease | undefined;
   for (let attempt = 1; !(lease = await acquire(ctx, key)); attempt++) {
     if (attempt === ATTEMPTS) throw new LockHeldError(key);
     await sleep(25 * 2 ** attempt * (1 + Math.random()), undefined, { signal: ctx.signal });
@@ -57,15 +43,15 @@ export async function exclusively(ctx: Context, key: Key, change: () => Promise<
   try {
     await change();
   } finally {
-    await ctx.delete<KubeObject>(Lease, lease);
+    await ctx.delete(Lease, lease);
   }
 }
 
-async function acquire(ctx: Context, key: Key): Promise<KubeObject | undefined> {
+async function acquire(ctx: Context, key: Key): Promise<Lease | undefined> {
   try {
     const held = await ctx.get(Lease, key, { live: true });
     const age = Date.now() - Date.parse(held?.metadata.creationTimestamp ?? "");
-    if (held && age < held.spec.leaseDurationSeconds * 1000) return undefined;
+    if (held && age < (held.spec?.leaseDurationSeconds ?? LEASE_SECONDS) * 1000) return undefined;
     if (held) await ctx.delete(Lease, held);
     return await ctx.apply(Lease, { metadata: key, spec: { leaseDurationSeconds: LEASE_SECONDS } }, { over: null });
   } catch (error) {

@@ -4,11 +4,11 @@ import {
   ClusterRoleBinding,
   ConfigMap,
   DaemonSet,
-  defineKind,
   Namespace,
   reconciler,
   Role,
   RoleBinding,
+  RuntimeClass,
   Secret,
   Service,
   service,
@@ -34,8 +34,6 @@ import { applyDaemonSet } from "./daemon-set.ts";
 import { DEFAULT_MIG_CONFIG, defaultMigConfig } from "./mig-config.ts";
 import { applyRights, GRANTING } from "./rbac.ts";
 import { unsupportedFields } from "./scope.ts";
-
-const RuntimeClass = defineKind<{ handler: string }>({ apiVersion: "node.k8s.io/v1", kind: "RuntimeClass" });
 
 /** Installs NVIDIA's driver, toolkit, device plugin and exporters on the nodes that `gpu-nodes` has labelled. */
 export default reconciler({
