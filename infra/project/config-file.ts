@@ -40,7 +40,10 @@ function explain(issue: z.core.$ZodIssue, document: YamlDocument): Mistake[] {
       return [document.mistakeAt(issue.path, `expected ${issue.message}`)];
     default: {
       const needsQuotes = issue.code === "invalid_type" && issue.expected === "string" && isBareWord(issue.input);
-      const found = `${describe(issue.input)}${needsQuotes ? " (put it in quotes to make it text)" : ""}`;
+      const hasQuotes =
+        issue.code === "invalid_type" && /^(number|int|boolean)$/.test(issue.expected) && isQuotedWord(issue.input);
+      const advice = needsQuotes ? " (put it in quotes to make it text)" : hasQuotes ? " (take the quotes away)" : "";
+      const found = describe(issue.input) + advice;
       return [document.mistakeAt(issue.path, `expected ${issue.message}, found ${found}`)];
     }
   }
@@ -48,6 +51,10 @@ function explain(issue: z.core.$ZodIssue, document: YamlDocument): Mistake[] {
 
 function isBareWord(value: unknown): value is number | boolean {
   return typeof value === "number" || typeof value === "boolean";
+}
+
+function isQuotedWord(value: unknown): boolean {
+  return typeof value === "string" && /^(\d+(\.\d+)?|true|false)$/.test(value);
 }
 
 function describe(value: unknown): string {

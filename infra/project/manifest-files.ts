@@ -17,25 +17,27 @@ export async function findManifestFiles(project: Project): Promise<ManifestFile[
     ...project.packs.flatMap(({ folder, parts }) => [folder, ...parts]),
     ...project.functions.flatMap(({ handler }) => (handler ? dirname(handler) : [])),
   ]);
-  const filesOf = async (entry: string): Promise<string[]> => ((await isFile(entry)) ? [entry] : yamlFilesIn(entry));
+  const filesOf = async (entry: string): Promise<string[]> => ((await isFile(entry)) ? [entry] : manifestsIn(entry));
 
   const dedicated = await Promise.all([
     ...project.crds.map(filesOf),
-    ...[...homes].map((home) => yamlFilesIn(join(home, "crds"))),
+    ...[...homes].map((home) => manifestsIn(join(home, "crds"))),
   ]);
-  const neighbours = await Promise.all([...homes].map(yamlFilesIn));
+  // JSON beside code is package.json and the like.
+  const neighbours = (await Promise.all([...homes].map(manifestsIn))).flat().filter((file) => !/\.json$/i.test(file));
   const onlyCrds = new Set(dedicated.flat());
-  return [...new Set([...onlyCrds, ...neighbours.flat()])].map((file) => ({ file, onlyCrds: onlyCrds.has(file) }));
+  return [...new Set([...onlyCrds, ...neighbours])].map((file) => ({ file, onlyCrds: onlyCrds.has(file) }));
 }
 
-async function yamlFilesIn(folder: string): Promise<string[]> {
+/** The files that kubectl would read in a folder. */
+export async function manifestsIn(folder: string): Promise<string[]> {
   const names = await readdir(folder).catch((error: NodeJS.ErrnoException) => {
     if (error.code === "ENOENT" || error.code === "ENOTDIR") return [];
     throw projectError([{ file: folder, message: messageOf(error) }]);
   });
   // Hidden files are editors' locks and the like.
   return names
-    .filter((name) => /^[^.].*\.ya?ml$/i.test(name))
+    .filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name))
     .sort()
     .map((name) => join(folder, name));
 }

@@ -90,6 +90,12 @@ crds: [nowhere]
     ["service: a\nfunctions:\n\ta: 1", /:3:1: Tabs/],
     ["service: a\n---\nservice: b", /:3:1: expected one YAML document/],
     ["provider:\n  name: knative\nservice:\u00a0a\ncrds:", /:3:9: expected a plain space, found a no-break space/],
+    ["```yaml\nservice: a\n```", /:1:1: expected YAML, found a Markdown code fence/],
+    [
+      "service: a\npacks: { batch: { mode: 0644 } }",
+      /:2:25: packs.batch.mode: 0644 may be octal or decimal; write 420 /,
+    ],
+    ['service: a\nfunctions: { a: { url: http://a, timeout: "5" } }', /timeout: .*"5" \(take the quotes away/],
     ["service: !Ref a", /:1:10: Unresolved tag/],
     ["service: *a", /:1:10: service: expected an anchor &a/],
     ["service: a\npacks: &p { batch: *p }", /:2:20: packs.batch: the alias \*p lies inside its own anchor/],

@@ -13,8 +13,8 @@ const MAX_ALIASES = 1000;
 const MAX_ALIASED_CHARACTERS = 2 ** 20;
 
 /**
- * Finds duplicate keys, and aliases that dangle, loop or multiply, in one pass. The parser's own checks take quadratic
- * time over keys, and give no position for an alias.
+ * Finds duplicate keys, numbers that YAML 1.1 reads otherwise, and aliases that dangle, loop or multiply, in one pass.
+ * The parser's own checks take quadratic time over keys, and give no position for an alias.
  */
 export function findFlaws(document: Document): Flaw[] {
   const flaws: Flaw[] = [];
@@ -45,6 +45,10 @@ export function findFlaws(document: Document): Flaw[] {
     if (node.anchor) anchorSizes.set(node.anchor, "open");
     let size = 1;
     if (isScalar(node)) size += node.source?.length ?? 0;
+    if (isScalar(node) && typeof node.value === "number" && /^[-+]?0+[1-7][0-7]+$/.test(node.source ?? "")) {
+      const choices = `${parseInt(node.source!, 8)} as kubectl reads it, or ${node.value}, or put it in quotes`;
+      report(node, path, `${node.source} may be octal or decimal; write ${choices}`, false);
+    }
     if (isSeq(node)) node.items.forEach((item, position) => (size += measure(item, [...path, position])));
     if (isMap(node)) {
       const seen = new Set<string>();

@@ -15,6 +15,12 @@ export interface YamlDocument {
   mistakeAt(path: Path, message: string, part?: "key" | "value"): Mistake;
 }
 
+/** Pasted text has these, and the parser's own words for them name another cause or place. */
+const PASTED: [RegExp, string][] = [
+  [/(?<=^|[ :-])\u00a0/m, "expected a plain space, found a no-break space"],
+  [/^```/m, "expected YAML, found a Markdown code fence; delete those lines"],
+];
+
 /** Parses a file's documents, less the empty ones. */
 export function parseYamlDocuments(file: string, text: string): YamlDocument[] {
   const lineCounter = new LineCounter();
@@ -42,15 +48,16 @@ function evaluate(
   text: string,
   placeAt: (offset: number) => Place,
 ): Pick<YamlDocument, "value" | "mistakes"> {
-  const fromParser = ({ pos, message }: YAMLError): Mistake => ({ ...placeAt(pos[0]), message });
+  const fromParser = ({ pos, code, message }: YAMLError): Mistake => ({
+    ...placeAt(pos[0]),
+    message: code === "RESOURCE_EXHAUSTION" ? "nested too deeply to be read" : message,
+  });
   if (document.errors.length > 0) {
-    // Text pasted from a web page has these, and nobody can see why the parser objects.
     const [start = 0, end] = document.range ?? [];
-    const invisible = text.slice(start, end).search(/(?<=^|[ :-])\u00a0/m);
-    const hints =
-      invisible < 0
-        ? []
-        : [{ ...placeAt(start + invisible), message: "expected a plain space, found a no-break space" }];
+    const hints = PASTED.flatMap(([pattern, message]) => {
+      const offset = text.slice(start, end).search(pattern);
+      return offset < 0 ? [] : { ...placeAt(start + offset), message };
+    });
     return { value: undefined, mistakes: [...hints, ...document.errors.map(fromParser)] };
   }
 
