@@ -63,6 +63,24 @@ export interface KeyReconciler<Settings = unknown> extends Declarations<KubeObje
   reconcile(key: Key, ctx: Context<Settings>): Result | Promise<Result>;
 }
 
+/**
+ * Either of the two: with overloads, every mistake would read "No overload matches this call". `For` is never if there
+ * is no `for`. The parts are apart so that the kind is inferred even if `reconcile` is misspelt.
+ */
+export type ReconcilerDeclaration<T extends KubeObject, Settings, For> = Omit<
+  ObjectReconciler<T, Settings>,
+  "for" | "reconcile"
+> & {
+  /** The kind to reconcile. Leave it out for keys that are not objects. */
+  for?: Kind<T> & { readonly kind: For };
+} & {
+  /** Runs for an object that exists and is not being deleted, or without `for`, for a key. */
+  reconcile(
+    subject: [For] extends [never] ? Key : T,
+    ctx: [For] extends [never] ? Context<Settings> : ObjectContext<T, Settings>,
+  ): Result | Promise<Result>;
+} & ([For] extends [never] ? { when?: never; selector?: never; owns?: never; finalize?: never } : unknown);
+
 /** A checked declaration, with every shorthand spelled out. */
 export type Reconciler = (ObjectReconciler | KeyReconciler) & {
   type: "reconciler";
@@ -74,10 +92,11 @@ export type Reconciler = (ObjectReconciler | KeyReconciler) & {
 };
 
 /** Declares a function: what wakes it, what it may touch, and what it does. Export the result as the default. */
-export function reconciler<Settings = unknown>(declaration: KeyReconciler<Settings>): Reconciler;
-export function reconciler<T extends KubeObject, Settings = unknown>(
-  declaration: ObjectReconciler<T, Settings>,
-): Reconciler;
+export function reconciler<
+  T extends KubeObject = never,
+  Settings = unknown,
+  For extends string = [T] extends [never] ? never : string,
+>(declaration: ReconcilerDeclaration<T, Settings, For>): Reconciler;
 export function reconciler(declaration: ObjectReconciler | KeyReconciler): Reconciler {
   const checked = {
     ...declaration,

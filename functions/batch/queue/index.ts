@@ -39,7 +39,7 @@ export default configured(settings, (chosen) => ({
 
 function decider(chosen: Settings): Reconciler {
   const clusters = [undefined, ...(chosen.dispatcher ? membersOf(chosen) : [])];
-  return reconciler<Settings>({
+  return reconciler<never, Settings>({
     watches: [
       watch(QueueLedger, { map: ({ metadata }) => (metadata.name === HEAD ? toPool() : []) }),
       ...SOURCES.map(watchWorkloads),

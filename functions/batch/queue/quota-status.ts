@@ -19,7 +19,7 @@ export const treeChanged = changed<KubeObject>(({ metadata }) => [
 
 /** Writes what each quota node has in use into the status of its QuotaSubtree. */
 export function quotaStatus(): Reconciler {
-  return reconciler<Settings>({
+  return reconciler<never, Settings>({
     watches: [
       watch(QueueLedger, { map: () => USAGE }),
       ...SUBTREE_KINDS.map((kind) => watch(kind, { when: treeChanged, map: () => USAGE })),
