@@ -27,26 +27,25 @@ export function groupOf({ apiVersion }: Pick<Kind, "apiVersion">): string {
   return parseApiVersion(apiVersion)?.group ?? "";
 }
 
+function isNamespaced(spec: Crd["spec"]): boolean {
+  if (spec?.scope === "Namespaced" || spec?.scope === "Cluster") return spec.scope === "Namespaced";
+  throw new ProjectError(
+    `the CRD of ${spec?.names?.kind}: spec.scope must be Namespaced or Cluster, not ${JSON.stringify(spec?.scope ?? "")}`,
+  );
+}
+
 /** Plurals and scopes, known without a cluster. It never guesses: a wrong plural would be a right that is missing. */
 export class KindTable {
   readonly #facts: KindFacts[];
 
   constructor(crds: readonly object[] = [], stated: Provider["kinds"] = []) {
     this.#facts = [
-      ...Object.entries(BUILT_IN_KINDS).flatMap(([group, kinds]) =>
-        [...kinds.matchAll(/(\^?)(\w+):(\w+)(\+?)/g)].map(([, cluster, kind = "", plural = "", status]) => ({
-          group,
-          kind,
-          plural,
-          namespaced: !cluster,
-          hasStatus: !!status,
-        })),
-      ),
+      ...BUILT_IN_KINDS.map(({ apiVersion, ...facts }) => ({ group: groupOf({ apiVersion }), ...facts })),
       ...crds.map(({ spec }: Crd) => ({
         group: spec?.group ?? "",
         kind: spec?.names?.kind ?? "",
         plural: spec?.names?.plural ?? "",
-        namespaced: spec?.scope !== "Cluster",
+        namespaced: isNamespaced(spec),
         hasStatus: !!spec?.versions?.some(({ subresources }) => subresources?.status),
       })),
       // A right to a status that does not exist is harmless.
