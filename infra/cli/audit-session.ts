@@ -10,7 +10,7 @@ import { createController } from "../loops/waiting.ts";
 import { Bus } from "../nats/bus.ts";
 import { token } from "../nats/subjects.ts";
 import { natsUrl } from "./environment.ts";
-import { printable } from "./terminal.ts";
+import { endWithOutput, printable } from "./terminal.ts";
 
 /** A clock that is a little ahead of this machine's is no mistake. */
 const CLOCK_SLACK_MS = 5000;
@@ -33,11 +33,7 @@ export interface Target {
 
 /** Runs a command on the log at NATS_URL. */
 export async function withLog(use: (log: HistoryLog, signal: AbortSignal) => Promise<void>): Promise<void> {
-  // A reader such as `head` has seen enough.
-  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") console.error(`error: cannot write the output: ${error.message}`);
-    process.exit(error.code === "EPIPE" ? 0 : 1);
-  });
+  endWithOutput();
   const bus = await Bus.connect(natsUrl());
   try {
     await use(await openLog(bus), createController().signal);

@@ -10,7 +10,7 @@ import { stackFile } from "../deploy/providers/openfaas.ts";
 import { remove, type RemoveOptions } from "../deploy/remove.ts";
 import { PLATFORM_USERS } from "../deploy/rights/nats-users.ts";
 import { readProject } from "../project/project.ts";
-import { printable } from "./terminal.ts";
+import { endWithOutput, printable } from "./terminal.ts";
 
 export interface RenderFlags extends BlueprintFlags {
   only?: "platform" | "service" | "stack" | "alerts" | "nats-users";
@@ -25,6 +25,7 @@ const report = (line: string): void => console.log(printable(line));
 
 export async function render(flags: RenderFlags): Promise<void> {
   const { only, output } = flags;
+  endWithOutput();
   // What a function prints while it is imported must not end up among the manifests.
   globalThis.console = new Console(process.stderr);
   const blueprint = await readBlueprint(flags);

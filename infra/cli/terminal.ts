@@ -29,6 +29,14 @@ export async function print(text: string): Promise<void> {
   if (!process.stdout.write(text)) await once(process.stdout, "drain");
 }
 
+/** For a command that only prints: it ends quietly when a reader such as `head` has seen enough. */
+export function endWithOutput(): void {
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") console.error(`error: cannot write the output: ${error.message}`);
+    process.exit(error.code === "EPIPE" ? 0 : 1);
+  });
+}
+
 /** Reports on long work to standard error: on one line of a terminal, or else on a new line now and then. */
 export function progressLine(): { show(text: () => string): void; clear(): void } {
   const { isTTY } = process.stderr;

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { readCrds, type Found } from "../types/crds.ts";
 import { generateKinds, HEADER } from "../types/generate.ts";
 import { findInCluster, findInFiles, findInProject } from "../types/sources.ts";
-import { print } from "./terminal.ts";
+import { endWithOutput, print } from "./terminal.ts";
 
 export interface TypesFlags {
   config: string;
@@ -15,6 +15,7 @@ export interface TypesFlags {
 }
 
 export async function types(names: string[], flags: TypesFlags): Promise<void> {
+  endWithOutput();
   const code = generateKinds(readCrds(await find(names, flags), names));
   await (flags.out === undefined ? print(code) : save(flags.out, code));
 }
