@@ -1,5 +1,6 @@
 import type { Remotes } from "./calls/remotes.ts";
-import { cachedUses, declare, type Declared, type KindUse } from "./host/declarations.ts";
+import { cronOf, type Cron } from "./dispatcher/cron.ts";
+import { cachedUses, declare, useOf, type Declared, type KindUse } from "./host/declarations.ts";
 import type { ApiClient } from "./kube/client.ts";
 import type { Member } from "./leases/member.ts";
 import { supervise } from "./loops/supervise.ts";
@@ -28,6 +29,8 @@ export interface ServiceSession extends Session, ServiceStreams {
   /** Of all its functions together. */
   version: string;
   functions: Declared[];
+  /** The schedules, by function. */
+  crons: ReadonlyMap<string, Cron | undefined>;
   store: Store;
   directory: Directory;
 }
@@ -44,8 +47,10 @@ export async function openServiceSession(session: Session, service: Service): Pr
   for (const kind of service.sinks.flatMap(({ definition }) => definition.for)) uses.set(watchId(kind), { kind });
   const directory: Directory = new Directory(store, platform.control, uses);
   const version = digest(JSON.stringify([...functions, ...service.sinks].map((fn) => [fn.name, fn.version])));
+  const crons = new Map<string, Cron | undefined>();
+  for (const { name, definition } of functions) crons.set(name, await cronOf(definition));
   const streams = await openService(platform.state.bus, "create", service.name);
-  return { ...session, ...streams, service, version, functions, store, directory };
+  return { ...session, ...streams, service, version, functions, crons, store, directory };
 }
 
 /** Tells the bridge which kinds the service needs, and follows how their watches are doing. */
@@ -63,6 +68,13 @@ export async function stayRegistered(session: ServiceSession, stop: AbortSignal,
     kinds: [...kinds.values()],
     secrets,
     functions: functions.map(({ name }) => name),
+    reconcilers: functions.map((fn) => ({
+      name: fn.name,
+      watch: fn.definition.for && useOf(fn, fn.definition.for).watchId,
+      schedule: session.crons.get(fn.name)?.text,
+    })),
+    admission: service.admission.map(({ name }) => name),
+    namespaces: service.namespaces,
     sinks: service.sinks.map(({ name, definition }) => ({ name, watches: definition.for.map(watchId) })),
   };
   await Promise.all([

@@ -56,12 +56,15 @@ export function addDeployCommands(program: Command): void {
     .description("run a command, such as `-- status`, against the NATS that is deployed in KUBECONFIG's cluster")
     .argument("[command...]", "a watchbill command; without one, print the variables to set and stay open")
     .addOption(
-      new Option("--user <name>", "the NATS user").choices(["reader", "redactor", "informers"]).default("reader"),
+      new Option(
+        "--user <name>",
+        "the NATS user (default: on-call for trigger, pause and resume, or else reader)",
+      ).choices(["reader", "on-call", "redactor", "informers"]),
     )
     .addOption(
       new Option("--as-service <name>", "as this service's dispatcher, for a command that writes").conflicts("user"),
     )
-    .action(async (args: string[], flags: { user: string }) => (await import("./tunnel.ts")).tunnel(args, flags));
+    .action(async (args: string[], flags: { user?: string }) => (await import("./tunnel.ts")).tunnel(args, flags));
 }
 
 /** The commands that deployed Jobs run. They load no function. */

@@ -51,6 +51,20 @@ function render({ healthy, problems, bridge, audit, watches, services }: Status)
       functions.map((fn) => [`${fn.service}/${fn.name}`, fn.queued, fn.timers, fn.failing.length]),
     ),
     table(
+      ["FUNCTION", "SCHEDULE", "LAST TICK", "NEXT TICK"],
+      functions.flatMap(({ service, name, schedule }) =>
+        schedule
+          ? [[`${service}/${name}`, schedule.text, schedule.lastTick ?? "<none>", schedule.nextTick ?? "<none>"]]
+          : [],
+      ),
+    ),
+    table(
+      ["FUNCTION", "PAUSED KEY", "SINCE", "WAITING"],
+      functions.flatMap(({ service, name, pauses }) =>
+        pauses.map(({ key = "<all>", since, waiting }) => [`${service}/${name}`, key, since, waiting]),
+      ),
+    ),
+    table(
       ["SINK", "LAG", "FAILING", "DEAD LETTERS", "GAPS", "LAST ERROR"],
       services.flatMap(({ name, sinks }) =>
         sinks.map((sink) => {
@@ -63,7 +77,13 @@ function render({ healthy, problems, bridge, audit, watches, services }: Status)
       ["FUNCTION", "FAILING KEY", "FAILURES", "NEXT RETRY", "LAST ERROR"],
       failing
         .slice(0, MOST_KEYS_SHOWN)
-        .map((key) => [key.function, key.key, key.failures, key.nextRetry ?? "<on change>", key.error ?? ""]),
+        .map((key) => [
+          key.function,
+          key.key,
+          key.failures,
+          key.nextRetry ?? (key.paused ? "<paused>" : "<on change>"),
+          key.error ?? "",
+        ]),
     ),
     failing.length > MOST_KEYS_SHOWN ? `${failing.length - MOST_KEYS_SHOWN} more keys fail; -o json lists all.\n` : "",
     fights.length > 0 ? "Another writer keeps undoing what these keys write, so they have been slowed down:\n" : "",

@@ -4,9 +4,11 @@ import { withCluster } from "../deploy/cluster/cluster.ts";
 import { namespaceOf, PLATFORM } from "../deploy/manifests/objects.ts";
 import { openTunnel } from "../deploy/tunnel.ts";
 import { aborted, onAbort } from "../loops/waiting.ts";
+import { STEER_COMMANDS } from "./steer-commands.ts";
 import { shellQuote, stopSignal } from "./terminal.ts";
 
-export function tunnel(args: string[], { user, asService }: { user: string; asService?: string }): Promise<void> {
+export function tunnel(args: string[], { user, asService }: { user?: string; asService?: string }): Promise<void> {
+  user ??= STEER_COMMANDS.some(([name]) => name === args[0]) ? "on-call" : "reader";
   const { signal } = stopSignal();
   return withCluster(async (cluster) => {
     const opened = await openTunnel(cluster, asService ? "dispatcher" : user, namespaceOf(asService ?? PLATFORM));

@@ -87,15 +87,26 @@ function runDetails({ outcome, durationMs, writes, error, version, id }: RunSumm
   return [styled("dim", printable(summary)), ...(error ? [styled("red", errorText(error))] : [])];
 }
 
-function standingText({ service, function: fn, lastRun, failures, errors, nextRun, setAside }: KeyStanding): string {
+function standingText({
+  service,
+  function: fn,
+  lastRun,
+  failures,
+  errors,
+  nextRun,
+  setAside,
+  paused,
+}: KeyStanding): string {
   const name = styled("bold", printable(`${service}/${fn}`));
   const waitS = Math.ceil((Date.parse(nextRun ?? "") - Date.now()) / 1000);
   const next = `${nextRun} (${waitS <= 0 ? "now" : waitS < 120 ? `in ${waitS} s` : `in ${Math.round(waitS / 60)} min`})`;
+  const pause = paused && `It is paused since ${printable(paused)}.`;
   if (failures === 0) {
-    return `${name} last ran for it at ${printable(`${lastRun.time}: ${lastRun.outcome}`)}.${nextRun ? ` It runs again at ${next}.` : ""}\n`;
+    const ahead = pause ?? (nextRun && `It runs again at ${next}.`);
+    return `${name} last ran for it at ${printable(`${lastRun.time}: ${lastRun.outcome}`)}.${ahead ? ` ${ahead}` : ""}\n`;
   }
   const state = styled("red", setAside ? "has set it aside" : "is failing on it");
-  const retry = nextRun ? `Next retry: ${next}.` : "It is not retried until something changes.";
+  const retry = pause ?? (nextRun ? `Next retry: ${next}.` : "It is not retried until something changes.");
   // The same error over and over is told once.
   const lines = errors
     .filter(({ error }, index) => index === 0 || error !== errors[index - 1]?.error)

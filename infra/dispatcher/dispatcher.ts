@@ -16,6 +16,7 @@ import type { ServiceSession } from "../session.ts";
 import { stateSource } from "../state/source.ts";
 import type { HeldKey } from "./held-key.ts";
 import { Lane } from "./lane.ts";
+import { ORDERS_KEY, StandingOrders } from "./orders.ts";
 import { echoOf } from "./own-writes.ts";
 import { Runner } from "./runner.ts";
 import { Shard, type ShardHome } from "./shard.ts";
@@ -34,6 +35,7 @@ export interface DispatcherOptions {
 /** One replica's part in running a service: its shards, its lanes, and its turn as the enqueuer. */
 export class Dispatcher implements ShardHome {
   readonly runner: Runner;
+  readonly orders: StandingOrders;
   readonly lanes: ReadonlyMap<string, { fn: Declared; lane: Lane }>;
   readonly authors = new Map<string, HeldKey>();
   readonly #shards = new Set<Shard>();
@@ -47,6 +49,7 @@ export class Dispatcher implements ShardHome {
     { apiBudget = DEFAULT_API_BUDGET }: DispatcherOptions,
   ) {
     this.runner = new Runner(session, this.#createHost());
+    this.orders = new StandingOrders(session.records, () => this.#followOrders());
     this.lanes = new Map(
       session.functions.map((fn) => {
         // A platform scales out only if it is sent more than one replica can take.
@@ -67,6 +70,7 @@ export class Dispatcher implements ShardHome {
     member.onLapse = () => runner.abortAll("the replica could not renew its lease");
     onAbort(member.evicted, () => runner.abortAll("the replica has lost its lease"));
     telemetry.metrics.countKeys = () => this.#countKeys();
+    telemetry.metrics.countPauses = () => this.#countPauses();
 
     await together(finished.signal, [
       (signal) => supervise("feeds", telemetry, signal, (working) => this.#followFeeds(signal, working)),
@@ -111,8 +115,9 @@ export class Dispatcher implements ShardHome {
     await runner.host.informers.shutdown();
   }
 
-  /** A list here must show what the last holder has written. */
+  /** A list here must show what the last holder has written, and what it had paused must stay so. */
   async prepare(): Promise<void> {
+    await this.orders.refresh();
     for (const id of this.#listed) this.runner.raiseFloor(id, await this.session.store.end(id));
   }
 
@@ -142,13 +147,15 @@ export class Dispatcher implements ShardHome {
 
   async #followFeeds(signal: AbortSignal, working: () => void): Promise<void> {
     const { records, directory } = this.session;
-    // The enqueuer's write passes by here a moment before it can be read.
-    const unsubscribe = records.bus.subscribe(records.prefix + FEEDS_KEY, () => {
-      for (const delay of [2, 50]) setTimeout(() => directory.refreshed.ring(), delay);
-    });
+    // A write passes by here a moment before it can be read.
+    const subscriptions = [FEEDS_KEY, ORDERS_KEY].map((key) =>
+      records.bus.subscribe(records.prefix + key, () => {
+        for (const delay of [2, 50]) setTimeout(() => directory.refreshed.ring(), delay);
+      }),
+    );
     try {
       for (; !signal.aborted; await directory.refreshed.wait(signal, FEEDS_EVERY_MS)) {
-        const feeds = await readFeeds(records);
+        const [feeds] = await Promise.all([readFeeds(records), this.orders.refresh()]);
         // A sweep for a kind that has just arrived is in vain if its runs still take the kind to be missing.
         if (!isDeepStrictEqual(feeds, this.#feeds)) await directory.refresh();
         this.#feeds = feeds;
@@ -156,8 +163,16 @@ export class Dispatcher implements ShardHome {
         this.#changed.ring();
       }
     } finally {
-      unsubscribe();
+      for (const unsubscribe of subscriptions) unsubscribe();
     }
+  }
+
+  #followOrders(): void {
+    for (const shard of this.#shards) {
+      for (const held of shard.keys.values())
+        if (held.paused !== this.orders.isPaused(held.fn.name, held.key)) held.review();
+    }
+    this.#changed.ring();
   }
 
   /** Opens a function's lane while all that it needs is there, and sweeps its keys when its feed is new. */
@@ -183,8 +198,11 @@ export class Dispatcher implements ShardHome {
       reported = unserved;
       if (missing.length > 0) failing(problem);
       else working();
-      const due = open && feed ? [...this.#shards].filter((shard) => needsSweep(shard, fn, feed)) : [];
-      if (feed && due.length > 0) await sweep(this.session, entry, feed, due, signal);
+      const occasion = open &&
+        feed &&
+        !this.orders.isPaused(fn.name) && { build: feed.build, rerun: this.orders.rerunOf(fn.name) };
+      const due = occasion ? [...this.#shards].filter((shard) => needsSweep(shard, fn, occasion)) : [];
+      if (occasion && due.length > 0) await sweep(this.session, entry, occasion, due, signal);
       else await this.#changed.wait(signal);
     }
   }
@@ -192,7 +210,9 @@ export class Dispatcher implements ShardHome {
   #countKeys(): { function: string; state: string; count: number }[] {
     const held = [...this.#shards].flatMap((shard) => [...shard.keys.values()]);
     return [...this.lanes].flatMap(([name, { lane }]) => {
-      const own = held.filter(({ fn }) => fn.name === name);
+      const all = held.filter(({ fn }) => fn.name === name);
+      // Nobody should be alerted to a key that has been paused.
+      const own = all.filter(({ paused }) => !paused);
       const schedules = own.map(({ schedule }) => schedule);
       const counts = {
         ready: lane.waiting(),
@@ -201,9 +221,21 @@ export class Dispatcher implements ShardHome {
         failing: schedules.filter(({ failures }) => failures).length,
         "set-aside": schedules.filter(({ setAside }) => setAside).length,
         fighting: own.filter(({ fights }) => fights.length > 0).length,
+        paused: all.length - own.length,
       };
       return Object.entries(counts).map(([state, count]) => ({ function: name, state, count }));
     });
+  }
+
+  #countPauses(): { function: string; scope: string; count: number }[] {
+    return [...this.lanes.keys()].flatMap((name) => [
+      { function: name, scope: "function", count: Number(this.orders.isPaused(name)) },
+      {
+        function: name,
+        scope: "key",
+        count: this.orders.pauses.filter((one) => one.function === name && one.key).length,
+      },
+    ]);
   }
 
   #createHost(): LocalHost {

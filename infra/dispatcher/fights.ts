@@ -5,6 +5,8 @@ import type { WriteRecord } from "../host/protocol.ts";
 import type { Versions } from "../host/scope.ts";
 import { watchOf } from "../nats/subjects.ts";
 import type { Round } from "./rounds.ts";
+import type { Runner } from "./runner.ts";
+import { keyId } from "./work.ts";
 
 /** Someone who tries the same edit a few times is no controller. */
 export const ROUNDS_TO_A_FIGHT = 10;
@@ -35,9 +37,31 @@ export interface Fight {
   endsAt: number;
 }
 
-export function isOwnObject(fn: Declared, key: Key, write: WriteRecord): boolean {
+function isOwnObject(fn: Declared, key: Key, write: WriteRecord): boolean {
   const kind = fn.definition.for;
   return !!kind && useOf(fn, kind).watchId === watchOf(write.object) && formatKey(write.key) === formatKey(key);
+}
+
+/** A key's fights after one of its writes. A new one is logged. */
+export function afterWrite(
+  { fn, key, fights }: { fn: Declared; key: Key; fights: readonly Fight[] },
+  { write, versions, edited }: { write: WriteRecord; versions: Versions | undefined; edited: boolean },
+  { rounds, host }: Pick<Runner, "rounds" | "host">,
+): readonly Fight[] {
+  const now = Date.now();
+  const own = isOwnObject(fn, key, write);
+  const pauseMs = Math.max(0, ...fights.map((fight) => fight.pauseMs));
+  const round = rounds.note(keyId(fn.name, key), write, versions ?? {}, { own, edited, pauseMs }, now);
+  const after = round && versions ? afterRound(fights, { fn, own, write, versions }, round, now) : fights;
+  const begun = after[fights.length];
+  if (begun) {
+    const { kind, name, fields, rivals } = begun;
+    host.log.warn(
+      { function: fn.name, key: formatKey(key), kind, name, fields, rivals },
+      "another writer keeps undoing this key's changes; slowing down",
+    );
+  }
+  return after;
 }
 
 /** A key's fights after a round. Gives the same list if that is no fight yet. */
@@ -73,7 +97,7 @@ export function afterRound(
 }
 
 /** Whether changes must wait. An edit to the key's own object need not, unless that is what a fight is over. */
-export function isPaused(fights: readonly Fight[], edited: boolean, now: number): boolean {
+export function isSlowed(fights: readonly Fight[], edited: boolean, now: number): boolean {
   return fights.some(({ pausedUntil, own }) => pausedUntil > now && (own || !edited));
 }
 

@@ -1,4 +1,4 @@
-/** In order of precedence: a change, a timer or a dead replica's work, a failed key, and a rerun of every key. */
+/** In order of precedence: a change, a timer or a dead replica's work, a failed key, and a tick or a rerun of every key. */
 const PRIORITIES = ["change", "catch-up", "retry", "sweep"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 

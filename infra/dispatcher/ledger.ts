@@ -2,8 +2,10 @@ import type { Key } from "../../shared/index.ts";
 import { pause } from "../loops/waiting.ts";
 import type { Stream } from "../nats/stream.ts";
 import type { Fight } from "./fights.ts";
+import type { Deferred } from "./inbox.ts";
 import type { Mark } from "./own-writes.ts";
 import type { Schedule } from "./schedule.ts";
+import type { Ticks } from "./ticks.ts";
 
 const RETRY_MS = 500;
 
@@ -11,6 +13,8 @@ const RETRY_MS = 500;
 export interface KeyRecord extends Schedule {
   function: string;
   key: Key;
+  ticks?: Ticks;
+  deferred?: readonly Deferred[];
   marks?: Mark[];
   fights?: readonly Fight[];
   /** A dead replica may have made writes for this key that the cache does not show yet. */

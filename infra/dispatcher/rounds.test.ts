@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { ConfigMap, Secret, type KubeObject } from "../../shared/index.ts";
 import type { Declared } from "../host/declarations.ts";
 import type { WriteRecord } from "../host/protocol.ts";
-import { afterRound, isPaused, ROUNDS_TO_A_FIGHT, type Fight } from "./fights.ts";
+import { afterRound, isSlowed, ROUNDS_TO_A_FIGHT, type Fight } from "./fights.ts";
 import { Rounds, type Circumstances } from "./rounds.ts";
 
 const WRITE: WriteRecord = { verb: "patch", object: "o", key: { name: "o" }, uid: "u", effect: "changed" };
@@ -68,8 +68,8 @@ test("the pause doubles up to 30 s, lets edits through, and names no field of a 
   });
   expect(pauses).toEqual([1, 2, 4, 8, 16, 30, 30]);
   expect(JSON.stringify(fights)).not.toContain("password");
-  expect([isPaused(fights, false, 0), isPaused(fights, true, 0)]).toEqual([true, false]);
-  expect(isPaused(afterRound([], { ...given, own: true }, round, 0), true, 0)).toBe(true);
+  expect([isSlowed(fights, false, 0), isSlowed(fights, true, 0)]).toEqual([true, false]);
+  expect(isSlowed(afterRound([], { ...given, own: true }, round, 0), true, 0)).toBe(true);
 });
 
 test("a field that is put back now and then is no fight, however busy its object is", () => {

@@ -18,7 +18,7 @@ import type { Cause } from "./work.ts";
 
 const MOST_CAUSES_RECORDED = 64;
 
-export interface Order extends Pick<RunRequest, "floors" | "unconfirmed" | "live"> {
+export interface Order extends Pick<RunRequest, "floors" | "unconfirmed" | "live" | "tick"> {
   fn: Declared;
   key: Key;
   causes: Cause[];
@@ -60,7 +60,7 @@ export class Runner {
     if (sequence > (this.#floors.get(watchId) ?? 0)) this.#floors.set(watchId, sequence);
   }
 
-  start({ fn, key, causes, floors: ofObjects, unconfirmed, live, onWrite }: Order): Run {
+  start({ fn, key, causes, floors: ofObjects, unconfirmed, live, tick, onWrite }: Order): Run {
     const { member, telemetry } = this.session;
     const floors = { ...ofObjects };
     for (const { watchId } of cachedUses(fn)) floors[watchId] = this.#floors.get(watchId) ?? 0;
@@ -73,6 +73,7 @@ export class Runner {
       floors,
       unconfirmed,
       live,
+      tick,
     };
     const controller = createController();
     this.#controllers.add(controller);

@@ -9,9 +9,11 @@ import type { ServiceSession } from "../session.ts";
 import { HeldKey, type KeyContext } from "./held-key.ts";
 import type { Lane } from "./lane.ts";
 import type { KeyRecord } from "./ledger.ts";
+import type { StandingOrders } from "./orders.ts";
 import type { Runner } from "./runner.ts";
 import type { SweepRecord } from "./sweep.ts";
-import { keyId, publishWork, type LateResult, type Work } from "./work.ts";
+import { hasOneKey, SCHEDULE_KEY } from "./ticks.ts";
+import { keyId, publishWork, shardOf, type LateResult, type Work } from "./work.ts";
 import { workReader, type WorkReader } from "./work-reader.ts";
 
 /** How long a hand-over waits for runs. Longer ones go on, and report to the next holder. */
@@ -21,6 +23,7 @@ const RELEASE_WITHIN_MS = 5000;
 export interface ShardHome {
   session: ServiceSession;
   runner: Runner;
+  orders: StandingOrders;
   lanes: ReadonlyMap<string, { fn: Declared; lane: Lane }>;
   authors: Map<string, HeldKey>;
   /** Called before the shard's first run. */
@@ -33,6 +36,7 @@ export class Shard implements KeyContext {
   readonly prefix: string;
   readonly records: Stream;
   readonly runner: Runner;
+  readonly orders: StandingOrders;
   readonly authors: Map<string, HeldKey>;
   readonly keys = new Map<string, HeldKey>();
   /** By function. */
@@ -49,6 +53,7 @@ export class Shard implements KeyContext {
     this.prefix = `shard.${lease.slot}`;
     this.records = home.session.records;
     this.runner = home.runner;
+    this.orders = home.orders;
     this.authors = home.authors;
     this.#work = workReader(home.session.work, lease.slot, this);
   }
@@ -119,7 +124,12 @@ export class Shard implements KeyContext {
       // This replica is about to take work that other code was meant to see, so that code must sweep again.
       if (!fn || ("build" in value && value.version !== fn.version)) obsolete.push(sequence);
       else if ("build" in value) this.sweeps.set(fn.name, value);
-      else this.#keyFor(value, { value, sequence });
+      else if (!this.#keyFor(value, { value, sequence })) obsolete.push(sequence);
+    }
+    // No event leads to the key of a function that has only a schedule.
+    for (const { fn } of this.home.lanes.values()) {
+      const isHere = hasOneKey(fn.definition) && shardOf(fn.name, SCHEDULE_KEY) === this.lease.slot;
+      if (isHere) this.#keyFor({ function: fn.name, key: SCHEDULE_KEY });
     }
     await inChunks(obsolete, (sequence) => this.records.remove(sequence));
     this.#loaded = true;
@@ -138,8 +148,12 @@ export class Shard implements KeyContext {
   #keyFor({ function: name, key }: { function: string; key: Key }, stored?: Stored<KeyRecord>): HeldKey | undefined {
     const id = keyId(name, key);
     const known = this.home.lanes.get(name);
-    if (known && !this.keys.has(id)) this.keys.set(id, new HeldKey(known.fn, key, known.lane, this, stored));
-    return this.keys.get(id);
+    if (!known || this.keys.has(id)) return this.keys.get(id);
+    // Such a key is left over from earlier code, and would run the job at the wrong time.
+    if (hasOneKey(known.fn.definition) && id !== keyId(name, SCHEDULE_KEY)) return undefined;
+    const held = new HeldKey(known.fn, key, known.lane, this.home.session.crons.get(name), this, stored);
+    this.keys.set(id, held);
+    return held;
   }
 
   #activate(): void {

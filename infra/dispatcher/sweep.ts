@@ -1,4 +1,3 @@
-import type { Feed } from "../enqueue/feeds.ts";
 import { reportingRoutes } from "../enqueue/intake.ts";
 import { RemoteRoutes } from "../enqueue/remote-routes.ts";
 import { distinct } from "../enqueue/routes.ts";
@@ -7,7 +6,7 @@ import { inChunks, pause } from "../loops/waiting.ts";
 import type { ServiceSession } from "../session.ts";
 import type { Lane } from "./lane.ts";
 import type { Shard } from "./shard.ts";
-import { publishWork, shardOf } from "./work.ts";
+import { publishWork, shardOf, type Cause } from "./work.ts";
 
 /** A sweep keeps only this far ahead of the runs, so that memory does not grow with the cluster. */
 const MOST_WAITING = 1000;
@@ -18,13 +17,27 @@ export interface SweepRecord {
   function: string;
   version: string;
   build: string;
+  /** The last request to run all keys that it serves. */
+  rerun?: string;
+  /** It began because of that request. */
+  triggered?: boolean;
   /** The STATE sequence reached for each watch; absent once the sweep is complete. */
   reached?: Record<string, number>;
 }
 
-export function needsSweep(shard: Shard, fn: Declared, { build }: Feed): boolean {
+/** What a sweep is for. When either part changes, it starts again. */
+export type Occasion = Pick<SweepRecord, "build" | "rerun">;
+
+/** A shard's sweep for an occasion, which may have yet to begin. */
+function sweepOf(shard: Shard, fn: Declared, { build, rerun }: Occasion): SweepRecord {
   const record = shard.sweeps.get(fn.name);
-  return shard.active && (record?.build !== build || !!record.reached);
+  if (record?.build === build && record.rerun === rerun) return record;
+  const triggered = (record && record.rerun !== rerun) || undefined;
+  return { function: fn.name, version: fn.version, build, rerun, triggered, reached: {} };
+}
+
+export function needsSweep(shard: Shard, fn: Declared, occasion: Occasion): boolean {
+  return shard.active && !!sweepOf(shard, fn, occasion).reached;
 }
 
 /**
@@ -34,7 +47,7 @@ export function needsSweep(shard: Shard, fn: Declared, { build }: Feed): boolean
 export async function sweep(
   session: ServiceSession,
   { fn, lane }: { fn: Declared; lane: Lane },
-  { build }: Feed,
+  occasion: Occasion,
   shards: Shard[],
   signal: AbortSignal,
 ): Promise<void> {
@@ -43,15 +56,14 @@ export async function sweep(
   // An object is its own key, so only a function without `for` may have to be asked.
   const remote = fn.definition.for ? undefined : new RemoteRoutes(fn, routes, session, report);
   const sources = routes.filter(({ role }) => role === (fn.definition.for ? "for" : "map"));
-  const reachedBy = (shard: Shard): Record<string, number> => {
-    const record = shard.sweeps.get(fn.name);
-    return (record?.build === build && record.reached) || {};
-  };
+  const reachedBy = (shard: Shard): Record<string, number> => sweepOf(shard, fn, occasion).reached ?? {};
+  const causeIn = (shard: Shard): Cause =>
+    sweepOf(shard, fn, occasion).triggered ? { type: "trigger", all: true } : { type: "sweep" };
   const save = (reached: (shard: Shard) => SweepRecord["reached"]): Promise<unknown> =>
     Promise.all(
       shards.map(async (shard) => {
         if (!shard.active) return;
-        const record = { function: fn.name, version: fn.version, build, reached: reached(shard) };
+        const record = { ...sweepOf(shard, fn, occasion), reached: reached(shard) };
         await shard.confirmLease();
         await session.records.put(`${shard.prefix}.sweep.${fn.name}`, record);
         shard.sweeps.set(fn.name, record);
@@ -62,8 +74,10 @@ export async function sweep(
     if (!session.directory.available(watchId)) continue;
     const positionOf = (shard: Shard): number => reachedBy(shard)[watchId] ?? 0;
     for await (const { changes, sequence } of session.store.scan(kind, signal, Math.min(...shards.map(positionOf)))) {
-      const behind = new Set(
-        shards.filter((shard) => shard.active && positionOf(shard) < sequence).map(({ lease }) => lease.slot),
+      const behind = new Map(
+        shards
+          .filter((shard) => shard.active && positionOf(shard) < sequence)
+          .map((shard) => [shard.lease.slot, causeIn(shard)]),
       );
       const found = (await remote?.ask(watchId, changes, signal)) ?? [];
       for (const route of remote?.local ?? sources) {
@@ -71,8 +85,11 @@ export async function sweep(
         for (const change of changes)
           if (route.role !== "for" || change.type !== "deleted") found.push(route.keys(change));
       }
-      const due = distinct(found.flat()).filter((key) => behind.has(shardOf(fn.name, key)));
-      await inChunks(due, (key) => publishWork(session.work, { function: fn.name, key, cause: { type: "sweep" } }));
+      const due = distinct(found.flat()).flatMap((key) => {
+        const cause = behind.get(shardOf(fn.name, key));
+        return cause ? { function: fn.name, key, cause } : [];
+      });
+      await inChunks(due, (work) => publishWork(session.work, work));
       await save((shard) => ({ ...reachedBy(shard), [watchId]: Math.max(positionOf(shard), sequence) }));
       if (lane.waiting("sweep") > MOST_WAITING) return;
     }

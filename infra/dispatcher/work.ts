@@ -20,13 +20,19 @@ export interface EventCause {
 }
 
 /** Why a key runs. `sweep`: the code or settings are new, or events may have been lost. */
-export type Cause = EventCause | { type: "sweep" | "requeue" | "retry" | "takeover" };
+export type Cause =
+  | EventCause
+  | { type: "sweep" | "requeue" | "retry" | "takeover" }
+  | { type: "tick"; time: string }
+  /** `all`: someone asked for every key of the function. */
+  | { type: "trigger"; all?: true };
 
 /** A run that outlasted its shard's hand-over reports to the new holder. */
 export interface LateResult {
   run: string;
   /** The sequences of the work that it has served. */
   served: number[];
+  tick?: number;
   result: Pick<RunResult, "outcome" | "requeueAfter" | "error"> & { writes: WriteRecord[] };
 }
 

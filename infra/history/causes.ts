@@ -1,6 +1,7 @@
 import { keyOf, type Key } from "../../shared/index.ts";
 import type { KeyRecord } from "../dispatcher/ledger.ts";
-import { shardOf, type EventCause } from "../dispatcher/work.ts";
+import { covers, ORDERS_KEY, type Orders } from "../dispatcher/orders.ts";
+import { shardOf, type Cause, type EventCause } from "../dispatcher/work.ts";
 import type { ObjectEvent } from "../events/object-event.ts";
 import { identityOf, OBJECT_KEYS, runKey } from "../events/records.ts";
 import { JetStreamError } from "../nats/bus.ts";
@@ -30,7 +31,7 @@ export type CauseNode =
   | {
       id: string;
       type: "origin";
-      reason: "sweep" | "requeue" | "retry" | "takeover" | "unknown" | "more";
+      reason: Exclude<Cause["type"], "event"> | "unknown" | "more";
       message: string;
     };
 
@@ -51,9 +52,11 @@ export interface KeyStanding {
   failures: number;
   /** The latest failed runs, newest first. */
   errors: { time: string; outcome: string; error?: string }[];
-  /** Its retry or timer. A failing key without one waits for a change. */
+  /** Its retry, timer or tick. A failing key without one waits for a change. */
   nextRun?: string;
   setAside: boolean;
+  /** Since when the key or its function is paused. */
+  paused?: string;
 }
 
 export interface CauseGraph {
@@ -72,7 +75,13 @@ const ORIGINS = {
   requeue: "a timer that an earlier run had set",
   retry: "a retry of an earlier run",
   takeover: "a takeover from a replica that had died",
+  trigger: "a manual trigger",
 };
+
+function originOf(cause: Exclude<Cause, EventCause>): string {
+  if (cause.type === "tick") return `its schedule's tick of ${cause.time}`;
+  return cause.type === "trigger" && cause.all ? `${ORIGINS.trigger} of all its keys` : ORIGINS[cause.type];
+}
 
 /** Why an object is as it is, or was at a time. `eventId` picks among changes of that very time. Undefined if unknown. */
 export async function explain(
@@ -127,7 +136,7 @@ export async function explain(
     const events = causes.flatMap(({ cause, attempt }) => (cause.type === "event" ? { cause, attempt } : []));
     for (const { cause, attempt } of causes) {
       const isExplained = cause.type === "retry" && attempt !== attempts.at(-1);
-      if (cause.type !== "event" && !isExplained) addOrigin(run.id, cause.type, ORIGINS[cause.type]);
+      if (cause.type !== "event" && !isExplained) addOrigin(run.id, cause.type, originOf(cause));
     }
     if (events.length > MOST_CAUSES) addOrigin(run.id, "more", `${events.length - MOST_CAUSES} earlier changes`);
     for (const { cause, attempt } of events.slice(-MOST_CAUSES)) {
@@ -194,8 +203,11 @@ async function standings(log: HistoryLog, objectId: string, key: Key): Promise<K
       const errors: KeyStanding["errors"] = failed.map(({ time, outcome, error }) => ({ time, outcome, error }));
       if (stored?.setAside) errors.unshift({ time: run.time, outcome: "set-aside", error: stored.error });
       const standing = { service, function: fn, key, lastRun: summaryOf(run), errors, setAside: !!stored?.setAside };
-      const nextRun = stored?.due ? isoTime(stored.due) : undefined;
-      return [{ ...standing, failures: stored?.failures ?? failed.length, nextRun }];
+      const orders = await latestOf<Orders>(records, ORDERS_KEY);
+      const paused = orders?.pauses.find((pause) => covers(pause, fn, key))?.since;
+      const due = Math.min(stored?.due || Infinity, (!stored?.setAside && stored?.ticks?.next) || Infinity);
+      const nextRun = due < Infinity && !paused ? isoTime(due) : undefined;
+      return [{ ...standing, failures: stored?.failures ?? failed.length, nextRun, paused }];
     }),
   );
   return found.flat();

@@ -1,8 +1,8 @@
-import { formatKey, formatKind, type Kind } from "../../shared/index.ts";
+import { formatKind, type Kind } from "../../shared/index.ts";
 import { historyHead } from "../audit/audit.ts";
 import { wantedWatches } from "../bridge/wanted.ts";
-import type { Fight } from "../dispatcher/fights.ts";
 import type { KeyRecord } from "../dispatcher/ledger.ts";
+import { readOrders } from "../dispatcher/orders.ts";
 import { SHARDS } from "../dispatcher/work.ts";
 import { cursorKey, type CursorRecord } from "../enqueue/cursor.ts";
 import { heartbeatKey, type Heartbeat } from "../leases/member.ts";
@@ -16,6 +16,7 @@ import { readSinks, type SinkStatus } from "../sinks/status.ts";
 import { checkpointKey, objectsOf, type Checkpoint } from "../state/checkpoint.ts";
 import { REGISTRY, type Registration } from "../state/registry.ts";
 import { readPresence } from "../webhook/presence.ts";
+import { functionStatus, type FunctionStatus } from "./functions.ts";
 
 /** Long enough for three heartbeats. */
 const LISTEN_MS = 800;
@@ -47,23 +48,8 @@ export interface ServiceStatus {
   enqueuer?: string;
   /** Events that have not become work yet. */
   lag: number;
-  functions: { name: string; queued: number; timers: number; failing: FailingKey[]; fights: FightStatus[] }[];
+  functions: FunctionStatus[];
   sinks: SinkStatus[];
-}
-
-export interface FailingKey {
-  key: string;
-  failures: number;
-  error?: string;
-  nextRetry?: string;
-  setAside: boolean;
-}
-
-/** A key and another writer keep undoing each other's changes to the object `kind` and `name`. */
-export interface FightStatus extends Pick<Fight, "kind" | "name" | "fields" | "rivals" | "rounds" | "pauseMs"> {
-  key: string;
-  objectId: string;
-  since: string;
 }
 
 /** What each live replica says is wrong with it, by id. */
@@ -88,8 +74,8 @@ export async function readStatus(bus: Bus, only: string | undefined, signal: Abo
   const names = new Set(registry.filter(({ functions }) => functions).map(({ service }) => service));
   const services = await Promise.all(
     [...names].sort().map((name) => {
-      const functions = registry.flatMap((entry) => (entry.service === name && entry.functions) || []);
-      return serviceStatus(platform, name, [...new Set(functions)], alive, signal);
+      const own = registry.filter(({ service }) => service === name);
+      return serviceStatus(platform, name, own, alive, signal);
     }),
   );
   const history = await openHistory(bus, "read").catch(JetStreamError.tolerate(JetStreamError.STREAM_NOT_FOUND));
@@ -158,7 +144,7 @@ function watchStatus(kind: Kind, checkpoint: Checkpoint | undefined, bridged: bo
 async function serviceStatus(
   { control, events }: Platform,
   name: string,
-  functions: string[],
+  registrations: Registration[],
   alive: Alive,
   signal: AbortSignal,
 ): Promise<ServiceStatus> {
@@ -167,6 +153,8 @@ async function serviceStatus(
   const [enqueuer] = await holdersOf(control, `enqueue.${name}`, alive);
   const queued = await work.counts();
   const keys = [...(await records.entries<KeyRecord>("shard.*.key.>", signal)).values()].map(({ value }) => value);
+
+  const { pauses } = await readOrders(records);
 
   let lag = 0;
   for (const [key, { value }] of await records.entries<CursorRecord>(cursorKey(">"), signal)) {
@@ -180,39 +168,14 @@ async function serviceStatus(
     enqueuer,
     lag,
     sinks: await readSinks({ control, events, records }, name, alive, signal),
-    functions: functions.map((fn) => {
-      const own = keys.filter((record) => record.function === fn);
-      return {
-        name: fn,
+    functions: [...new Set(registrations.flatMap(({ functions = [] }) => functions))].map((fn) =>
+      functionStatus(fn, {
         queued: queued.reduce((sum, [key, count]) => sum + (key.endsWith(`.${fn}`) ? count : 0), 0),
-        timers: own.filter(({ due, failures }) => due && !failures).length,
-        failing: own.flatMap(({ key, failures, error, due, setAside }) =>
-          failures
-            ? {
-                key: formatKey(key),
-                failures,
-                error,
-                nextRetry: due ? new Date(due).toISOString() : undefined,
-                setAside: !!setAside,
-              }
-            : [],
-        ),
-        fights: own.flatMap(fightsOf),
-      };
-    }),
+        schedule: registrations.flatMap(({ reconcilers = [] }) => reconcilers).findLast((one) => one.name === fn)
+          ?.schedule,
+        keys: keys.filter((record) => record.function === fn),
+        pauses: pauses.filter((one) => one.function === fn),
+      }),
+    ),
   };
-}
-
-function fightsOf({ key, fights = [] }: KeyRecord): FightStatus[] {
-  return fights.map(({ object, kind, name, fields, rivals, rounds, pauseMs, since }) => ({
-    key: formatKey(key),
-    objectId: object,
-    kind,
-    name,
-    fields,
-    rivals,
-    rounds,
-    pauseMs,
-    since: new Date(since).toISOString(),
-  }));
 }

@@ -11,6 +11,7 @@ export interface Metrics {
   runSeconds: Histogram<"function">;
   /** Asked at each scrape. */
   countKeys?: () => { function: string; state: string; count: number }[];
+  countPauses?: () => { function: string; scope: string; count: number }[];
   apiRequests: Counter<"method" | "code">;
   verdicts: Counter<"function" | "outcome">;
   verdictSeconds: Histogram<"function">;
@@ -50,6 +51,13 @@ export function createMetrics(health: Health): Metrics {
     collect(): void {
       this.reset();
       for (const { count, ...labels } of metrics.countKeys?.() ?? []) this.set(labels, count);
+    },
+  });
+  new Gauge({
+    ...named("pauses", "Pauses in force, of a whole function or of single keys.", "function", "scope"),
+    collect(): void {
+      this.reset();
+      for (const { count, ...labels } of metrics.countPauses?.() ?? []) this.set(labels, count);
     },
   });
   const metrics: Metrics = {

@@ -54,6 +54,8 @@ export type Log = Record<"debug" | "info" | "warn" | "error", (message: string, 
  */
 export interface Context<Settings = unknown> extends Inquiries {
   readonly key: Key;
+  /** The time in the `schedule` that this run is for; the latest, if several were missed. Other runs have none. */
+  readonly tick?: Date;
   readonly settings: Settings;
   /** Carries the function, key and run, and masks secret data that the run has touched. */
   readonly log: Log;

@@ -14,6 +14,10 @@ import type { Access, Owned, Use, Watch } from "./triggers.ts";
 export type Result = void | { requeueAfter?: number };
 
 interface Declarations<T extends KubeObject, Settings> {
+  /** A cron expression, such as `"0 3 * * *"`. Each key runs once at each tick. Without `for`, there is one key. */
+  schedule?: string;
+  /** The time zone of `schedule`, such as `"Europe/Berlin"`. The default is UTC. */
+  timeZone?: string;
   /** Other kinds whose changes wake this function. */
   watches?: readonly Watch<KubeObject, NoInfer<T>>[];
   /** Other kinds that it reads. */
@@ -57,7 +61,7 @@ export interface ObjectReconciler<T extends KubeObject = KubeObject, Settings = 
   finalize?(object: T, ctx: ObjectContext<T, Settings>): Result | Promise<Result>;
 }
 
-/** A reconciler whose keys are not objects, such as a capacity pool. Its `watches` map changes to keys. */
+/** A reconciler whose keys are not objects, such as a capacity pool. Its `watches` map changes to keys, or it has a `schedule`. */
 export interface KeyReconciler<Settings = unknown> extends Declarations<KubeObject, Settings> {
   for?: undefined;
   reconcile(key: Key, ctx: Context<Settings>): Result | Promise<Result>;
@@ -105,12 +109,28 @@ function spellOut<Entry extends Use>(field: string, entries: readonly (Kind | En
   });
 }
 
+/** The expression is parsed when the project is loaded, so that a function's own process needs no parser. */
+function checkSchedule({ for: kind, schedule, timeZone, watches }: Reconciler): void {
+  if (schedule === undefined) {
+    if (timeZone !== undefined) throw new DeclarationError('"timeZone" needs a "schedule"');
+  } else if (typeof schedule !== "string") {
+    throw new DeclarationError('"schedule" must be a cron expression, such as "0 3 * * *"');
+  } else if (!kind && watches.length > 0) {
+    throw new DeclarationError(
+      'a reconciler without "for" has "watches" or a "schedule", not both; list those kinds in "reads", or return requeueAfter',
+    );
+  }
+}
+
 function check(fn: Reconciler): void {
   if (typeof fn.reconcile !== "function") throw new DeclarationError("a reconciler needs a reconcile function");
   if ("for" in fn && !isKind(fn.for)) throw new DeclarationError('"for" must be a kind from defineKind');
   if (fn.for && fn.selector) compileSelector(fn.selector);
-  if (!fn.for && (fn.watches.length === 0 || fn.owns.length > 0 || "finalize" in fn)) {
-    throw new DeclarationError('a reconciler without "for" needs "watches", and can have no "owns" or "finalize"');
+  checkSchedule(fn);
+  if (!fn.for && ((fn.watches.length === 0 && fn.schedule === undefined) || fn.owns.length > 0 || "finalize" in fn)) {
+    throw new DeclarationError(
+      'a reconciler without "for" needs "watches" or a "schedule", and can have no "owns" or "finalize"',
+    );
   }
   for (const entry of fn.watches) {
     const label = `the watch on ${formatKind(entry.kind)}`;

@@ -18,6 +18,7 @@ const CONTROL: StreamName = ["KV_watchbill", "$KV.watchbill."];
 const PLATFORM = [STATE, EVENTS, CONTROL];
 /** A permission cannot match part of a stream's name, so these stand for those of every service. */
 const ANY_RECORDS: StreamName = ["*", "$KV."];
+const ANY_WORK: StreamName = ["*", "watchbill.work."];
 const ANY_DEAD_LETTERS: StreamName = ["*", "watchbill.dead."];
 
 const calls = (verbs: string[], ...streams: StreamName[]): string[] =>
@@ -90,6 +91,8 @@ export const PLATFORM_USERS = {
   ),
   /** For people: `status` and the audit commands. */
   reader: user("reader", READER),
+  /** For `trigger`, `pause` and `resume`. No pod uses it. */
+  "on-call": user("on-call", [...READER, ...keys(ANY_RECORDS, "*.orders"), ...keys(ANY_WORK, "*.*.*")]),
   /** For `redact`, which erases records and has caches rebuilt. No pod uses it. */
   redactor: user("redactor", [
     ...READER,

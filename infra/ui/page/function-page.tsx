@@ -4,6 +4,7 @@ import type { RecentRun } from "../activity.ts";
 import type { Overview } from "./answers.ts";
 import { functionsOf } from "./functions.ts";
 import { Amount, Badge, Bars, Card, Table, Time } from "./parts.tsx";
+import { Pauses } from "./pauses.tsx";
 import { hrefOf, useTitle } from "./routes.ts";
 import { Troubles } from "./troubles.tsx";
 import { counted, duration } from "./wording.ts";
@@ -37,6 +38,12 @@ export function FunctionPage({
           {admits ? "Admission function" : "Reconciler"} of {service}
         </p>
         <h1>{name}</h1>
+        {queue?.schedule && (
+          <p class="muted">
+            Runs at <code>{queue.schedule.text}</code>
+            {queue.schedule.nextTick && [", next tick ", <Time at={queue.schedule.nextTick} ago />]}
+          </p>
+        )}
       </header>
       <Card title="Last 5 minutes" note={`at most ${counted(peak, "call")} in ${duration(overview.bucketMs)}`}>
         <dl class="figures">
@@ -54,6 +61,7 @@ export function FunctionPage({
           <Bars buckets={buckets} label={`Calls of ${name} in the last 5 minutes`} />
         </div>
       </Card>
+      <Pauses functions={[view]} />
       <Troubles functions={[view]} />
       {!admits && <Runs runs={runs} />}
     </>

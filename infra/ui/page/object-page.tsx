@@ -63,7 +63,7 @@ export function ObjectPage({ route }: { route: Route & { page: "object" } }): VN
 }
 
 function Failure({ standing }: { standing: KeyStanding }): VNode {
-  const { service, function: name, failures, errors, nextRun } = standing;
+  const { service, function: name, failures, errors, nextRun, paused } = standing;
   return (
     <div class="notice bad">
       <strong>
@@ -71,7 +71,7 @@ function Failure({ standing }: { standing: KeyStanding }): VNode {
           {service}/{name}
         </a>{" "}
         has failed {counted(failures, "time")} in a row, and{" "}
-        {nextRun ? ["tries again ", <Time at={nextRun} ago />] : "waits for a change"}.
+        {nextRun ? ["tries again ", <Time at={nextRun} ago />] : paused ? "is paused" : "waits for a change"}.
       </strong>
       <p>{errors[0]?.error}</p>
     </div>

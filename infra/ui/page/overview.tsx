@@ -4,6 +4,7 @@ import type { Status } from "../../status/status.ts";
 import type { Overview } from "./answers.ts";
 import { functionsOf, type FunctionView } from "./functions.ts";
 import { Amount, Badge, Bars, Card, ObjectName, Table, Time } from "./parts.tsx";
+import { Pauses } from "./pauses.tsx";
 import { hrefOf, useTitle } from "./routes.ts";
 import { Troubles } from "./troubles.tsx";
 import { counted, fieldsOf, writerOf } from "./wording.ts";
@@ -23,6 +24,7 @@ export function OverviewPage({ overview }: { overview: Overview }): VNode {
         </ul>
       )}
       <Functions functions={functions} />
+      <Pauses functions={functions} />
       <Troubles functions={functions} />
       <div class="columns wide-narrow">
         <Changes changes={changes} />
@@ -48,6 +50,8 @@ function Functions({ functions }: { functions: FunctionView[] }): VNode {
                   <span class="name">{name}</span>
                 </a>{" "}
                 {admits && <Badge>admission</Badge>}
+                {queue?.schedule && <Badge>scheduled</Badge>}{" "}
+                {queue?.pauses.some(({ key }) => !key) && <Badge tone="warn">paused</Badge>}
               </th>
               <td class="chart">
                 <Bars buckets={buckets} label={`Runs of ${name} in the last 5 minutes`} />

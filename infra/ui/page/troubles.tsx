@@ -39,7 +39,7 @@ function fightsOf({ service, function: fn, queue }: FunctionView): VNode[] {
 }
 
 function failuresOf({ service, function: fn, queue, failingObjects }: FunctionView): VNode[] {
-  return (queue?.failing ?? []).map(({ key, failures, error, nextRetry, setAside }) => {
+  return (queue?.failing ?? []).map(({ key, failures, error, nextRetry, setAside, paused }) => {
     const id = failingObjects[`${service}/${fn}/${key}`];
     const href = hrefOf(id ? { page: "object", id } : { page: "function", service, name: fn });
     return (
@@ -55,7 +55,8 @@ function failuresOf({ service, function: fn, queue, failingObjects }: FunctionVi
           <p>{error}</p>
         </div>
         <span class="muted">
-          {counted(failures, "failure")} · {nextRetry ? ["retry ", <Time at={nextRetry} ago />] : "waits for a change"}
+          {counted(failures, "failure")} ·{" "}
+          {nextRetry ? ["retry ", <Time at={nextRetry} ago />] : paused ? "paused" : "waits for a change"}
         </span>
       </li>
     );
