@@ -80,7 +80,9 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
       );
       working();
       for (const [key, { value, sequence }] of registry) {
-        if (wantedWatches([value]).size === 0) await control.remove(sequence).then(() => registry.delete(key));
+        // A service whose functions have only schedules wants no watch.
+        if (wantedWatches([value]).size === 0 && !value.functions)
+          await control.remove(sequence).then(() => registry.delete(key));
       }
     }
   }

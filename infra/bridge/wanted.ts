@@ -12,7 +12,7 @@ export function parseRegistration(text: string, report: (error: unknown) => void
   const usable: Registration = { kinds: [] };
   try {
     // Deleting a key with a KV client leaves an empty message.
-    const { kinds, secrets = [], expiresAt } = text ? (JSON.parse(text) as Registration) : usable;
+    const { kinds, secrets = [], functions, expiresAt } = text ? (JSON.parse(text) as Registration) : usable;
     const checked = (kind: Kind): Kind[] => {
       try {
         return [{ ...inCluster(defineKind(kind), kind.cluster), projection: kind.projection }];
@@ -21,7 +21,7 @@ export function parseRegistration(text: string, report: (error: unknown) => void
         return [];
       }
     };
-    Object.assign(usable, { kinds: kinds.flatMap(checked), secrets: secrets.flatMap(checked), expiresAt });
+    Object.assign(usable, { kinds: kinds.flatMap(checked), secrets: secrets.flatMap(checked), functions, expiresAt });
   } catch (error) {
     report(error);
   }

@@ -25,6 +25,7 @@ export function createContext({ scope, reader, writer, applier }: Parts, primary
   return {
     ...scope.host.inquirer.inquiries(scope.signal),
     key: { ...scope.request.key },
+    tick: scope.request.tick === undefined ? undefined : new Date(scope.request.tick),
     settings: scope.fn.settings,
     log: maskedLog(scope.host.log, scope.mask, () => identityOf(scope)),
     signal: scope.signal,

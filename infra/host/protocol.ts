@@ -13,6 +13,8 @@ export interface RunRequest {
   unconfirmed: { object: string; key: Key }[];
   /** The key's last writes are unknown, because the replica that made them died. */
   live: boolean;
+  /** The scheduled time that the run is for, in milliseconds since 1970. */
+  tick?: number;
 }
 
 /**

@@ -5,6 +5,7 @@ import { bundleHandlers, type Bundle } from "./bundle.ts";
 import { importBundle, type Exported } from "./import-bundle.ts";
 import { throwIfAny, type Mistake } from "./mistakes.ts";
 import type { Project, ProjectFunction } from "./project.ts";
+import { findBadSchedules } from "./schedules.ts";
 import type { LoadedFunction, Service } from "./service.ts";
 import { findUntakenSettings } from "./settings.ts";
 
@@ -37,6 +38,7 @@ export async function loadService(project: Project, compiled?: Bundle[]): Promis
     mistakes.push(...findUntakenSettings(project, name, accepted));
   }
   const service = assemble(project, [...loaded.values()], mistakes);
+  mistakes.push(...(await findBadSchedules(project, service)));
   throwIfAny(mistakes);
   return service;
 }

@@ -56,6 +56,7 @@ async function replay(order: Order): Promise<Replayed> {
   const comparison = new Comparison(record, fn.mark, () => doubts.has("clock"));
   const host = replayHost({ fn, record, past, facts, state, doubts, isSame: comparison.isSame, log });
   const startedAt = Date.parse(record.startedAt);
+  const tick = record.causes.find((cause) => cause.type === "tick");
   const request = {
     id: record.id,
     function: fn.name,
@@ -64,6 +65,7 @@ async function replay(order: Order): Promise<Replayed> {
     floors: {},
     unconfirmed: earlierWrites.filter(({ object }) => state.readsLive(object)),
     live: false,
+    tick: tick && Date.parse(tick.time),
   };
   const controller = createController();
   const began = performance.now();

@@ -1,12 +1,16 @@
 import type { Kind } from "../../shared/index.ts";
 import type { Stream } from "../nats/stream.ts";
 
-/** What one version of a service, or a program with informers, wants watched. Without kinds, it is withdrawn. */
+/** What one version of a service, or a program with informers, wants watched. Without kinds or functions, it is withdrawn. */
 export interface Registration {
   kinds: Kind[];
   /** Kinds that it never caches, but whose secret fields must stay out of what others do. */
   secrets?: Kind[];
   functions?: string[];
+  /** With the id of the watch on the kind that each is `for`. */
+  reconcilers?: { name: string; watch?: string; schedule?: string }[];
+  admission?: string[];
+  namespaces?: readonly string[];
   /** With the ids of the watches that each follows. */
   sinks?: { name: string; watches: string[] }[];
   /** A service's registration has none: its kinds stay watched while it is down, so that it loses nothing. */
@@ -34,6 +38,7 @@ export async function withdrawOthers(
 ): Promise<void> {
   for (const [key, { value, sequence }] of await control.entries<Registration>(registrationKey(service, "*"), signal)) {
     const inUse = running.some((version) => key === registrationKey(service, version));
-    if (!inUse && value.kinds.length > 0) await control.swap(key, sequence, { kinds: [] } satisfies Registration);
+    if (!inUse && (value.kinds.length > 0 || value.functions))
+      await control.swap(key, sequence, { kinds: [] } satisfies Registration);
   }
 }

@@ -305,7 +305,7 @@ test("the same permissions do on one NATS server, which has direct gets and a wo
   expect(violations()).toEqual([]);
 }, 300_000);
 
-test("people read the audit log as `reader`, and erase from it as `redactor`", async () => {
+test("people read the audit log as `reader`, steer as `on-call`, and erase from it as `redactor`", async () => {
   async function ask(user: string, ...args: string[]) {
     const { credsFile, caFile } = await accessOf("watchbill-system", user);
     const { code, stdout, stderr } = await runCommand(solo, args, {
@@ -322,6 +322,10 @@ test("people read the audit log as `reader`, and erase from it as `redactor`", a
   await eventually(() => ask("reader", "history", "configmap/four", "-n", "store")).toContain("harmless");
   expect(await ask("reader", "history", ...widget)).toContain(LEAKED);
   expect(await ask("reader", "why", "configmap/four", "-n", "store")).toContain("widget");
+
+  expect(await ask("on-call", "pause", "widget", "store/four")).toContain("paused");
+  expect(await ask("on-call", "trigger", "widget", "store/four")).toContain("runs when it is resumed");
+  expect(await ask("on-call", "resume", "widget", "store/four")).toContain("resumed");
 
   const file = join(cluster.directory, "leaked");
   await writeFile(file, LEAKED);
