@@ -8,6 +8,7 @@ import {
   type ReadContext,
 } from "../../shared/index.ts";
 import { asJson, copy, isObject } from "../host/json.ts";
+import { actingAs } from "../kube/acting.ts";
 import type { Inquirer } from "../kube/inquiries.ts";
 import { createController, onAbort } from "../loops/waiting.ts";
 import type { LoadedFunction, Service } from "../project/service.ts";
@@ -42,7 +43,7 @@ export async function withReads<T>(
   const kinds = [...reads, ...[...hooks, ...indexes].map(({ kind }) => kind)];
   const controller = createController();
   const ctx = createReadContext({
-    inquirer,
+    inquirer: actingAs(name, inquirer),
     cache,
     declared: plan ? undefined : new Set(kinds.map(formatKind)),
     namespaces: service.namespaces,
@@ -90,7 +91,7 @@ export async function judge(
         deny: (reason: string) => void reasons.push(String(reason)),
         warn: (warning: string) => void warnings.add(String(warning)),
         requesterMay: (verb: string, kind: Kind, where = {}) =>
-          court.inquirer.may(user, verb, kind, where, reads.signal),
+          actingAs(fn.name, court.inquirer).may(user, verb, kind, where, reads.signal),
       });
       return fn.definition.judge(request, ctx);
     });
@@ -103,7 +104,8 @@ export async function judge(
     }
   } catch (error) {
     const failed = failedVerdict(fn, mask.text(describeThrown(error)), failOpen);
-    court.telemetry.log.error({ function: fn.name, ...identity, error: failed.message }, "admission failed");
+    const stack = error instanceof Error && error.stack ? mask.text(String(error.stack)) : undefined;
+    court.telemetry.log.error({ function: fn.name, ...identity, error: failed.message, stack }, "admission failed");
     // A reason that was already found stands.
     if (reasons.length === 0) return { ...failed, warnings: [...warnings, ...failed.warnings] };
   }

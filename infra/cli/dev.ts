@@ -1,23 +1,23 @@
+import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { banner } from "../dev/banner.ts";
-import { Changes } from "../dev/changes.ts";
-import { startReplica, type Replica } from "../dev/replica.ts";
+import { Feed } from "../dev/feed.ts";
+import { Printer } from "../dev/printer.ts";
+import { Reloader } from "../dev/reloader.ts";
+import { openApi } from "../kube/open.ts";
 import { startLocalCluster, type LocalCluster } from "../local/cluster.ts";
 import { choosePort, LOOPBACK } from "../local/ports.ts";
-import { messageOf } from "../loops/supervise.ts";
-import { onAbort, pause } from "../loops/waiting.ts";
-import { readProject, type Project } from "../project/project.ts";
-import { serveUi, type Ui } from "../ui/server.ts";
-import { installCrds } from "./install.ts";
+import { createController, together } from "../loops/waiting.ts";
+import { Bus } from "../nats/bus.ts";
+import { openPlatform } from "../nats/layout.ts";
+import { withCompiler } from "../project/bundle.ts";
+import { projectError } from "../project/mistakes.ts";
+import { runRuntime } from "../runtime.ts";
+import { createTelemetry } from "../telemetry/telemetry.ts";
+import { startTracing, stopTracing } from "../telemetry/tracing.ts";
+import { serveUi } from "../ui/server.ts";
 import { stopSignal } from "./terminal.ts";
-
-/** A function whose CRD is missing never gets ready, and its user needs the banner all the more. */
-const BANNER_WITHIN_MS = 10_000;
-const RESTART_AFTER_MS = 500;
-/** Code that does not compile gives no list of its files, and the cure may lie in one that is new. */
-const RECOMPILE_EVERY_MS = 1000;
-const WAITING = "No function is running. Waiting for a change.";
 
 export interface DevFlags {
   config: string;
@@ -28,10 +28,14 @@ export interface DevFlags {
 
 export async function dev(flags: DevFlags): Promise<void> {
   const stop = stopSignal();
-  const project = await readProject(flags.config);
-  const changes = new Changes();
-  await changes.follow(project);
-  const directory = resolve(flags.dataDir ?? join(project.directory, ".watchbill"));
+  const config = resolve(flags.config);
+  // Any other mistake can be put right while this runs, but this one probably means the wrong folder.
+  if (!existsSync(config)) {
+    throw projectError([
+      { file: config, message: 'there is no such file; pass --config, or start with "watchbill init"' },
+    ]);
+  }
+  const directory = resolve(flags.dataDir ?? join(dirname(config), ".watchbill"));
   // It will hold the cluster's keys.
   if (await mkdir(directory, { recursive: true })) await writeFile(join(directory, ".gitignore"), "*\n");
 
@@ -41,78 +45,36 @@ export async function dev(flags: DevFlags): Promise<void> {
   const cluster = await startLocalCluster({ directory, signal: stop.signal, onCrash }).catch((error: unknown) => {
     if (crash || !stop.signal.aborted) throw error;
   });
-  let page: Ui | undefined;
   try {
-    if (cluster) {
-      const port = await choosePort(dirname(cluster.kubeconfig), "ui");
-      page = await serveUi({ natsUrl: cluster.natsUrl, address: LOOPBACK, port });
-      await runAndReload(flags, { project, changes, page }, cluster, stop.signal);
-    }
+    if (cluster) await withCompiler(() => develop({ ...flags, config }, cluster, stop.signal));
   } finally {
-    await page?.close();
     await cluster?.stop();
   }
   if (crash) throw crash;
 }
 
-async function runAndReload(
-  { config, port, logLevel }: DevFlags,
-  { project, changes, page }: { project: Project; changes: Changes; page: Ui },
-  cluster: LocalCluster,
-  stop: AbortSignal,
-): Promise<void> {
-  const webhookUrl = `https://${LOOPBACK}:${await choosePort(dirname(cluster.kubeconfig), "webhook")}`;
-  const args = [
-    "--config",
-    config,
-    "--log-level",
-    logLevel,
-    "--webhook-url",
-    webhookUrl,
-    ...(port === undefined ? [] : ["--port", String(port)]),
-  ];
-  const start = (): Replica => startReplica(args, { KUBECONFIG: cluster.kubeconfig, NATS_URL: cluster.natsUrl });
-  const crds = await installCrds(project, cluster.kubeconfig);
-  let replica: Replica | undefined = start();
-  void Promise.race([replica.ready, pause(BANNER_WITHIN_MS, stop)]).then(() => {
-    if (!stop.aborted) console.log(banner(project, crds, cluster, page.link));
+/** The bridge and the audit log run here, so that watches outlast reloads and crashes. */
+async function develop({ config, port, logLevel }: DevFlags, cluster: LocalCluster, stop: AbortSignal): Promise<void> {
+  const { kubeconfig, natsUrl } = cluster;
+  const directory = dirname(kubeconfig);
+  const printer = new Printer(console.log);
+  const feed = new Feed(printer, logLevel);
+  const telemetry = createTelemetry(logLevel, { write: (line) => feed.line(line.trimEnd()) });
+  await startTracing("watchbill", telemetry.log);
+  const [api, bus] = await Promise.all([openApi(kubeconfig), Bus.connect(natsUrl, {})]);
+  feed.follow((await openPlatform(bus, "create")).events);
+  const page = await serveUi({ natsUrl, address: LOOPBACK, port: await choosePort(directory, "ui") });
+  const reloader = new Reloader({
+    workplace: { config, kubeconfig, natsUrl, port },
+    directory,
+    printer,
+    feed,
+    onStarted: (running) => console.log(banner(running?.snapshot.project, running?.crds ?? [], cluster, page.link)),
   });
-
-  let mistake: string | undefined;
-  while (!stop.aborted) {
-    const round = new AbortController();
-    const unlink = onAbort(stop, () => round.abort());
-    const exit: Promise<"crashed" | "refused">[] = replica
-      ? [replica.ended.then((restartable) => (restartable ? "crashed" : "refused"))]
-      : [];
-    const retry = mistake ? [pause(RECOMPILE_EVERY_MS, round.signal).then(() => "retry" as const)] : [];
-    const news = await Promise.race([changes.next(round.signal), ...exit, ...retry]);
-    round.abort();
-    unlink();
-    if (stop.aborted) break;
-    if (news === "refused") {
-      console.error(WAITING);
-      replica = undefined;
-    } else if (news === "crashed") {
-      console.error("The functions' process has ended; starting it again.");
-      await pause(RESTART_AFTER_MS, stop);
-      replica = start();
-    } else {
-      try {
-        const changed = await readProject(config);
-        await changes.follow(changed);
-        await installCrds(changed, cluster.kubeconfig);
-        mistake = undefined;
-        console.error("Reloading.");
-        await replica?.stop();
-        replica = start();
-      } catch (error) {
-        const isNews = news !== "retry" || messageOf(error) !== mistake;
-        mistake = messageOf(error);
-        if (isNews && !stop.aborted)
-          console.error(`${mistake}\n${replica ? "The last working code keeps running." : WAITING}`);
-      }
-    }
-  }
-  await replica?.stop();
+  // The functions' last runs need the platform.
+  const finished = createController();
+  await together(stop, [
+    (signal) => reloader.run(signal).finally(() => finished.abort()),
+    () => runRuntime({ bus, api, telemetry, roles: ["bridge", "audit"] }, finished.signal),
+  ]).finally(() => Promise.all([page.close(), stopTracing()]));
 }

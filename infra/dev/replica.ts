@@ -1,60 +1,93 @@
 import { fork, type ChildProcess } from "node:child_process";
 import { createInterface } from "node:readline";
-import { printable } from "../cli/terminal.ts";
+import type { Installed, LoadOrder, Order, Parcel, Report, Workplace } from "./orders.ts";
+import type { Compiled, Snapshot } from "./sources.ts";
 
 const STOP_WITHIN_MS = 3000;
 
-export interface Replica {
-  /** Resolves when every loop works, or the process has ended. */
-  ready: Promise<void>;
-  /** Resolves when the process ends, to whether starting it again might help. */
-  ended: Promise<boolean>;
-  stop(): Promise<void>;
-}
+/**
+ * A process for one version of the functions, so that new code inherits no timers or sockets and a crash spares the
+ * cluster. It is started before it is needed: loading the runtime takes longer than all the rest of a reload.
+ */
+export class Replica {
+  readonly ended: Promise<void>;
+  /** These two also resolve if the process ends. */
+  readonly admitting: Promise<unknown>;
+  readonly ready: Promise<unknown>;
+  /** The names of the roles that its functions work with. */
+  roles: string[] = [];
+  isAlive = true;
+  readonly #child: ChildProcess;
+  readonly #sent = new Set<string>();
 
-/** Starts `watchbill run` as a child, so that new code gets a new process and a crash spares the cluster. */
-export function startReplica(args: string[], env: Record<string, string>): Replica {
-  const child: ChildProcess = fork(new URL("../cli/main.js", import.meta.url), ["run", ...args], {
-    env: { ...process.env, ...env },
-    stdio: ["ignore", "pipe", "inherit", "ipc"],
-    // Out of the terminal's reach, so that it can hand over before its servers go.
-    detached: true,
-  });
-  if (child.stdout) createInterface(child.stdout).on("line", (line) => console.log(readable(line)));
-  let started = false;
-  const ended = new Promise<boolean>((resolve) => child.on("close", (code) => resolve(started || code !== 1)));
-  const ready = new Promise<void>((resolve) => {
-    child.on("message", (message) => (message === "ready" ? resolve() : (started = true)));
-    child.on("close", () => resolve());
-  });
-  return {
-    ready,
-    ended,
-    async stop() {
-      child.kill("SIGTERM");
-      const impatience = setTimeout(() => child.kill("SIGKILL"), STOP_WITHIN_MS);
-      await ended;
-      clearTimeout(impatience);
-    },
-  };
-}
+  constructor(workplace: Workplace, onLine: (line: string) => void) {
+    this.#child = fork(new URL("./replica-main.js", import.meta.url), [JSON.stringify(workplace)], {
+      env: { ...process.env, KUBECONFIG: workplace.kubeconfig, NATS_URL: workplace.natsUrl },
+      stdio: ["ignore", "pipe", "inherit", "ipc"],
+      serialization: "advanced",
+      // Out of the terminal's reach, so that it can hand over before its servers go.
+      detached: true,
+    });
+    if (this.#child.stdout) createInterface(this.#child.stdout).on("line", onLine);
+    this.ended = new Promise<void>((resolve) => this.#child.on("exit", resolve).on("error", () => resolve())).then(
+      () => void (this.isAlive = false),
+    );
+    this.admitting = this.#report("admitting");
+    this.ready = this.#report("ready");
+  }
 
-/** One of our log lines as a person would read it. What a function prints by itself stays as it is. */
-function readable(line: string): string {
-  if (!/^\{"level":"\w+","time":".*\}$/.test(line)) return line;
-  const {
-    level,
-    time,
-    msg,
-    function: name,
-    key,
-    stack,
-    ...rest
-  } = JSON.parse(line) as Record<string, string | undefined>;
-  const fields = Object.entries(rest)
-    .filter(([field]) => !["pid", "hostname", "run"].includes(field))
-    .map(([field, value]) => `${field}=${JSON.stringify(value)}`);
-  const words = [time?.slice(11, 19), level?.toUpperCase().padEnd(5), name, key, msg, ...fields];
-  const frames = stack?.split("\n").filter((frame) => /^\s+at /.test(frame)) ?? [];
-  return [words.filter(Boolean).join(" "), ...frames.slice(0, 3)].map(printable).join("\n");
+  /** Has it import code that will probably be unchanged at the next reload. */
+  prepare(bundles: Compiled[]): void {
+    this.#send({ type: "prepare", bundles: this.#pack(bundles) });
+  }
+
+  /** Has it import the code, and install its CRDs and rights. After a rejection the process is of no use. */
+  async load({ bundles, manifests }: Snapshot, rest: Pick<LoadOrder, "installed" | "rolesInUse">): Promise<Installed> {
+    this.#send({ type: "load", bundles: this.#pack(bundles), manifests, ...rest });
+    const report = await this.#report("loaded", "failed");
+    if (report?.type !== "loaded") throw new Error(report?.message ?? "the code ended its process as it was imported");
+    this.roles = report.installed.roles;
+    return report.installed;
+  }
+
+  start(webhookUrl: string): void {
+    this.#send({ type: "start", webhookUrl });
+  }
+
+  /** Has it hand its keys over. It goes on answering admission requests. */
+  yield(): void {
+    this.#send({ type: "yield" });
+  }
+
+  async stop(): Promise<void> {
+    this.#child.kill("SIGTERM");
+    const impatience = setTimeout(() => this.kill(), STOP_WITHIN_MS);
+    await this.ended;
+    clearTimeout(impatience);
+  }
+
+  /** For one that has not been started, and so holds nothing. */
+  kill(): void {
+    this.#child.kill("SIGKILL");
+  }
+
+  #pack(bundles: Compiled[]): Parcel[] {
+    const parcels = bundles.map((bundle) => (this.#sent.has(bundle.id) ? { ...bundle, code: undefined } : bundle));
+    for (const { id } of bundles) this.#sent.add(id);
+    return parcels;
+  }
+
+  #send(order: Order): void {
+    // It fails only if the process has gone, which `ended` reports.
+    this.#child.send(order, () => {});
+  }
+
+  #report<Type extends Report["type"]>(...types: Type[]): Promise<Extract<Report, { type: Type }> | void> {
+    return new Promise((resolve) => {
+      this.#child.on("message", (report: Extract<Report, { type: Type }>) => {
+        if (types.includes(report.type)) resolve(report);
+      });
+      void this.ended.then(resolve);
+    });
+  }
 }

@@ -24,7 +24,7 @@ const LOCAL_FIELDS = [
 
 export interface Credentials {
   tls: ConnectionOptions;
-  headers: Record<string, string>;
+  headers: Record<string, string | string[]>;
 }
 
 export interface ClusterAccess {

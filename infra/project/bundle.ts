@@ -28,13 +28,19 @@ let buildsInFlight = 0;
 export async function bundleHandlers(project: Project): Promise<Bundle[]> {
   const functions = project.functions.filter((fn): fn is HandlerFunction => fn.handler !== undefined);
   if (functions.length === 0) return [];
+  return withCompiler(() =>
+    compile(project, functions).catch(async (error: unknown) => {
+      throw projectError(await blame(project, functions, error));
+    }),
+  );
+}
+
+/** All builds share one child process. This keeps it for as long as `use` lasts, and not for good. */
+export async function withCompiler<T>(use: () => Promise<T>): Promise<T> {
   buildsInFlight += 1;
   try {
-    return await compile(project, functions).catch(async (error: unknown) => {
-      throw projectError(await blame(project, functions, error));
-    });
+    return await use();
   } finally {
-    // All builds share one child process, which would otherwise stay in memory for good.
     if (--buildsInFlight === 0) await stop();
   }
 }

@@ -4,7 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { ConfigMap, TerminalError } from "../../shared/index.ts";
 import { mistakesOf, projectFolder } from "../../test/support/project-folder.ts";
-import { loadService, readProject, sourceFiles } from "./index.ts";
+import { loadService, readProject } from "./index.ts";
 
 const handler = ({ top = "", declare = "", body = "" } = {}) => `import { ConfigMap, reconciler } from "watchbill";
 ${top}
@@ -168,35 +168,5 @@ describe("a function's version", () => {
     const [before, after] = await Promise.all([load(base), load({ ...base, ...edit })]);
     const changed = after.functions.filter(({ version }, position) => version !== before.functions[position].version);
     expect(changed.map(({ name }) => name)).toEqual(expected);
-  });
-});
-
-describe("the files to watch", () => {
-  it("are the config, CRDs and the project's own code, which is not run", async () => {
-    const folder = projectFolder({
-      "serverless.yml": ONE,
-      "a.ts": handler({ top: 'import "./lib.ts"; import "old";' }),
-      "lib.ts": 'throw new Error("ran");',
-      "unused.ts": "",
-      "node_modules/old/index.js": "",
-      "crds/broken.yaml": "[",
-      "widget.yaml": "kind: CustomResourceDefinition",
-      "compose.yaml": "services: {}",
-    });
-    const files = await sourceFiles(await read(folder));
-    expect(files.map((file) => relative(folder, file))).toEqual([
-      "a.ts",
-      "crds/broken.yaml",
-      "lib.ts",
-      "serverless.yml",
-      "widget.yaml",
-    ]);
-  });
-
-  it("are refused while the code does not compile", async () => {
-    const project = await read(projectFolder({ "serverless.yml": ONE, "a.ts": 'import "./gone.ts";' }));
-    expect(await mistakesOf(sourceFiles(project))).toEqual([
-      'a.ts:1:8: function "a" does not compile: Could not resolve "./gone.ts"',
-    ]);
   });
 });

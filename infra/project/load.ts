@@ -12,7 +12,11 @@ import { findUntakenSettings } from "./settings.ts";
  * Compiles and imports a project's functions, and checks their settings. Throws a ProjectError that lists the mistakes.
  * Node never unloads a module, so reload in a new process.
  */
-export async function loadService(project: Project, compiled?: Bundle[]): Promise<Service> {
+export async function loadService(
+  project: Project,
+  compiled?: Bundle[],
+  importer: typeof importBundle<Exported> = importBundle,
+): Promise<Service> {
   const mistakes: Mistake[] = [];
   const loaded = new Map<string, LoadedFunction<Exported>>();
   async function add(fn: ProjectFunction, definition: Exported | undefined, code: unknown): Promise<void> {
@@ -23,7 +27,7 @@ export async function loadService(project: Project, compiled?: Bundle[]): Promis
   }
 
   for (const bundle of compiled ?? (await bundleHandlers(project))) {
-    const imported = await importBundle(bundle);
+    const imported = await importer(bundle);
     if ("mistake" in imported) mistakes.push(imported.mistake);
     else await add(bundle.fn, imported.definition, bundle.digest);
   }

@@ -98,6 +98,7 @@ export class Courier {
     await this.destination.ready(closing);
     if (!member.valid) await member.confirm(closing);
     const sink = this.sink.name;
+    const started = performance.now();
     const failure = await traced(
       () => deliverySpan(sink, event),
       () => this.destination.send(event, closed),
@@ -106,10 +107,10 @@ export class Courier {
     if (failure) closed.throwIfAborted();
     if (failure?.postponed) return failure;
     telemetry.metrics.sinkAttempts.inc({ sink, outcome: failure ? "failed" : "delivered" });
-    if (failure) {
-      const key = event.type === GAP ? undefined : event.subject;
-      telemetry.log.warn({ sink, key, event: event.id, error: failure.error }, "delivery failed");
-    }
+    const key = event.type === GAP ? undefined : event.subject;
+    const fields = { sink, key, event: event.id, type: event.type, ms: Math.round(performance.now() - started) };
+    if (failure) telemetry.log.warn({ ...fields, error: failure.error }, "delivery failed");
+    else telemetry.log.debug(fields, "delivered");
     return failure;
   }
 

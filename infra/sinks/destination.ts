@@ -5,6 +5,7 @@ import { isAbridged } from "../events/object-event.ts";
 import type { AnyEvent } from "../http/binding.ts";
 import { CallError, Endpoint } from "../http/endpoint.ts";
 import { CallKey } from "../http/signature.ts";
+import { actingAs } from "../kube/acting.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { createController, onAbort } from "../loops/waiting.ts";
@@ -32,7 +33,7 @@ export class Destination {
     private readonly sink: LoadedSink,
   ) {
     this.#hosted = session.remotes?.functions.get(sink.name);
-    this.#inquirer = new Inquirer(session.api);
+    this.#inquirer = actingAs(sink.name, new Inquirer(session.api));
   }
 
   get inProcess(): boolean {

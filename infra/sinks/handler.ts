@@ -46,6 +46,8 @@ export async function handleEvent(
     return undefined;
   } catch (error) {
     const text = error instanceof Error ? String(error.message) : `threw ${inspect(error, { breakLength: Infinity })}`;
+    if (error instanceof Error && log.isLevelEnabled("debug"))
+      log.debug({ sink: name, event: event.id, stack: mask.text(String(error.stack)) }, "sink threw");
     return { error: mask.text(text).slice(0, LONGEST_ERROR), final: error instanceof TerminalError };
   } finally {
     unlink?.();

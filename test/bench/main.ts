@@ -4,6 +4,7 @@ import { audit } from "./audit.ts";
 import { batchPass } from "./batch-pass.ts";
 import { batchBacklog, batchThroughput } from "./batch.ts";
 import { natsClusterRate, observabilityAtRest } from "./observability.ts";
+import { reload } from "./reload.ts";
 import { failover, fanOut } from "./replicas.ts";
 import type { Figure } from "./rig.ts";
 import { coldStart, overHttp } from "./serve.ts";
@@ -22,6 +23,7 @@ const suites: Record<string, () => Promise<Figure[]>> = {
   observability: observabilityAtRest,
   "nats-clusters": natsClusterRate,
   "cold-start": coldStart,
+  reload,
   "over-http": overHttp,
   sinks,
   audit,

@@ -42,6 +42,19 @@ export function rulesByNamespace(grants: readonly Grant[]): [namespace: string, 
   });
 }
 
+/** Whether RBAC would allow what is wanted to someone with these grants. */
+export function allows(grants: readonly Grant[], wanted: Grant): boolean {
+  const anyWithSubresource = wanted.resource.replace(/^[^/]+\//, "*/");
+  return grants.some(
+    ({ namespace, group, resource, verb, name }) =>
+      [undefined, wanted.namespace].includes(namespace) &&
+      [undefined, wanted.name].includes(name) &&
+      ["*", wanted.group].includes(group) &&
+      ["*", wanted.verb].includes(verb) &&
+      ["*", wanted.resource, anyWithSubresource].includes(resource),
+  );
+}
+
 export function distinct(values: readonly string[]): string[] {
   return [...new Set(values)].sort();
 }

@@ -1,0 +1,175 @@
+import { choosePort, LOOPBACK } from "../local/ports.ts";
+import { messageOf } from "../loops/supervise.ts";
+import { aborted, createController, onAbort, pause } from "../loops/waiting.ts";
+import type { Feed } from "./feed.ts";
+import type { Installed, Workplace } from "./orders.ts";
+import type { Printer } from "./printer.ts";
+import { Replica } from "./replica.ts";
+import { Saves } from "./saves.ts";
+import { Sources, type Snapshot } from "./sources.ts";
+import { listed } from "./wording.ts";
+
+/** A function whose CRD is missing never gets ready, and one whose plan fails never admits. */
+const PATIENCE_MS = 5000;
+/** The first runs of new code should not have to share a processor with the start of the next spare. */
+const SPARE_AFTER_MS = 300;
+const RESTART_AFTER_MS = 500;
+/** Less code than this is imported so quickly that a spare need not run an outdated version's top level. */
+const PREPARE_ABOVE_BYTES = 1024 * 1024;
+
+export interface ReloaderOptions {
+  workplace: Workplace;
+  /** Where ports are remembered. */
+  directory: string;
+  printer: Printer;
+  feed: Feed;
+  /** Called once: when the first code is ready, or has failed. */
+  onStarted(this: void, running: { snapshot: Snapshot; crds: string[] } | undefined): void;
+}
+
+/**
+ * Keeps the last working version of a project running. A new version is loaded beside the old one, which hands over its
+ * keys only once that has succeeded, and answers admission requests until the API server calls the new one.
+ */
+export class Reloader {
+  readonly #sources: Sources;
+  readonly #saves = new Saves();
+  readonly #replicas = new Set<Replica>();
+  #running: { replica: Replica; snapshot: Snapshot } | undefined;
+  #spare: Replica | undefined;
+  #installed: Installed | undefined;
+  #handOver: Promise<unknown> = Promise.resolve();
+  #generation = 0;
+  #hasStarted = false;
+  /** The saves behind the last load, if that failed. */
+  #refused: string | undefined;
+  #mistake: string | undefined;
+
+  constructor(private readonly options: ReloaderOptions) {
+    this.#sources = new Sources(options.workplace.config);
+  }
+
+  async run(stop: AbortSignal): Promise<void> {
+    this.#spare = this.#spawn();
+    try {
+      for (; !stop.aborted; await this.#saves.next(stop)) {
+        await this.#look(stop).catch((error: unknown) => stop.aborted || this.#complain(messageOf(error)));
+        this.#saves.follow(this.#sources.folders);
+      }
+    } finally {
+      this.#saves.follow([]);
+      this.#spare?.kill();
+      await Promise.all([...this.#replicas].map((replica) => replica.stop()));
+    }
+  }
+
+  async #look(stop: AbortSignal): Promise<void> {
+    const { printer } = this.options;
+    if (this.#running && !this.#running.replica.isAlive) {
+      const { snapshot } = this.#running;
+      this.#running = undefined;
+      printer.news("The functions' process has ended; starting it again.", true);
+      await pause(RESTART_AFTER_MS, stop);
+      await this.#switchTo(snapshot, stop);
+    }
+    const snapshot = await this.#sources.read();
+    if (snapshot.content === this.#running?.snapshot.content) {
+      if (this.#mistake) printer.news("The project is again as it is running.");
+      this.#mistake = this.#refused = undefined;
+    } else if (snapshot.saves !== this.#refused) {
+      [this.#refused, this.#mistake] = [snapshot.saves, undefined];
+      await this.#switchTo(snapshot, stop);
+      this.#refused = undefined;
+    }
+  }
+
+  async #switchTo(snapshot: Snapshot, stop: AbortSignal): Promise<void> {
+    const { directory, feed, printer } = this.options;
+    const replica = this.#spare?.isAlive ? this.#spare : this.#spawn();
+    this.#spare = undefined;
+    const installed = await this.#load(replica, snapshot, stop).catch((error: unknown) => {
+      replica.kill();
+      this.#keepSpare(stop);
+      throw error;
+    });
+    if (!installed) return (replica.kill(), this.#saves.nudge());
+
+    await this.#handOver;
+    const port = await choosePort(directory, `webhook-${this.#generation++ % 2}`);
+    const old = this.#running;
+    if (this.#hasStarted) printer.news(`Reloaded ${changesBetween(old?.snapshot, snapshot)}.`);
+    feed.running(snapshot);
+    this.#running = { replica, snapshot };
+    old?.replica.yield();
+    replica.start(`https://${LOOPBACK}:${port}`);
+    void replica.ended.then(() => this.#saves.nudge());
+
+    const patience = pause(PATIENCE_MS, stop);
+    this.#handOver = Promise.race([replica.admitting, patience]).then(() => void old?.replica.stop());
+    void Promise.race([replica.ready, patience]).then(async () => {
+      if (!stop.aborted) this.#noteStart({ snapshot, crds: installed.crds });
+      await pause(SPARE_AFTER_MS, stop);
+      this.#keepSpare(stop);
+    });
+  }
+
+  /** Undefined if it was given up for a later save, since code may hang as it is imported. */
+  async #load(replica: Replica, snapshot: Snapshot, stop: AbortSignal): Promise<Installed | undefined> {
+    const known = { installed: this.#installed, rolesInUse: [...this.#replicas].flatMap(({ roles }) => roles) };
+    // A load that fails may have installed a part.
+    this.#installed = undefined;
+    const over = createController();
+    const unlink = onAbort(stop, () => over.abort());
+    const superseded = this.#untilSuperseded(snapshot, over.signal);
+    try {
+      const ending = Promise.race([superseded, aborted(over.signal)]).then(() => undefined);
+      return (this.#installed = await Promise.race([replica.load(snapshot, known), ending]));
+    } finally {
+      over.abort();
+      unlink();
+      await superseded;
+    }
+  }
+
+  async #untilSuperseded({ content }: Snapshot, signal: AbortSignal): Promise<void> {
+    for (await pause(PATIENCE_MS, signal); !signal.aborted; await this.#saves.next(signal)) {
+      const latest = await this.#sources.read().catch(() => undefined);
+      if (latest && latest.content !== content) return;
+    }
+  }
+
+  #keepSpare(stop: AbortSignal): void {
+    if (stop.aborted || this.#spare?.isAlive) return;
+    const { bundles = [] } = this.#running?.snapshot ?? {};
+    const isLarge = bundles.reduce((bytes, { code }) => bytes + code.length, 0) > PREPARE_ABOVE_BYTES;
+    (this.#spare = this.#spawn()).prepare(isLarge ? bundles : []);
+  }
+
+  #spawn(): Replica {
+    const replica = new Replica(this.options.workplace, (line) => this.options.feed.line(line));
+    this.#replicas.add(replica);
+    void replica.ended.then(() => this.#replicas.delete(replica));
+    return replica;
+  }
+
+  #complain(mistake: string): void {
+    if (mistake === this.#mistake) return;
+    this.#mistake = mistake;
+    if (!this.#running) this.#noteStart(undefined);
+    const state = this.#running
+      ? "The last working code keeps running."
+      : "No function is running. Waiting for a change.";
+    this.options.printer.news(`${mistake}\n${state}`, true);
+  }
+
+  #noteStart(running: Parameters<ReloaderOptions["onStarted"]>[0]): void {
+    if (!this.#hasStarted) this.options.onStarted(running);
+    this.#hasStarted = true;
+  }
+}
+
+function changesBetween(before: Snapshot | undefined, after: Snapshot): string {
+  const known = new Set(before?.bundles.map(({ fn, id }) => JSON.stringify([fn, id])));
+  const changed = after.bundles.filter(({ fn, id }) => !known.has(JSON.stringify([fn, id])));
+  return listed(changed.map(({ fn }) => fn.name)) || after.project.name;
+}
