@@ -1,13 +1,13 @@
 import { installCrds } from "../cli/install.ts";
-import { kindTableOf } from "../deploy/blueprint.ts";
 import { Cluster } from "../deploy/cluster/cluster.ts";
 import { object } from "../deploy/manifests/objects.ts";
 import { membersOf } from "../deploy/members.ts";
+import { kindTableOf } from "../deploy/rights/project-kinds.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { pause } from "../loops/waiting.ts";
 import { digest } from "../nats/subjects.ts";
 import type { Project } from "../project/project.ts";
-import type { Service } from "../project/service.ts";
+import type { LoadedFunction, Service } from "../project/service.ts";
 import { configurationName } from "../webhook/configuration.ts";
 import { identitiesOf } from "./identities.ts";
 import type { DelegatingApi } from "./impersonation.ts";
@@ -26,13 +26,19 @@ export async function furnish(
   const identities = identitiesOf(service.name, membersOf(project, service, kinds));
   const crdDigest = digest(JSON.stringify(definitions));
   const roles = identities.map(({ role }) => role);
+  const versionOf = (functions: readonly LoadedFunction<unknown>[]): string =>
+    digest(JSON.stringify(functions.map(({ name, version }) => [name, version])));
+  const versions = {
+    admission: versionOf(service.admission),
+    work: versionOf([...service.functions, ...service.sinks]),
+  };
   const cluster = new Cluster(api);
   api.delegate(identities, { project, kinds });
 
   return despiteAdmission(cluster, service, async () => {
     const crds = installed?.crdDigest === crdDigest ? installed.crds : await installCrds(project, kubeconfig);
     if (installed?.roles.join() !== roles.join()) await alignRoles(cluster, identities, rolesInUse);
-    return { crds, crdDigest, roles };
+    return { crds, crdDigest, roles, versions };
   });
 }
 

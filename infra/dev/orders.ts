@@ -19,6 +19,8 @@ export interface Installed {
   /** Of all CRDs, from files and from code. */
   crdDigest: string;
   roles: string[];
+  /** Of the admission functions, and of all others. */
+  versions: { admission: string; work: string };
 }
 
 export interface LoadOrder {
@@ -31,13 +33,16 @@ export interface LoadOrder {
   rolesInUse: string[];
 }
 
-/** In the order in which they come. `yield` gives up all work but admission, which lasts until SIGTERM. */
+/** `yield` ends what `dispatch` began. Admission lasts until SIGTERM. */
 export type Order =
-  { type: "prepare"; bundles: Parcel[] } | LoadOrder | { type: "start"; webhookUrl: string } | { type: "yield" };
+  | { type: "prepare"; bundles: Parcel[] }
+  | LoadOrder
+  | { type: "dispatch" }
+  | { type: "admit"; webhookUrl: string }
+  | { type: "yield" };
 
-/** `admitting`: the API server has been told to call this replica. `ready`: every loop works. */
+/** `dispatching`: it holds the keys. `admitting`: the API server has been told to call it. `ready`: every loop works. */
+export type Milestone = "dispatching" | "admitting" | "ready";
+
 export type Report =
-  | { type: "loaded"; installed: Installed }
-  | { type: "failed"; message: string }
-  | { type: "admitting" }
-  | { type: "ready" };
+  { type: "loaded"; installed: Installed } | { type: "failed"; message: string } | { type: Milestone };

@@ -7,7 +7,7 @@ const BURST_ENDS_AFTER_MS = 1000;
 /** What has been folded is summed up at least this often. */
 const SUM_UP_EVERY_MS = 10_000;
 const REMIND_EVERY_MS = 60_000;
-const MOST_FAILING_KEYS = 10_000;
+const MOST_REMEMBERED = 10_000;
 const MOST_ERROR_LINES = 6;
 const COLOURS = { quiet: "dim", good: "green", notice: "yellow", bad: "red" } as const;
 
@@ -32,18 +32,21 @@ export class Printer {
   forget(): void {
     this.#failing.clear();
     this.#said.clear();
+    for (const burst of this.#bursts.values()) burst.count = 0;
   }
 
   entry(entry: Entry, frames: string[] = []): void {
     const { at, function: name, key, story, tone, ms, error } = entry;
     const times = this.#timesFailed(entry);
-    if (times === undefined || this.#folds(entry, frames)) return;
+    if (times === undefined) return;
+    const isNewFailure = error !== undefined && this.#isNew(`${name} ${gistOf(entry)} ${frames.join()}`);
+    if (this.#folds(entry, isNewFailure)) return;
     const outcome = styled(COLOURS[tone], printable(times > 1 ? `${entry.outcome} (${times} times)` : entry.outcome));
     const took = ms === undefined ? "" : styled("dim", duration(ms));
     this.#line(at, name, key, tone === "quiet" ? styled("dim", printable(story)) : printable(story), outcome, took);
     if (error === undefined) return;
     this.#details(error.split("\n").slice(0, MOST_ERROR_LINES), COLOURS[tone]);
-    if (this.#isNew(`${name} ${frames.join()}`)) this.#details(frames, "dim");
+    if (isNewFailure) this.#details(frames, "dim");
   }
 
   log(at: Date, level: string, name: string, key: string, text: string, frames: string[]): void {
@@ -66,14 +69,14 @@ export class Printer {
   }
 
   /** How often the key has failed like this in a row, or undefined if that need not be said again yet. */
-  #timesFailed({ function: name, key, error, tone, isAnswer }: Entry): number | undefined {
+  #timesFailed(entry: Entry): number | undefined {
+    const { function: name, key, error, isAnswer } = entry;
     const id = `${name} ${key}`;
     if (error === undefined) return (this.#failing.delete(id), 0);
     const last = this.#failing.get(id);
-    // An error may quote a time, or an id that is new each time.
-    const gist = `${tone} ${error.replace(/[0-9a-f-]*\d[0-9a-f-]*/gi, "")}`;
+    const gist = gistOf(entry);
     if (last?.error !== gist || isAnswer) {
-      if (this.#failing.size >= MOST_FAILING_KEYS) this.#failing.clear();
+      if (this.#failing.size >= MOST_REMEMBERED) this.#failing.clear();
       this.#failing.set(id, { error: gist, times: 1, shownAt: Date.now() });
       return 1;
     }
@@ -83,9 +86,9 @@ export class Printer {
     return last.times;
   }
 
-  /** Runs that wrote are never folded, and neither is a failure from a place that has not been shown. */
-  #folds({ function: name, tone, outcome }: Entry, frames: string[]): boolean {
-    if (tone === "good" || (frames.length > 0 && !this.#said.has(`${name} ${frames.join()}`))) return false;
+  /** Runs that wrote are never folded, and neither is a failure unlike all that have been shown. */
+  #folds({ function: name, tone, outcome }: Entry, isNewFailure: boolean): boolean {
+    if (tone === "good") return false;
     const what = tone === "quiet" ? "with no writes" : `that ended "${outcome.split(",")[0]}"`;
     const id = `${name} ${what}`;
     const burst = this.#bursts.get(id) ?? { count: 0, folded: 0, since: 0 };
@@ -96,13 +99,14 @@ export class Printer {
     };
     clearTimeout(burst.timer);
     burst.timer = setTimeout(() => (sumUp(), this.#bursts.delete(id)), BURST_ENDS_AFTER_MS).unref();
-    if (++burst.count <= SHOWN_OF_BURST) return false;
+    if (++burst.count <= SHOWN_OF_BURST || isNewFailure) return false;
     if (burst.folded++ === 0) burst.since = Date.now();
     if (Date.now() - burst.since >= SUM_UP_EVERY_MS) sumUp();
     return true;
   }
 
   #isNew(text: string): boolean {
+    if (this.#said.size >= MOST_REMEMBERED) this.#said.clear();
     return this.#said.size < this.#said.add(text).size;
   }
 
@@ -118,4 +122,11 @@ export class Printer {
   #details(lines: string[], style: Parameters<typeof styled>[0]): void {
     for (const line of lines) this.write(`          ${styled(style, printable(line))}`);
   }
+}
+
+/** An error without what differs each time that it is thrown: the key's names, times and ids. */
+function gistOf({ key, error = "" }: Entry): string {
+  const names = key.split("/");
+  const words = error.split(/[^\w-]+/).filter((word) => !/\d|^[a-f-]{4,}$/.test(word) && !names.includes(word));
+  return words.join(" ");
 }

@@ -11,11 +11,17 @@ import { listed } from "./wording.ts";
 
 /** A function whose CRD is missing never gets ready, and one whose plan fails never admits. */
 const PATIENCE_MS = 5000;
-/** The first runs of new code should not have to share a processor with the start of the next spare. */
-const SPARE_AFTER_MS = 300;
+/** The first runs of new code should not have to share a processor with what can wait. */
+const FIRST_RUNS_MS = 300;
 const RESTART_AFTER_MS = 500;
 /** Less code than this is imported so quickly that a spare need not run an outdated version's top level. */
 const PREPARE_ABOVE_BYTES = 1024 * 1024;
+
+interface Running {
+  replica: Replica;
+  snapshot: Snapshot;
+  installed: Installed;
+}
 
 export interface ReloaderOptions {
   workplace: Workplace;
@@ -35,10 +41,12 @@ export class Reloader {
   readonly #sources: Sources;
   readonly #saves = new Saves();
   readonly #replicas = new Set<Replica>();
-  #running: { replica: Replica; snapshot: Snapshot } | undefined;
+  #running: Running | undefined;
   #spare: Replica | undefined;
   #installed: Installed | undefined;
-  #handOver: Promise<unknown> = Promise.resolve();
+  #handedOver = Promise.resolve();
+  /** What changed last, and so will probably change next. */
+  #edited: string[] = [];
   #generation = 0;
   #hasStarted = false;
   /** The saves behind the last load, if that failed. */
@@ -94,21 +102,20 @@ export class Reloader {
     });
     if (!installed) return (replica.kill(), this.#saves.nudge());
 
-    await this.#handOver;
-    const port = await choosePort(directory, `webhook-${this.#generation++ % 2}`);
+    await this.#handedOver;
+    const url = `https://${LOOPBACK}:${await choosePort(directory, `webhook-${this.#generation++ % 2}`)}`;
     const old = this.#running;
-    if (this.#hasStarted) printer.news(`Reloaded ${changesBetween(old?.snapshot, snapshot)}.`);
+    const changed = changedBetween(old?.snapshot, snapshot);
+    if (this.#hasStarted) printer.news(`Reloaded ${listed(changed) || snapshot.project.name}.`);
+    if (old && changed.length > 0) this.#edited = changed;
     feed.running(snapshot);
-    this.#running = { replica, snapshot };
-    old?.replica.yield();
-    replica.start(`https://${LOOPBACK}:${port}`);
+    this.#running = { replica, snapshot, installed };
     void replica.ended.then(() => this.#saves.nudge());
-
-    const patience = pause(PATIENCE_MS, stop);
-    this.#handOver = Promise.race([replica.admitting, patience]).then(() => void old?.replica.stop());
-    void Promise.race([replica.ready, patience]).then(async () => {
+    this.#handedOver = handOver(old, this.#running, url, stop);
+    void this.#handedOver.then(async () => {
+      if (!this.#hasStarted) await Promise.race([replica.ready, pause(PATIENCE_MS, stop)]);
       if (!stop.aborted) this.#noteStart({ snapshot, crds: installed.crds });
-      await pause(SPARE_AFTER_MS, stop);
+      await pause(FIRST_RUNS_MS, stop);
       this.#keepSpare(stop);
     });
   }
@@ -142,7 +149,7 @@ export class Reloader {
     if (stop.aborted || this.#spare?.isAlive) return;
     const { bundles = [] } = this.#running?.snapshot ?? {};
     const isLarge = bundles.reduce((bytes, { code }) => bytes + code.length, 0) > PREPARE_ABOVE_BYTES;
-    (this.#spare = this.#spawn()).prepare(isLarge ? bundles : []);
+    (this.#spare = this.#spawn()).prepare(isLarge ? bundles.filter(({ fn }) => !this.#edited.includes(fn.name)) : []);
   }
 
   #spawn(): Replica {
@@ -168,8 +175,25 @@ export class Reloader {
   }
 }
 
-function changesBetween(before: Snapshot | undefined, after: Snapshot): string {
+/** The half that has changed goes first, and has the processor to itself. */
+async function handOver(old: Running | undefined, next: Running, webhookUrl: string, stop: AbortSignal): Promise<void> {
+  const halves = {
+    work: () => (old?.replica.yield(), next.replica.dispatch()),
+    admission: () => next.replica.admit(webhookUrl),
+  };
+  const all = ["work", "admission"] as const;
+  const urgent = all.filter((half) => old?.installed.versions[half] !== next.installed.versions[half]);
+  const rest = all.filter((half) => !urgent.includes(half));
+  const move = (some: typeof rest): Promise<unknown> =>
+    Promise.race([Promise.all(some.map((half) => halves[half]())), pause(PATIENCE_MS, stop)]);
+  await move(urgent);
+  if (urgent.length > 0 && rest.length > 0) await pause(FIRST_RUNS_MS, stop);
+  await move(rest);
+  void old?.replica.stop();
+}
+
+/** The entries of serverless.yml that have other code or settings. */
+function changedBetween(before: Snapshot | undefined, after: Snapshot): string[] {
   const known = new Set(before?.bundles.map(({ fn, id }) => JSON.stringify([fn, id])));
-  const changed = after.bundles.filter(({ fn, id }) => !known.has(JSON.stringify([fn, id])));
-  return listed(changed.map(({ fn }) => fn.name)) || after.project.name;
+  return after.bundles.filter(({ fn, id }) => !known.has(JSON.stringify([fn, id]))).map(({ fn }) => fn.name);
 }

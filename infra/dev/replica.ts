@@ -11,12 +11,13 @@ const STOP_WITHIN_MS = 3000;
  */
 export class Replica {
   readonly ended: Promise<void>;
-  /** These two also resolve if the process ends. */
-  readonly admitting: Promise<unknown>;
+  /** Also resolves if the process ends, as do `dispatch` and `admit`. */
   readonly ready: Promise<unknown>;
   /** The names of the roles that its functions work with. */
   roles: string[] = [];
   isAlive = true;
+  /** What code prints as a spare imports it has been shown before. */
+  #isHeard = false;
   readonly #child: ChildProcess;
   readonly #sent = new Set<string>();
 
@@ -28,11 +29,10 @@ export class Replica {
       // Out of the terminal's reach, so that it can hand over before its servers go.
       detached: true,
     });
-    if (this.#child.stdout) createInterface(this.#child.stdout).on("line", onLine);
+    if (this.#child.stdout) createInterface(this.#child.stdout).on("line", (line) => this.#isHeard && onLine(line));
     this.ended = new Promise<void>((resolve) => this.#child.on("exit", resolve).on("error", () => resolve())).then(
       () => void (this.isAlive = false),
     );
-    this.admitting = this.#report("admitting");
     this.ready = this.#report("ready");
   }
 
@@ -43,15 +43,23 @@ export class Replica {
 
   /** Has it import the code, and install its CRDs and rights. After a rejection the process is of no use. */
   async load({ bundles, manifests }: Snapshot, rest: Pick<LoadOrder, "installed" | "rolesInUse">): Promise<Installed> {
+    this.#isHeard = true;
     this.#send({ type: "load", bundles: this.#pack(bundles), manifests, ...rest });
     const report = await this.#report("loaded", "failed");
-    if (report?.type !== "loaded") throw new Error(report?.message ?? "the code ended its process as it was imported");
+    if (!report) throw new Error("the code ended its process as it was imported");
+    if (report.type === "failed") throw new Error(report.message);
     this.roles = report.installed.roles;
     return report.installed;
   }
 
-  start(webhookUrl: string): void {
-    this.#send({ type: "start", webhookUrl });
+  async dispatch(): Promise<void> {
+    this.#send({ type: "dispatch" });
+    await this.#report("dispatching");
+  }
+
+  async admit(webhookUrl: string): Promise<void> {
+    this.#send({ type: "admit", webhookUrl });
+    await this.#report("admitting");
   }
 
   /** Has it hand its keys over. It goes on answering admission requests. */

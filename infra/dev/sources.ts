@@ -61,7 +61,10 @@ export class Sources {
       bundles,
       manifests: manifests.value,
       content: hash("sha256", JSON.stringify([project, bundles.map(({ id }) => id), manifests.value])),
-      saves: [this.#project, manifests, ...compiled].map(({ stamps }) => [...stamps.values()].join()).join().replaceAll(UNSURE, ""),
+      saves: [this.#project, manifests, ...compiled]
+        .map(({ stamps }) => [...stamps.values()].join())
+        .join()
+        .replaceAll(UNSURE, ""),
     };
   }
 
