@@ -8,6 +8,7 @@ import { cachedUses, type Declared } from "../host/declarations.ts";
 import type { RunRequest, RunResult } from "../host/protocol.ts";
 import { run } from "../host/run.ts";
 import type { LocalHost, Supervision } from "../host/scope.ts";
+import { actingAs } from "../kube/acting.ts";
 import { createController } from "../loops/waiting.ts";
 import type { ServiceSession } from "../session.ts";
 import { concluded, runSpan } from "../telemetry/spans.ts";
@@ -126,7 +127,9 @@ export class Runner {
   }
 
   #invokerOf(fn: Declared): Invoke {
-    const { host, session } = this;
+    const { session } = this;
+    const inquirer = actingAs(fn.name, this.host.inquirer);
+    const host = { ...this.host, inquirer, api: inquirer.api };
     const remote = this.remote(fn);
     if (!remote || !session.remotes) return (request, supervision) => run(fn, request, host, supervision);
     return fn.url ? urlInvoker(fn, remote, host) : servedInvoker(fn, remote, host, session.remotes.cache);

@@ -165,6 +165,8 @@ export class Writer {
       return reply;
     } catch (error) {
       if (error instanceof ApiError && error.code < 500) {
+        // Its own trace ends in the client, short of the line that asked for the write.
+        Error.captureStackTrace(error);
         const message = scope.mask.text(error.message).slice(0, LONGEST_REFUSAL);
         Object.assign(record, { effect: "refused", refusal: { code: error.code, reason: error.reason, message } });
       } else if (sent) reader.wrote(target, "unknown");
