@@ -1,14 +1,13 @@
 import { loadService } from "../project/load.ts";
 import { readManifests } from "../project/manifests.ts";
 import { projectError } from "../project/mistakes.ts";
-import { CATALOGUE } from "../project/own-package.ts";
 import { readProject } from "../project/project.ts";
 import type { Provider } from "../project/provider-schema.ts";
 import { ProjectError } from "../project/service.ts";
 import { PLATFORM } from "./manifests/objects.ts";
 import type { Blueprint } from "./manifests/service.ts";
 import { membersOf } from "./members.ts";
-import { KindTable } from "./rights/kind-table.ts";
+import { kindTableOf } from "./rights/project-kinds.ts";
 
 export interface BlueprintFlags {
   config: string;
@@ -27,9 +26,7 @@ export async function readBlueprint(flags: BlueprintFlags): Promise<Blueprint> {
   }
   const service = await loadService(project);
   const crds = (await readManifests(project, service)).map(({ object }) => object);
-  // The catalogue knows the kinds of other projects that packs work with.
-  const ofPacks = project.packs.length > 0 ? (await readProject(CATALOGUE)).provider?.kinds : [];
-  const kinds = new KindTable(crds, [...(project.provider?.kinds ?? []), ...(ofPacks ?? [])]);
+  const kinds = await kindTableOf(project, crds);
   const members = membersOf(project, service, kinds);
   const settings = { ...project.provider, name, image };
   return { service: project.name, namespaces: project.namespaces, settings, members, crds, kinds };

@@ -1,4 +1,6 @@
 import { installCrds } from "../cli/install.ts";
+import { declaredCrds, needsConversion } from "../crds/declared.ts";
+import { manifestOf } from "../crds/manifest.ts";
 import { Cluster } from "../deploy/cluster/cluster.ts";
 import { object } from "../deploy/manifests/objects.ts";
 import { membersOf } from "../deploy/members.ts";
@@ -7,7 +9,7 @@ import { messageOf } from "../loops/supervise.ts";
 import { pause } from "../loops/waiting.ts";
 import { digest } from "../nats/subjects.ts";
 import type { Project } from "../project/project.ts";
-import type { LoadedFunction, Service } from "../project/service.ts";
+import { functionsOf, type LoadedFunction, type Service } from "../project/service.ts";
 import { configurationName } from "../webhook/configuration.ts";
 import { identitiesOf } from "./identities.ts";
 import type { DelegatingApi } from "./impersonation.ts";
@@ -21,22 +23,26 @@ export async function furnish(
   { api, kubeconfig, project, service }: { api: DelegatingApi; kubeconfig: string; project: Project; service: Service },
   { manifests, installed, rolesInUse }: LoadOrder,
 ): Promise<Installed> {
-  const definitions = manifests.map((manifest) => manifest.object);
+  const declared = declaredCrds(service).map(({ source }) => source);
+  const ofCode = declared.map((source) => manifestOf(source, service.name));
+  const definitions = [...manifests, ...ofCode].map((manifest) => manifest.object);
   const kinds = await kindTableOf(project, definitions);
   const identities = identitiesOf(service.name, membersOf(project, service, kinds));
-  const crdDigest = digest(JSON.stringify(definitions));
+  const crdDigest = digest(JSON.stringify([manifests, ofCode]));
   const roles = identities.map(({ role }) => role);
   const versionOf = (functions: readonly LoadedFunction<unknown>[]): string =>
     digest(JSON.stringify(functions.map(({ name, version }) => [name, version])));
+  // The webhook also runs converters, which any function may have brought.
   const versions = {
-    admission: versionOf(service.admission),
+    admission: versionOf(declared.some(needsConversion) ? functionsOf(service) : service.admission),
     work: versionOf([...service.functions, ...service.sinks]),
   };
   const cluster = new Cluster(api);
   api.delegate(identities, { project, kinds });
 
   return despiteAdmission(cluster, service, async () => {
-    const crds = installed?.crdDigest === crdDigest ? installed.crds : await installCrds(project, kubeconfig);
+    const isInstalled = installed?.crdDigest === crdDigest;
+    const crds = isInstalled ? installed.crds : await installCrds(project, kubeconfig, service);
     if (installed?.roles.join() !== roles.join()) await alignRoles(cluster, identities, rolesInUse);
     return { crds, crdDigest, roles, versions };
   });

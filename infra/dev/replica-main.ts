@@ -136,7 +136,7 @@ try {
       void serveHealth();
     } else if (loaded && order.type === "admit") {
       const options = { ...loaded, api, bus: Promise.resolve(bus), telemetry, url: new URL(order.webhookUrl) };
-      play(runWebhook(options, stop.signal), "admitting", /^webhook/);
+      play(runWebhook({ ...options, supersedes: true }, stop.signal), "admitting", /^webhook/);
     }
   }
 } catch (error) {

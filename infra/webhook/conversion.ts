@@ -44,6 +44,7 @@ export class Conversion {
     private readonly telemetry: Telemetry,
     source: CrdSource,
     private readonly origin: string,
+    private supersedes = false,
   ) {
     this.name = crdNameOf(source);
     this.versions = source.versions.map(({ name }) => name).join();
@@ -80,6 +81,7 @@ export class Conversion {
       if (!covers(this.versions)) {
         throw new Error(`the CRD has the versions ${served.join()}, and this code converts only ${this.versions}`);
       }
+      this.supersedes = false;
       this.#check.pass();
     });
   }
@@ -127,7 +129,7 @@ export class Conversion {
   async #isAbandoned(stored: Convertible, covers: (versions?: string) => boolean): Promise<boolean> {
     const url = conversionUrlOf(stored);
     // Without an authority it is the address that the CRD was installed with, which nobody has served yet.
-    if (!url || !this.#bundle()) return true;
+    if (!url || !this.#bundle() || this.supersedes) return true;
     const isServed = covers(await probe(url, this.#bundle(), this.versions, PROBE_WITHIN_MS));
     this.#misses = isServed ? 0 : this.#misses + 1;
     return this.#misses >= MISSED_PROBES;

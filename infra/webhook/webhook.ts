@@ -50,6 +50,8 @@ export interface WebhookOptions {
   certificateLifetimeMs?: number;
   /** With it, a caller must also show a client certificate from this authority. */
   clientAuthorityFile?: string;
+  /** It replaces the replica that converts now, and so takes over without waiting for that to stop. */
+  supersedes?: boolean;
 }
 
 /**
@@ -94,7 +96,9 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
   const certificates = certificateFolder
     ? suppliedCertificates(certificateFolder)
     : ownCertificates(api, { namespace, service: service.name, host, lifetimeMs: options.certificateLifetimeMs });
-  const conversions = [...converted.values()].map((source) => new Conversion(api, telemetry, source, url.origin));
+  const conversions = [...converted.values()].map(
+    (source) => new Conversion(api, telemetry, source, url.origin, options.supersedes),
+  );
   const distrustTokens = (): void => configurations.forEach((each) => each.distrustToken());
   const knows = (token: string): boolean => configurations.some((each) => each.accepts(token));
   const functionsOf = ({ type }: Configuration): Admitter[] =>
