@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { banner } from "../dev/banner.ts";
@@ -12,7 +11,7 @@ import { createController, together } from "../loops/waiting.ts";
 import { Bus } from "../nats/bus.ts";
 import { openPlatform } from "../nats/layout.ts";
 import { withCompiler } from "../project/bundle.ts";
-import { projectError } from "../project/mistakes.ts";
+import { requireConfigFile } from "../project/config-file.ts";
 import { runRuntime } from "../runtime.ts";
 import { createTelemetry } from "../telemetry/telemetry.ts";
 import { startTracing, stopTracing } from "../telemetry/tracing.ts";
@@ -30,11 +29,7 @@ export async function dev(flags: DevFlags): Promise<void> {
   const stop = stopSignal();
   const config = resolve(flags.config);
   // Any other mistake can be put right while this runs, but this one probably means the wrong folder.
-  if (!existsSync(config)) {
-    throw projectError([
-      { file: config, message: 'there is no such file; pass --config, or start with "watchbill init"' },
-    ]);
-  }
+  requireConfigFile(config);
   const directory = resolve(flags.dataDir ?? join(dirname(config), ".watchbill"));
   // It will hold the cluster's keys.
   if (await mkdir(directory, { recursive: true })) await writeFile(join(directory, ".gitignore"), "*\n");

@@ -14,13 +14,17 @@ export interface ConfigFile {
   mistakes: readonly Mistake[];
 }
 
-/** Parses one serverless.yml and checks it against the schema. Throws only if there is nothing left to check. */
-export async function readConfigFile(file: string): Promise<ConfigFile> {
+export function requireConfigFile(file: string): void {
   if (!existsSync(file)) {
     const message =
       'no such file; go to a project\'s folder, name its file with --config, or run "watchbill init shop"';
     throw projectError([{ file, message }]);
   }
+}
+
+/** Parses one serverless.yml and checks it against the schema. Throws only if there is nothing left to check. */
+export async function readConfigFile(file: string): Promise<ConfigFile> {
+  requireConfigFile(file);
   const [document, ...surplus] = parseYamlDocuments(file, await readTextFile(file, MAX_MIB));
   if (!document) throw projectError([{ file, line: 1, column: 1, message: 'the file is empty; expected "service"' }]);
 
