@@ -125,7 +125,7 @@ crds: [nowhere]
   it("names a file that is missing, a folder or too large", async () => {
     const folder = projectFolder({ "folder/a": "", "large.yml": "#".repeat(2 ** 20 + 1) });
     const mistakesIn = (name) => mistakesOf(readProject(join(folder, name)));
-    expect(await mistakesIn("none.yml")).toEqual(["none.yml: no such file"]);
+    expect(await mistakesIn("none.yml")).toEqual([expect.stringMatching(/^none.yml: no such file; .*--config/)]);
     expect(await mistakesIn("folder")).toEqual(["folder: expected a file"]);
     expect(await mistakesIn("large.yml")).toEqual(["large.yml: expected a file of at most 1 MiB"]);
   });

@@ -58,7 +58,7 @@ describe("a mistake in the project", () => {
 
   test("a missing file stops dev before any server starts", async () => {
     const folder = projectFolder({});
-    expect(await errorOf(folder, ["dev"])).toMatch(/^error: serverless\.yml: there is no such file/);
+    expect(await errorOf(folder, ["dev"])).toMatch(/^error: serverless\.yml: no such file; .*watchbill init/);
     expect(existsSync(join(folder, ".watchbill"))).toBe(false);
   });
 
