@@ -36,3 +36,14 @@ export function isNoOp(target: unknown, patch: unknown): boolean {
     (isObject(target) || removesOnly) && Object.entries(patch).every(([name, value]) => isNoOp(field(name), value))
   );
 }
+
+/** A JSON merge patch (RFC 7386). */
+export function merged(target: unknown, patch: unknown): unknown {
+  if (!isObject(patch)) return patch;
+  const fields = new Map(isObject(target) ? Object.entries(target) : []);
+  for (const [name, value] of Object.entries(patch)) {
+    if (value === null) fields.delete(name);
+    else fields.set(name, merged(fields.get(name), value));
+  }
+  return Object.fromEntries(fields);
+}

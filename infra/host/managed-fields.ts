@@ -41,6 +41,11 @@ export function asApplied(current: KubeObject, manager: string): ManagedFieldsEn
   return current.metadata.managedFields?.map((entry) => (entry === created ? { ...entry, operation: "Apply" } : entry));
 }
 
+/** Whether a write is only the one that stores the result of `asApplied`. */
+export function isHandOver({ verb, body }: { verb: string; body?: unknown }): boolean {
+  return verb === "patch" && isObject(body) && isObject(body.metadata) && "managedFields" in body.metadata;
+}
+
 /** `granular`: the value is known to be managed field by field, so others' additions to it are no drift. */
 function holds(desired: unknown, current: unknown, managed: Managed, granular = false): boolean {
   const { ours, theirs } = managed;

@@ -271,6 +271,17 @@ function requestFor({ served: { resource }, key }: Target, write: Write, manager
   };
 }
 
+/** The reverse of `requestFor`, for what stands in for the API server. It leaves out the preconditions. */
+export function writeOf({ method, query, body: text = "{}" }: ApiRequest): Pick<Write, "verb" | "body"> {
+  const { preconditions: _, metadata: sent = {}, ...rest } = JSON.parse(text) as JsonObject;
+  const { uid, resourceVersion: _version, ...metadata } = sent as JsonObject;
+  const body = Object.keys(metadata).length > 0 ? { ...rest, metadata } : rest;
+  if (method === "DELETE") return { verb: "delete", body };
+  if (method === "POST") return { verb: "create", body };
+  if (query?.force) return { verb: uid === undefined ? "create" : "apply", body };
+  return { verb: query?.fieldManager?.endsWith("/status") ? "status" : "patch", body };
+}
+
 /** In a Secret's base64, the placeholder would become a password that everyone knows. */
 function encodesRedacted({ served: { kind } }: Target, body: unknown): boolean {
   if (kind.apiVersion !== "v1" || kind.kind !== "Secret" || !isObject(body) || !isObject(body.data)) return false;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { ApiError, formatKind, type Key, type Kind, type KubeObject } from "../../shared/index.ts";
 import type { RunRecord } from "../dispatcher/run-record.ts";
 import { isAbridged } from "../events/object-event.ts";
-import { canonical, copy, isObject, type JsonObject } from "../host/json.ts";
+import { canonical, copy, merged, type JsonObject } from "../host/json.ts";
 import type { WriteRecord } from "../host/protocol.ts";
 import { ConnectionError } from "../kube/client.ts";
 import type { Doubts } from "./doubts.ts";
@@ -88,15 +88,4 @@ function imagine(
   metadata.uid = recorded?.uid ?? metadata.uid;
   metadata.resourceVersion = recorded?.to ?? `replayed-${randomUUID()}`;
   return object;
-}
-
-/** A JSON merge patch (RFC 7386). */
-function merged(target: unknown, patch: unknown): unknown {
-  if (!isObject(patch)) return patch;
-  const fields = new Map(isObject(target) ? Object.entries(target) : []);
-  for (const [name, value] of Object.entries(patch)) {
-    if (value === null) fields.delete(name);
-    else fields.set(name, merged(fields.get(name), value));
-  }
-  return Object.fromEntries(fields);
 }

@@ -1,33 +1,22 @@
 import crypto from "node:crypto";
 import { syncBuiltinESMExports } from "node:module";
+import { replaceDate, type Callable } from "../host/date.ts";
 import { replaying, type Doubt } from "./doubts.ts";
-
-type Callable = (...args: unknown[]) => unknown;
 
 /**
  * Sets `Date` back to the time of the run that is being replayed, and notes when a function's own code asks for the
  * time or for chance. That code is what was loaded from under `bundlesUrl`.
  */
 export function watchClockAndChance(bundlesUrl: string): void {
-  const RealDate = Date;
-  const realNow = Date.now;
-
   function note(callee: Callable, reason: Doubt["reason"], detail: string): void {
     const doubts = replaying.getStore()?.doubts;
     if (doubts && !doubts.has(reason) && callerOf(callee)?.startsWith(bundlesUrl)) doubts.add(reason, detail);
   }
 
-  function now(callee: Callable): number {
+  replaceDate((callee) => {
     note(callee, "clock", "the function reads the clock, which was set back to the time of the run");
-    return replaying.getStore()?.now() ?? realNow();
-  }
-
-  const dateNow = (): number => now(dateNow);
-  const apply = (): string => new RealDate(now(apply)).toString();
-  const construct = (_: unknown, args: unknown[], target: Callable): object =>
-    Reflect.construct(RealDate, args.length > 0 ? args : [now(construct as Callable)], target) as object;
-  RealDate.now = dateNow;
-  globalThis.Date = RealDate.prototype.constructor = new Proxy<DateConstructor>(RealDate, { apply, construct });
+    return replaying.getStore()?.now();
+  });
 
   const sources: [object, string[]][] = [
     [Math, ["random"]],

@@ -3,6 +3,7 @@ import type { RunRecord } from "../dispatcher/run-record.ts";
 import { contentOf, differences, type FieldChange } from "../history/differences.ts";
 import { copy, isObject } from "../host/json.ts";
 import type { RunResult, WriteRecord } from "../host/protocol.ts";
+import { isHandOver } from "../host/managed-fields.ts";
 import type { Versions } from "../host/scope.ts";
 import type { IsSame } from "./captured-writes.ts";
 
@@ -115,9 +116,4 @@ export class Comparison {
 
 function endingOf({ outcome, requeueAfter, error }: Ending): Ending {
   return { outcome, requeueAfter, error };
-}
-
-/** The bookkeeping that `ctx.apply` does before its first change to an object. */
-function isHandOver({ verb, body }: WriteRecord): boolean {
-  return verb === "patch" && isObject(body) && isObject(body.metadata) && "managedFields" in body.metadata;
 }

@@ -1,19 +1,10 @@
-import {
-  formatKind,
-  type Informer,
-  InformerFactory,
-  metadataOf,
-  type Inquiries,
-  type Kind,
-  type KubeObject,
-  type ObjectSource,
-} from "../../shared/index.ts";
+import { formatKind, metadataOf, type Inquiries, type Kind } from "../../shared/index.ts";
 import type { RunRecord } from "../dispatcher/run-record.ts";
 import { useOf, type Declared } from "../host/declarations.ts";
 import type { Host } from "../host/scope.ts";
+import { Snapshots } from "../host/snapshots.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { notServed, type Resource } from "../kube/resources.ts";
-import { aborted } from "../loops/waiting.ts";
 import { token, watchId, watchOf } from "../nats/subjects.ts";
 import type { Checkpoint } from "../state/checkpoint.ts";
 import type { Logger } from "../telemetry/telemetry.ts";
@@ -60,7 +51,7 @@ export function replayHost(setting: Setting): Host {
       end: async () => 0,
     },
     indexes: { find: (_, index, value) => state.find(useOf(fn, index.kind).kind, index, value) },
-    informers: new Snapshots(state, fn.namespaces),
+    informers: new Snapshots((kind) => state.list(kind, false), fn),
     inquirer: new RecordedInquirer(api, setting),
   };
 }
@@ -84,30 +75,6 @@ function resourceOf(named: Kind, facts: WatchFacts | undefined, api: RecordedApi
   const whole = named.projection === "whole" || fn.uses.has(formatKind(named));
   const plural = api.serve({ ...named, secret: [...named.secret, ...(facts?.secret ?? [])] }, whole);
   return { apiVersion, kind, plural, namespaced, hasStatus: true };
-}
-
-/** Each request gets a view of its own, as of the run's next recorded list. */
-class Snapshots extends InformerFactory {
-  constructor(state: RecordedState, namespaces: readonly string[] | undefined) {
-    const source: ObjectSource = {
-      async *feed(kind, _, signal) {
-        const objects = (await state.list(kind, false)).filter(
-          ({ metadata: { namespace } }) => !namespace || !namespaces || namespaces.includes(namespace),
-        );
-        yield [
-          { type: "listing" },
-          ...objects.map((object) => ({ type: "upsert" as const, object })),
-          { type: "listed" },
-        ];
-        await aborted(signal);
-      },
-    };
-    super(source, { onError: () => {} });
-  }
-
-  override informer<T extends KubeObject>(kind: Kind<T>): Informer<T> {
-    return super.informer(kind, { shared: false });
-  }
 }
 
 class RecordedInquirer extends Inquirer {

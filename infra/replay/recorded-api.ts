@@ -1,6 +1,6 @@
 import { ApiError, compileSelector, formatKind, type Kind } from "../../shared/index.ts";
 import type { JsonObject } from "../host/json.ts";
-import type { WriteRecord } from "../host/protocol.ts";
+import { writeOf } from "../host/writer.ts";
 import { ApiClient, type ApiRequest } from "../kube/client.ts";
 import { watchId, withKey } from "../nats/subjects.ts";
 import type { CapturedWrites } from "./captured-writes.ts";
@@ -56,14 +56,11 @@ export class RecordedApi extends ApiClient {
       return { items: structuredClone(items), metadata: {} };
     }
 
-    const { preconditions: _, ...body } = JSON.parse(request.body ?? "{}") as JsonObject;
-    const { uid, resourceVersion: _version, ...metadata } = (body.metadata ?? {}) as JsonObject;
+    const { verb, body } = writeOf(request);
+    const metadata = (body.metadata ?? {}) as JsonObject;
     const key = { ...(within && { namespace: within }), name: name ? decodeURIComponent(name) : String(metadata.name) };
     const id = withKey(watchId(kind), key);
-    if (method !== "GET") {
-      const verb = verbOf(request, uid !== undefined);
-      return this.writes.answer({ verb, kind, id, key, body: { ...body, metadata } });
-    }
+    if (method !== "GET") return this.writes.answer({ verb, kind, id, key, body });
     const object = await this.state.read(kind, id, whole);
     if (!object) throw notFound(kind.kind, key.name);
     if (whole) this.#checkLive(kind, object);
@@ -77,13 +74,6 @@ export class RecordedApi extends ApiClient {
       this.doubts.add("live-read", `only the metadata of ${formatKind(kind)} is recorded`);
     }
   }
-}
-
-function verbOf({ method, query }: ApiRequest, namesUid: boolean): WriteRecord["verb"] {
-  if (method === "DELETE") return "delete";
-  if (method === "POST") return "create";
-  if (query?.force) return namesUid ? "apply" : "create";
-  return query?.fieldManager?.endsWith("/status") ? "status" : "patch";
 }
 
 function notFound(kind: string, name: string): ApiError {
