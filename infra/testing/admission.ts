@@ -97,18 +97,34 @@ function requestFor(store: ObjectStore, operation: Operation, given: Fixture): R
     throw new Error(`there is no ${kind.kind} ${formatKey(key)} to ${operation.toLowerCase()}; add it to "objects"`);
   }
   const { uid, resourceVersion, generation, creationTimestamp, deletionTimestamp } = stored?.metadata ?? {};
-  const metadata = { uid, resourceVersion, generation, creationTimestamp, deletionTimestamp, ...given.metadata, ...key };
+  const metadata = {
+    uid,
+    resourceVersion,
+    generation,
+    creationTimestamp,
+    deletionTimestamp,
+    ...given.metadata,
+    ...key,
+  };
   const object = asJson(operation === "DELETE" ? stored : { ...given, metadata }) as KubeObject;
   normalise(kind, object, { strict: true });
   return { operation, kind, object, stored };
 }
 
 /** The failure policy of a webhook that the API server would call for this request, if there is one. */
-async function policyFor(court: Court, store: ObjectStore, fn: Admitter, request: Request): Promise<string | undefined> {
+async function policyFor(
+  court: Court,
+  store: ObjectStore,
+  fn: Admitter,
+  request: Request,
+): Promise<string | undefined> {
   const { operation, kind: resource, object, stored } = request;
   const { hooks } = await planOf(court, fn, new AbortController().signal);
   const served = hooks
-    .filter(({ kind, operations = ["CREATE", "UPDATE"] }) => formatKind(kind) === formatKind(resource) && operations.includes(operation))
+    .filter(
+      ({ kind, operations = ["CREATE", "UPDATE"] }) =>
+        formatKind(kind) === formatKind(resource) && operations.includes(operation),
+    )
     .map((hook) => ({ ...hook, fn, resource }));
   const { namespace: name, labels } = object.metadata;
   const ofNamespace = name

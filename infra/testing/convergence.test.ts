@@ -21,7 +21,10 @@ type Declaration = ObjectReconciler<ObjectOf<typeof Site>>;
 const objects = [fixture(Site, { metadata: { name: "a" }, spec: { text: "hello" } })];
 const named = (name: string, data = {}) => ({ metadata: { name }, data });
 
-function check(reconcile: Declaration["reconcile"], { finalize, ...options }: ConvergenceOptions & Pick<Declaration, "finalize"> = {}) {
+function check(
+  reconcile: Declaration["reconcile"],
+  { finalize, ...options }: ConvergenceOptions & Pick<Declaration, "finalize"> = {},
+) {
   const site = reconciler({ for: Site, owns: [ConfigMap, Secret], reconcile, finalize });
   return checkConvergence({ site }, { objects, ...options });
 }
@@ -54,6 +57,14 @@ describe("it passes", () => {
     expect(await simulation.list(ConfigMap)).toEqual([]);
   });
 
+  test("work that a function leaves to a timer that follows closely", async () => {
+    const simulation = await check(async ({ status }, ctx) => {
+      await ctx.setStatus({ step: Math.min(Number(status?.step ?? 0) + 1, 3) });
+      return status?.step === 3 ? undefined : { requeueAfter: 600 };
+    });
+    expect((await simulation.get(Site, "a"))!.status).toEqual({ step: 3 });
+  });
+
   test("values from chance or the clock that are stored before they are used", async () => {
     const simulation = await check(async ({ status }, ctx) => {
       const { name = `job-${randomUUID().slice(0, 8)}`, since = Date.now() } = status ?? {};
@@ -67,7 +78,7 @@ describe("it passes", () => {
 
 describe("it fails", () => {
   test("a timestamp in the status, even beside a short timer", async () => {
-    for (const result of [undefined, { requeueAfter: 10 }]) {
+    for (const result of [undefined, { requeueAfter: 700 }]) {
       await expect(
         check(async (_, ctx) => (await ctx.setStatus({ at: new Date().toISOString().slice(0, 19) }), result)),
       ).rejects.toThrow(

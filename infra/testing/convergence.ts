@@ -79,10 +79,10 @@ async function checkFurtherRuns(engine: Engine): Promise<void> {
 
 function describeChange({ type, object, previous }: Change): string[] {
   if (!previous) return [`${labelOf(object)} was ${type}`];
-  return differences(contentOf(previous), contentOf(object)).map(
-    ({ path, from, to }) =>
-      `${labelOf(object)}: ${path} went from ${shown(JSON.stringify(from))} to ${shown(JSON.stringify(to))}`,
-  );
+  return differences(contentOf(previous), contentOf(object)).map(({ path, from, to }) => {
+    const [before, after] = [JSON.stringify(from), JSON.stringify(to)];
+    return `${labelOf(object)}: ${path} went from ${shown(before, after)} to ${shown(after, before)}`;
+  });
 }
 
 async function checkCrash(

@@ -47,7 +47,7 @@ export class EndState {
         const [one, other, value] = [expected.get(path), this.#other.get(label)?.get(path), fields?.get(path)];
         const place = `${label}: ${path}`;
         if (one === other || (one && other && !value)) {
-          if (value !== one) lines.push(`${place} is ${shown(value)}, and not ${shown(one)}`);
+          if (value !== one) lines.push(`${place} is ${shown(value, one)}, and not ${shown(one, value)}`);
         } else if (value && one?.startsWith('"') && other) {
           const first = firstUses.get(one + other) ?? { place, value };
           firstUses.set(one + other, first);
@@ -74,7 +74,11 @@ export class EndState {
       labelled.map(({ object, label }) => {
         const { finalizers, annotations = {} } = object.metadata;
         const kept = Object.entries(annotations).filter(([name]) => !this.marks.includes(name));
-        const metadata = { ...object.metadata, finalizers: finalizers?.toSorted(), annotations: Object.fromEntries(kept) };
+        const metadata = {
+          ...object.metadata,
+          finalizers: finalizers?.toSorted(),
+          annotations: Object.fromEntries(kept),
+        };
         const text = JSON.stringify({ name: object.metadata.name, ...contentOf({ ...object, metadata }) });
         const content: unknown = JSON.parse(text.replace(TIME, "<time>").replace(UID, (uid) => uids.get(uid) ?? uid));
         const fields = differences(undefined, content).map(({ path, to }) => [path, canonical(to)] as const);
@@ -84,7 +88,12 @@ export class EndState {
   }
 }
 
-export function shown(json: string | undefined): string {
+/** Cuts a long value down to the part where it begins to differ from another. */
+export function shown(json: string | undefined, other = ""): string {
   if (json === undefined) return "absent";
-  return json.length > LONGEST_VALUE ? `${json.slice(0, LONGEST_VALUE)}…` : json;
+  if (json.length <= LONGEST_VALUE) return json;
+  let common = 0;
+  while (common < json.length && json[common] === other[common]) common++;
+  const start = Math.max(0, common - LONGEST_VALUE / 3);
+  return `${start > 0 ? "…" : ""}${json.slice(start, start + LONGEST_VALUE)}…`;
 }

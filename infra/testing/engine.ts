@@ -14,12 +14,22 @@ import { MemoryApi, type MemoryOptions } from "./memory/api.ts";
 import { ObjectStore } from "./memory/store.ts";
 import { kindOfFixture } from "./objects.ts";
 import { Queue, type Slot } from "./queue.ts";
-import { failingKeysError, formatWrite, listed, type Activity, type RestOptions, type Run, type Write } from "./reports.ts";
+import {
+  failingKeysError,
+  formatWrite,
+  listed,
+  SOON_MS,
+  type Activity,
+  type RestOptions,
+  type Run,
+  type Write,
+} from "./reports.ts";
 import type { Setup } from "./setup.ts";
 import { within } from "./surroundings.ts";
 
 /** At one moment on the clock. */
 const MOST_RUNS_OF_A_KEY = 100;
+const LONGEST_LINGER_MS = 5000;
 /** Enough for any timestamp to differ. */
 export const RESTART_MS = 1000;
 
@@ -27,6 +37,7 @@ export const RESTART_MS = 1000;
 export interface Observer {
   /** Asked at each write whether the process dies before it, or after it has landed. */
   crashAt?(write: Write): "before" | "after" | undefined;
+  /** With it, timers that follow closely are part of coming to rest, since the work that they do is still to come. */
   atRest?(): Promise<void>;
 }
 
@@ -54,7 +65,8 @@ export class Engine {
       ...[...hooks, ...indexes].map(({ kind }) => kind),
       ...reads,
     ]);
-    for (const kind of [...uses.map((use) => use.kind), ...admitted, ...objects.map(kindOfFixture)]) store.kinds.add(kind);
+    for (const kind of [...uses.map((use) => use.kind), ...admitted, ...objects.map(kindOfFixture)])
+      store.kinds.add(kind);
     const missing = uses.find(({ kind, cached, optional }) => cached && !optional && !store.kinds.find(kind));
     if (missing) throw new Error(`a function would wait for ever: ${notServed(missing.kind).message}`);
     // Otherwise a namespace would first be made for what lies in it.
@@ -97,11 +109,15 @@ export class Engine {
     const runs: Run[] = [];
     const end = this.now - this.#downtime + milliseconds;
     const counts = new Map<Slot, number>();
-    for (this.queue.follow(); ; ) {
+    for (this.queue.follow(); ;) {
       let [slot] = this.queue.woken;
       if (!slot) {
         const timer = this.queue.earliest;
-        if (!timer || timer.due > end + this.#downtime) break;
+        const until = end + this.#downtime;
+        const limit = this.observer.atRest
+          ? Math.min(Math.max(this.now, until) + SOON_MS, until + LONGEST_LINGER_MS)
+          : until;
+        if (!timer || timer.due > limit) break;
         if (timer.due > this.now) counts.clear();
         this.now = Math.max(this.now, timer.due);
         slot = timer.slot;
@@ -111,7 +127,7 @@ export class Engine {
       counts.set(slot, count);
       if (count === MOST_RUNS_OF_A_KEY) throw restlessError(slot, runs);
     }
-    this.now = end + this.#downtime;
+    this.now = Math.max(this.now, end + this.#downtime);
     if (this.#failures.size > 0 && !allowFailures) throw failingKeysError([...this.#failures.values()].map(withStack));
     await this.observer.atRest?.();
     return { runs, writes: runs.flatMap(({ writes }) => writes) };

@@ -12,9 +12,15 @@ import type { Checkpoint } from "../state/checkpoint.ts";
 import type { ObjectStore } from "./memory/store.ts";
 import { telemetry } from "./surroundings.ts";
 
-/** An object as the cache would hold it. */
+const cachedVersions = new WeakMap<KubeObject, Map<string, KubeObject>>();
+
+/** An object as the cache would hold it. All its readers share that copy. */
 export function asCached(object: KubeObject, kind: Kind): KubeObject {
-  return redact(copy(object), kind);
+  const versions = cachedVersions.get(object) ?? new Map<string, KubeObject>();
+  const view = `${kind.projection} ${kind.secret.join()}`;
+  const cached = versions.get(view) ?? redact(copy(object), kind);
+  cachedVersions.set(object, versions.set(view, cached));
+  return cached;
 }
 
 export function keysUnder(

@@ -41,7 +41,9 @@ export class Queue {
   /** A cluster would log these and carry on. A test had better hear of them. */
   reporterFor({ name }: Declared): (error: unknown) => void {
     return (cause) =>
-      void this.#mistakes.push(new Error(`a predicate, mapper or index of ${name} failed: ${messageOf(cause)}`, { cause }));
+      void this.#mistakes.push(
+        new Error(`a predicate, mapper or index of ${name} failed: ${messageOf(cause)}`, { cause }),
+      );
   }
 
   slotOf(fn: Declared, key: Key): Slot {

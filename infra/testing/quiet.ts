@@ -2,7 +2,7 @@ import { formatKey, formatKind, type Kind } from "../../shared/index.ts";
 import type { KeyRecord } from "../dispatcher/ledger.ts";
 import type { SweepRecord } from "../dispatcher/sweep.ts";
 import { SHARDS } from "../dispatcher/work.ts";
-import { cursorKey, type CursorRecord } from "../enqueue/cursor.ts";
+import { cursorKey, openCursors } from "../enqueue/cursor.ts";
 import { readFeeds } from "../enqueue/feeds.ts";
 import { DELETED, type ObjectEvent } from "../events/object-event.ts";
 import { usesOf } from "../host/declarations.ts";
@@ -15,11 +15,9 @@ import { digest, watchOf, withKey } from "../nats/subjects.ts";
 import type { Service } from "../project/service.ts";
 import { checkpointKey, objectsOf, type Checkpoint } from "../state/checkpoint.ts";
 import type { Health } from "../telemetry/health.ts";
-import { failingKeysError, listed, type KeyName, type RestOptions } from "./reports.ts";
+import { failingKeysError, listed, SOON_MS, type KeyName, type RestOptions } from "./reports.ts";
 
 const LOOK_EVERY_MS = 50;
-/** A timer or retry that is due within this time is work to wait for. */
-const SOON_MS = 1000;
 
 export interface QuietOptions extends RestOptions {
   /** In milliseconds. The default is 30,000. */
@@ -49,7 +47,7 @@ interface Look {
  */
 export async function untilQuiet(watched: Watched, { timeout = 30_000, allowFailures }: QuietOptions): Promise<void> {
   const deadline = performance.now() + timeout;
-  for (let last: string | undefined; ; ) {
+  for (let last: string | undefined; ;) {
     watched.signal.throwIfAborted();
     const { busy, failing, position = "" } = await look(watched);
     if (busy.length === 0 && position === last) {
@@ -58,7 +56,9 @@ export async function untilQuiet(watched: Watched, { timeout = 30_000, allowFail
     }
     if (performance.now() > deadline && (busy.length > 0 || last !== undefined)) {
       const reasons = [...busy, ...failing.map(({ function: name, key, error }) => `${name} ${key} fails: ${error}`)];
-      throw new Error(listed(`not quiet after ${timeout} ms:`, reasons.length > 0 ? reasons : ["objects keep changing"]));
+      throw new Error(
+        listed(`not quiet after ${timeout} ms:`, reasons.length > 0 ? reasons : ["objects keep changing"]),
+      );
     }
     last = busy.length === 0 ? position : undefined;
     if (busy.length > 0) await pause(LOOK_EVERY_MS, watched.signal);
@@ -66,7 +66,7 @@ export async function untilQuiet(watched: Watched, { timeout = 30_000, allowFail
 }
 
 async function look(watched: Watched): Promise<Look> {
-  const { bus, health, service, signal } = watched;
+  const { bus, health, service } = watched;
   const problems = health.problems();
   if (problems.length > 0 || service.functions.length === 0) return { busy: problems, failing: [] };
   const platform = await openPlatform(bus, "read");
@@ -77,10 +77,10 @@ async function look(watched: Watched): Promise<Look> {
   const caches = await Promise.all([...kinds].map(([id, kind]) => lookAtCache(watched, platform, id, kind)));
   const busy = caches.flatMap(({ lag }) => lag ?? []);
 
-  for (const [key, { value }] of await streams.records.entries<CursorRecord>(cursorKey(">"), signal)) {
+  for (const [key, { position }] of openCursors.get(bus) ?? []) {
     const id = watchOf(key.slice(cursorKey("").length));
     const latest = await platform.events.last(`object.${objectsOf(id)}`);
-    if (latest && latest.sequence > value.position) busy.push(`events of ${kinds.get(id)?.kind} have not become work`);
+    if (latest && latest.sequence > position) busy.push(`events of ${kinds.get(id)?.kind} have not become work`);
   }
   const work = await lookAtWork(watched, streams);
   const position = JSON.stringify([caches.map(({ versions }) => versions), work.position]);
@@ -103,7 +103,9 @@ async function lookAtCache(
     live.push(...items.map(({ metadata }) => `${withKey(id, metadata)} ${metadata.resourceVersion}`));
   }
   const stored = [...(await state.entries<ObjectEvent>(objectsOf(id), signal))];
-  const cached = stored.flatMap(([key, { value }]) => (value.type === DELETED ? [] : `${key} ${value.resourceversion}`));
+  const cached = stored.flatMap(([key, { value }]) =>
+    value.type === DELETED ? [] : `${key} ${value.resourceversion}`,
+  );
   const versions = digest(live.sort().join());
   const isAnnounced = stored.every(([, { sequence }]) => sequence <= stateSequence);
   return isAnnounced && digest(cached.sort().join()) === versions ? { versions } : { lag };

@@ -40,6 +40,8 @@ export interface RestOptions {
   allowFailures?: boolean;
 }
 
+/** A timer or retry that is due within this time is work to wait for. */
+export const SOON_MS = 1000;
 const MOST_LISTED = 20;
 
 export function formatWrite({ verb, kind, key }: Write): string {

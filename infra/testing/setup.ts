@@ -50,7 +50,8 @@ export interface Setup extends Omit<SimulationOptions, "service" | "crds" | "now
 
 export async function prepare(functions: Functions, options: SimulationOptions): Promise<Setup> {
   const start = new Date(options.now ?? "2030-01-01T00:00:00Z").getTime();
-  if (Number.isNaN(start)) throw new Error(`"now" must be a time such as 2030-01-01T00:00:00Z, not ${String(options.now)}`);
+  if (Number.isNaN(start))
+    throw new Error(`"now" must be a time such as 2030-01-01T00:00:00Z, not ${String(options.now)}`);
   const service = await serviceOf(functions, options);
   const kinds = service.functions.flatMap(({ definition }) => [...usesOf(definition).values()].map(({ kind }) => kind));
   const abroad = [...kinds, ...service.admission.flatMap(({ definition }) => definition.reads)].find((k) => k.cluster);
@@ -66,7 +67,9 @@ async function serviceOf(functions: Functions, options: SimulationOptions): Prom
   const { service: name = "test", namespaces, settings = {} } = options;
   const isOne = typeof functions?.type === "string";
   const named = Object.entries((isOne ? { function: functions } : (functions ?? {})) as Record<string, Entry>);
-  const source = { mistakeAt: (path: Path, message: string): Mistake => ({ file: "simulate", path: path.slice(1), message }) };
+  const source = {
+    mistakeAt: (path: Path, message: string): Mistake => ({ file: "simulate", path: path.slice(1), message }),
+  };
   const isTaken = named.some(([, definition]) => definition?.settings);
   const mistakes: Mistake[] = [];
   const entries = [];

@@ -107,7 +107,10 @@ describe("a reconciler", () => {
       { reads: [Secret] },
     );
     const run = await (await simulate(reading, { objects: [site(), secret] })).run("a");
-    expect(run).toMatchObject({ events: [{ reason: "Read" }], writes: [{ body: { status: { note: "undefined 10" } } }] });
+    expect(run).toMatchObject({
+      events: [{ reason: "Read" }],
+      writes: [{ body: { status: { note: "undefined 10" } } }],
+    });
     expect(run.logs[0]!.msg).toMatch(/^it is /);
     expect(JSON.stringify(run)).not.toContain("opensesame");
   });
@@ -170,18 +173,23 @@ describe("a reconciler", () => {
 });
 
 describe("the clock", () => {
-  test.each([false, true])("brings timers due at their own time, inside the function only (fake timers: %s)", async (fake) => {
-    if (fake) vi.useFakeTimers();
-    const times: string[] = [];
-    const ticking = doing(() => (times.push(`${new Date().toISOString()} ${Date.now() % 60_000}`), { requeueAfter: 20_000 }));
-    const simulation = await simulate(ticking, { objects, now: "2040-05-01T00:00:00Z" });
-    const OwnDate = Date;
-    await simulation.advance(39_999);
-    expect(times).toEqual(["2040-05-01T00:00:00.000Z 0", "2040-05-01T00:00:20.000Z 20000"]);
-    expect((await simulation.advance(1)).runs).toHaveLength(1);
-    expect(simulation.now).toEqual(new Date("2040-05-01T00:00:40Z"));
-    expect([Date, new Date().getFullYear() === 2040]).toEqual([OwnDate, false]);
-  });
+  test.each([false, true])(
+    "brings timers due at their own time, inside the function only (fake timers: %s)",
+    async (fake) => {
+      if (fake) vi.useFakeTimers();
+      const times: string[] = [];
+      const ticking = doing(
+        () => (times.push(`${new Date().toISOString()} ${Date.now() % 60_000}`), { requeueAfter: 20_000 }),
+      );
+      const simulation = await simulate(ticking, { objects, now: "2040-05-01T00:00:00Z" });
+      const OwnDate = Date;
+      await simulation.advance(39_999);
+      expect(times).toEqual(["2040-05-01T00:00:00.000Z 0", "2040-05-01T00:00:20.000Z 20000"]);
+      expect((await simulation.advance(1)).runs).toHaveLength(1);
+      expect(simulation.now).toEqual(new Date("2040-05-01T00:00:40Z"));
+      expect([Date, new Date().getFullYear() === 2040]).toEqual([OwnDate, false]);
+    },
+  );
 
   test("is each simulation's own", async () => {
     const dating = doing(async (_, ctx) => {
@@ -226,7 +234,10 @@ describe("admission", () => {
       warnings: ["no Secret key"],
       object: { spec: { secret: "key" } },
     });
-    expect(await simulation.admit("UPDATE", site("a", { text: "x" }))).toMatchObject({ allowed: false, message: "text is fixed" });
+    expect(await simulation.admit("UPDATE", site("a", { text: "x" }))).toMatchObject({
+      allowed: false,
+      message: "text is fixed",
+    });
     expect((await simulation.admit("DELETE", site("a", { text: "x" }))).message).toBe("hello stays");
     expect((await simulation.admit("DELETE", site(), { user: { username: "root" } })).allowed).toBe(true);
     expect(await simulation.list(Site)).toHaveLength(1);
@@ -251,11 +262,15 @@ describe("setting up", () => {
   );
 
   test("spells out a configured entry from its settings", async () => {
-    expect((await simulate({ site: family }, { objects })).woken).toEqual([{ function: "site-plain", key: "default/a" }]);
+    expect((await simulate({ site: family }, { objects })).woken).toEqual([
+      { function: "site-plain", key: "default/a" },
+    ]);
     const two = await simulate({ site: family }, { objects, settings: { notes: ["x", "y"] } });
     expect((await two.run("a", "site-y")).writes[0]!.body).toEqual({ status: { note: "y" } });
     await expect(two.run("a")).rejects.toThrow("site-x, site-y");
-    await expect(two.settle()).rejects.toThrow(/site-. never settles: default\/a ran 100 times[^]*status Site default\/a/);
+    await expect(two.settle()).rejects.toThrow(
+      /site-. never settles: default\/a ran 100 times[^]*status Site default\/a/,
+    );
   });
 
   const east = defineCluster({ name: "east", kubeconfig: { namespace: "fleet", name: "east" } });

@@ -1,5 +1,4 @@
-import { formatKind, parseApiVersion, type Kind } from "../../../shared/index.ts";
-import { BUILT_IN_KINDS } from "../../deploy/rights/built-in-kinds.ts";
+import { formatKind, type Kind } from "../../../shared/index.ts";
 import { groupOf, KindTable } from "../../deploy/rights/kind-table.ts";
 import type { Resource } from "../../kube/resources.ts";
 import type { Schema } from "./schema.ts";
@@ -76,10 +75,7 @@ export class ServedKinds {
   #addBuiltIns(apiVersion: string): void {
     if (this.#builtInVersions.has(apiVersion)) return;
     this.#builtInVersions.add(apiVersion);
-    const { group = "-" } = parseApiVersion(apiVersion) ?? {};
-    const listed = Object.hasOwn(BUILT_IN_KINDS, group) ? BUILT_IN_KINDS[group] : undefined;
-    for (const [kind] of listed?.matchAll(/\w+(?=:)/g) ?? []) {
-      const { plural, namespaced, hasStatus } = BUILT_INS.of({ apiVersion, kind });
+    for (const { kind, plural, namespaced, hasStatus } of BUILT_INS.inGroup(groupOf({ apiVersion }))) {
       this.#serve({ apiVersion, kind, plural, namespaced, hasStatus, builtIn: true });
     }
   }

@@ -48,7 +48,10 @@ export const BUILT_IN_LISTS: Schema = {
   },
 };
 
-export function schemaOfField({ properties = {}, additionalProperties }: Schema = {}, name: string): Schema | undefined {
+export function schemaOfField(
+  { properties = {}, additionalProperties }: Schema = {},
+  name: string,
+): Schema | undefined {
   if (Object.hasOwn(properties, name)) return properties[name];
   return typeof additionalProperties === "object" ? additionalProperties : undefined;
 }

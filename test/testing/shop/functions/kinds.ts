@@ -1,0 +1,14 @@
+import { defineKind } from "watchbill";
+
+export const Site = defineKind<{
+  spec: {
+    text?: string;
+    replicas?: number;
+    tags?: string[];
+    extra?: Record<string, string>;
+    routes?: { path: string; to?: string }[];
+  };
+  status?: { step?: number };
+}>({ apiVersion: "example.com/v1", kind: "Site" });
+
+export const Zone = defineKind<{ spec?: object; status?: object }>({ apiVersion: "example.com/v1", kind: "Zone" });

@@ -1,0 +1,6 @@
+service: shop
+functions:
+  site:
+    handler: functions/site.ts
+  site-check:
+    handler: functions/site-check.ts
