@@ -29,6 +29,8 @@ import { within } from "./surroundings.ts";
 
 /** At one moment on the clock. */
 const MOST_RUNS_OF_A_KEY = 100;
+/** Runs give the event loop no turn, so a test's own timeout could not end more. */
+const MOST_TIMERS = 10_000;
 const LONGEST_LINGER_MS = 5000;
 /** Enough for any timestamp to differ. */
 export const RESTART_MS = 1000;
@@ -109,6 +111,7 @@ export class Engine {
     const runs: Run[] = [];
     const end = this.now - this.#downtime + milliseconds;
     const counts = new Map<Slot, number>();
+    let timers = 0;
     for (this.queue.follow(); ;) {
       let [slot] = this.queue.woken;
       if (!slot) {
@@ -118,6 +121,8 @@ export class Engine {
           ? Math.min(Math.max(this.now, until) + SOON_MS, until + LONGEST_LINGER_MS)
           : until;
         if (!timer || timer.due > limit) break;
+        if (++timers > MOST_TIMERS)
+          throw new Error(`over ${MOST_TIMERS} timers come due in this time; advance by less`);
         if (timer.due > this.now) counts.clear();
         this.now = Math.max(this.now, timer.due);
         slot = timer.slot;

@@ -13,7 +13,9 @@ import type { ApiClient } from "../kube/client.ts";
 import { discover, getObject, isMissingObject, listPages, objectPath, type Resource } from "../kube/resources.ts";
 
 /** An object as a test writes it: a name, and whatever else matters. Its namespace is `default` unless given. */
-export type Draft<T extends KubeObject> = Omit<T, keyof KubeObject> & { metadata: Partial<ObjectMeta> & Key };
+export type Draft<T extends KubeObject> = { [Field in keyof T as Exclude<Field, keyof KubeObject>]: T[Field] } & {
+  metadata: Partial<ObjectMeta> & Key;
+};
 
 /** From `fixture`, or any manifest. */
 export interface Fixture {

@@ -191,6 +191,10 @@ describe("the clock", () => {
     },
   );
 
+  test("does not run backwards", async () => {
+    await expect((await simulate(page)).advance(-1)).rejects.toThrow("not by -1");
+  });
+
   test("is each simulation's own", async () => {
     const dating = doing(async (_, ctx) => {
       await new Promise((resolve) => setTimeout(resolve, 1));
