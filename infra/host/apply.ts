@@ -135,6 +135,10 @@ function bodyFor({ served: { kind }, key }: Target, desired: Desired<KubeObject>
     body.data = { ...(body.data as object), ...(Object.fromEntries(encoded) as object) };
     delete body.stringData;
   }
+  if (kind.apiVersion === "v1" && kind.kind === "ConfigMap") {
+    // A plain create records no manager for an empty map, so the next run would take it for drift.
+    for (const field of ["data", "binaryData"]) if (canonical(body[field] ?? null) === "{}") delete body[field];
+  }
   return body;
 }
 

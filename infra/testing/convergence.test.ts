@@ -57,6 +57,11 @@ describe("it passes", () => {
     expect(await simulation.list(ConfigMap)).toEqual([]);
   });
 
+  test("a ConfigMap without data", async () => {
+    const simulation = await check(async (_, ctx) => void (await ctx.apply(ConfigMap, named("empty", {}))));
+    expect((await simulation.run("a")).writes).toEqual([]);
+  });
+
   test("work that a function leaves to a timer that follows closely", async () => {
     const simulation = await check(async ({ status }, ctx) => {
       await ctx.setStatus({ step: Math.min(Number(status?.step ?? 0) + 1, 3) });

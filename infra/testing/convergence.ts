@@ -79,7 +79,9 @@ async function checkFurtherRuns(engine: Engine): Promise<void> {
 
 function describeChange({ type, object, previous }: Change): string[] {
   if (!previous) return [`${labelOf(object)} was ${type}`];
-  return differences(contentOf(previous), contentOf(object)).map(({ path, from, to }) => {
+  const changes = differences(contentOf(previous), contentOf(object));
+  if (changes.length === 0) return [`${labelOf(object)}: only the managers of its fields changed`];
+  return changes.map(({ path, from, to }) => {
     const [before, after] = [JSON.stringify(from), JSON.stringify(to)];
     return `${labelOf(object)}: ${path} went from ${shown(before, after)} to ${shown(after, before)}`;
   });

@@ -31,6 +31,7 @@ import { within } from "./surroundings.ts";
 const MOST_RUNS_OF_A_KEY = 100;
 /** Runs give the event loop no turn, so a test's own timeout could not end more. */
 const MOST_TIMERS = 10_000;
+const OWN_FRAME = /\/infra\/(host\/|kube\/|testing\/(memory\/|engine\.))/;
 const LONGEST_LINGER_MS = 5000;
 /** Enough for any timestamp to differ. */
 export const RESTART_MS = 1000;
@@ -186,7 +187,10 @@ export class Engine {
 function withStack(failed: Run): Run {
   const stack = failed.logs.findLast(({ msg }) => msg === "run failed")?.stack;
   const frames = typeof stack === "string" ? (stack.match(/^ +at .*/gm) ?? []) : [];
-  return { ...failed, error: [failed.error, ...frames.slice(0, 4)].join("\n") };
+  return {
+    ...failed,
+    error: [failed.error, ...frames.filter((frame) => !OWN_FRAME.test(frame)).slice(0, 4)].join("\n"),
+  };
 }
 
 function restlessError({ fn, key }: Slot, runs: Run[]): Error {

@@ -188,6 +188,9 @@ export function behavesAsAnApiServer(connect: () => ApiClient) {
 
   test("a created object's fields go only once they are recorded as applied", async () => {
     const { create, apply, patch } = open();
+    const [empty] = (await create(ConfigMap, "empty", { metadata: { labels: { a: "1" } }, data: {} })).metadata
+      .managedFields;
+    expect(empty.fieldsV1).not.toHaveProperty("f:data");
     await create(ConfigMap, "kept", { data: { a: "1" } });
     expect((await apply(ConfigMap, "kept", { data: { b: "2" } })).data).toEqual({ a: "1", b: "2" });
     const [entry] = (await create(ConfigMap, "handed", { data: { a: "1" } })).metadata.managedFields;
