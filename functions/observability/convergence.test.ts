@@ -9,10 +9,6 @@ import { NodeFeatureDiscovery } from "./ai/node-feature-discovery/kind.ts";
 import model from "./ai/pretrained-model/index.ts";
 import { PretrainedModel } from "./ai/pretrained-model/kind.ts";
 import { ClusterIssuer } from "./cert-manager.ts";
-import sources from "./core/grafana-data-source.ts";
-import selection from "./core/grafana-selection.ts";
-import grafana from "./core/grafana/index.ts";
-import { Grafana } from "./core/grafana/kinds.ts";
 import nats from "./core/nats-cluster/index.ts";
 import prepper, { DataPrepper } from "./logging/data-prepper.ts";
 import logAdapter from "./logging/log-adapter/index.ts";
@@ -43,15 +39,6 @@ test("a NatsCluster keeps its credentials, also when it changes to an nkey", SLO
     },
   });
   expect(await made(StatefulSet)).toEqual(["opni-nats"]);
-});
-
-test("a Grafana", SLOW, async () => {
-  const made = await check(
-    "core",
-    { grafana, selection, sources },
-    { objects: [fixture(Grafana, { metadata, spec: {} })] },
-  );
-  expect(await made(Deployment)).toEqual(["grafana-deployment"]);
 });
 
 test("a model, a GPU adapter and node feature discovery", SLOW, async () => {

@@ -250,14 +250,17 @@ export function behavesAsAnApiServer(connect: () => ApiClient) {
   test("Secrets, lists and metadata", async () => {
     const { api, objects } = open();
     for (const name of ["b", "a"])
-      await objects.apply(Secret, { metadata: { name, labels: { listed: name } }, stringData: { key: name } });
+      await objects.apply(Secret, {
+        metadata: { name: `listed-${name}`, labels: { listed: name } },
+        stringData: { key: name },
+      });
     const listed = await objects.list(Secret, { namespace: "default", selector: "listed" });
     expect(listed.map(({ type, data, stringData }) => [type, data, stringData])).toEqual([
       ["Opaque", { key: "YQ==" }, undefined],
       ["Opaque", { key: "Yg==" }, undefined],
     ]);
     const options = { accept: asMetadata("PartialObjectMetadata") };
-    const bare = await getObject(api, await discover(api, Secret), { namespace: "default", name: "a" }, options);
+    const bare = await getObject(api, await discover(api, Secret), { namespace: "default", name: "listed-a" }, options);
     expect(Object.keys(bare!).sort()).toEqual(["apiVersion", "kind", "metadata"]);
   });
 }
