@@ -66,7 +66,7 @@ export async function prepare(functions: Functions, options: SimulationOptions):
 async function serviceOf(functions: Functions, options: SimulationOptions): Promise<Service> {
   const { service: name = "test", namespaces, settings = {} } = options;
   const isOne = typeof functions?.type === "string";
-  const named = Object.entries((isOne ? { function: functions } : (functions ?? {})) as Record<string, Entry>);
+  const named = Object.entries(isOne ? { function: functions } : (functions ?? {}));
   const source = {
     mistakeAt: (path: Path, message: string): Mistake => ({ file: "simulate", path: path.slice(1), message }),
   };

@@ -72,7 +72,7 @@ export class ObjectStore {
     if (metadata.namespace && !this.get(Namespace, { name: metadata.namespace }))
       this.seed({ apiVersion: "v1", kind: "Namespace", metadata: { name: metadata.namespace } });
     const { status, ...sent } = copy(object);
-    this.#insert(kind, object, { by: FIXTURES, sent: sent as KubeObject, strict: true });
+    this.#insert(kind, object, { by: FIXTURES, sent, strict: true });
   }
 
   create(kind: ServedKind, wanted: KubeObject, saving: Saving): KubeObject {
