@@ -44,7 +44,7 @@ const layers = importRule(({ file, specifier, target }) => {
   // Every entry of the package but the main one leads into infra/.
   const reached = specifier.startsWith("watchbill/") ? "infra/" : target;
   if (reached === undefined) return undefined;
-  if (file.endsWith(".test.ts") && reached.startsWith("test/")) return undefined;
+  if (file.endsWith(".test.ts") && (reached.startsWith("test/") || specifier === "watchbill/testing")) return undefined;
 
   const [layer, pack] = file.split("/");
   if (layer === "functions" && !reached.startsWith(`functions/${pack}/`)) {

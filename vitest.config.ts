@@ -20,7 +20,10 @@ const contract = [
 
 export default defineConfig({
   resolve: {
-    alias: [{ find: /^watchbill$/, replacement: fileURLToPath(new URL("shared/index.ts", import.meta.url)) }],
+    alias: [
+      { find: /^watchbill$/, replacement: fileURLToPath(new URL("shared/index.ts", import.meta.url)) },
+      { find: /^watchbill\/testing$/, replacement: fileURLToPath(new URL("infra/testing/index.ts", import.meta.url)) },
+    ],
   },
   test: {
     projects: [

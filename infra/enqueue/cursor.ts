@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Bus } from "../nats/bus.ts";
 import type { Stream } from "../nats/stream.ts";
 
 const SAVE_EVERY_MS = 500;
@@ -18,6 +19,9 @@ export interface CursorRecord {
 export function cursorKey(id: string): string {
   return `cursor.${id}`;
 }
+
+/** The cursors of this process, by connection and key. What is stored of them can be seconds behind. */
+export const openCursors = new WeakMap<Bus, Map<string, CursorRecord>>();
 
 /** A service's place in one kind's events. */
 export class Cursor {
@@ -47,6 +51,7 @@ export class Cursor {
     if (!usable) await records.put(key, record);
     const cursor = new Cursor(streams, key, record);
     cursor.#saved = { ...record };
+    openCursors.set(records.bus, (openCursors.get(records.bus) ?? new Map<string, CursorRecord>()).set(key, record));
     return cursor;
   }
 

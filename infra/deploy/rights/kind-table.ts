@@ -71,6 +71,10 @@ export class KindTable {
     );
   }
 
+  inGroup(group: string): KindFacts[] {
+    return this.#facts.filter((facts) => facts.group === group);
+  }
+
   /** For a resource as RBAC names it, such as `pods/eviction`. */
   ofResource(group: string, resource: string): KindFacts | undefined {
     return this.#facts.find((facts) => facts.group === group && facts.plural === resource.split("/")[0]);
