@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import type { KubeObject } from "../../shared/index.ts";
 import { parseReview } from "../admission/review.ts";
 import type { JsonObject } from "../host/json.ts";
-import { merged } from "../replay/captured-writes.ts";
+import { merged } from "../host/json.ts";
 import { addressOf } from "./address.ts";
 import type { Finding } from "./findings.ts";
 import { applied, patchBetween } from "./prediction.ts";

@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { ApiError, compileSelector, isApiError, type KubeObject } from "../../shared/index.ts";
-import { asJson, canonical, type JsonObject } from "../host/json.ts";
+import { asJson, canonical, merged, type JsonObject } from "../host/json.ts";
 import type { ApiRequest } from "../kube/client.ts";
 import { isMissingObject } from "../kube/resources.ts";
-import { merged } from "../replay/captured-writes.ts";
 import { addressOf, type Address } from "./address.ts";
 import { NotSentError } from "./guard.ts";
 import { applied, managedBy, patchBetween } from "./prediction.ts";

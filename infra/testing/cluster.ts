@@ -80,7 +80,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
       // Nothing is kept, and a clean stop takes seconds.
       () => Promise.all([servers.controllerManager?.kill(), servers.apiServer.kill(), servers.etcd.kill()]),
     );
-    await installCrds(project, servers.kubeconfig);
+    await installCrds(project, servers.kubeconfig, service);
     const api = await openApi(servers.kubeconfig);
     cleanups.push(() => api.close());
     const bus = await Bus.connect(servers.natsUrl);

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { ApiError, formatKey, formatKind, type Kind } from "../../shared/index.ts";
 import { afterRun } from "../dispatcher/schedule.ts";
+import { afterTick, dueTick, hasOneKey, resumedTicks, SCHEDULE_KEY } from "../dispatcher/ticks.ts";
 import { declare, usesOf, type Declared } from "../host/declarations.ts";
 import { isHandOver } from "../host/managed-fields.ts";
 import { run } from "../host/run.ts";
@@ -83,13 +84,19 @@ export class Engine {
     this.functions = service.functions.map((fn) => declare(service, fn, isNamespaced));
     this.queue = new Queue(store, this.functions);
     this.queue.sweep();
+    for (const fn of this.functions) {
+      const cron = hasOneKey(fn.definition) && setup.crons.get(fn.name);
+      if (cron) this.queue.slotOf(fn, SCHEDULE_KEY).ticks = resumedTicks(undefined, cron, this.now);
+    }
   }
 
   /** Runs a key, and notes what it has ahead of it. */
   async take(slot: Slot): Promise<Run> {
     this.queue.follow();
     this.queue.woken.delete(slot);
-    const { report, crashed } = await this.attempt(slot);
+    const cron = this.setup.crons.get(slot.fn.name);
+    const tick = cron && dueTick((slot.ticks ??= resumedTicks(undefined, cron, this.now)), cron, this.now);
+    const { report, crashed } = await this.attempt(slot, tick);
     slot.suspect = crashed;
     if (crashed) {
       this.now += RESTART_MS;
@@ -97,6 +104,8 @@ export class Engine {
       this.queue.woken.add(slot);
     } else {
       slot.schedule = afterRun(slot.schedule, report, this.now);
+      if (report.outcome === "gone") slot.ticks = undefined;
+      else if (cron && tick && slot.ticks) slot.ticks = afterTick(slot.ticks, cron, tick, report.outcome);
       // A conflict is part of normal work, and not worth a test's moving the clock.
       if (report.outcome === "conflict") this.queue.woken.add(slot);
       if (slot.schedule.failures) this.#failures.set(slot, report);
@@ -140,7 +149,7 @@ export class Engine {
   }
 
   /** One run, and nothing that follows from it. */
-  async attempt({ fn, key, own, suspect = false }: Slot): Promise<{ report: Run; crashed: boolean }> {
+  async attempt({ fn, key, own, suspect = false }: Slot, tick?: number): Promise<{ report: Run; crashed: boolean }> {
     const seen: Pick<Run, "writes" | "events" | "logs"> = { writes: [], events: [], logs: [] };
     const controller = createController();
     const crash = new ConnectionError("the process has crashed");
@@ -171,7 +180,16 @@ export class Engine {
     const api = new MemoryApi(this.store, { onWrite });
     const host = memoryHost(this.store, fn, { api, inquirer: this.inquirer, report: this.queue.reporterFor(fn) });
     const deadline = this.now + fn.timeoutMs;
-    const request = { id: randomUUID(), function: fn.name, key, deadline, floors: {}, unconfirmed: [], live: suspect };
+    const request = {
+      id: randomUUID(),
+      function: fn.name,
+      key,
+      deadline,
+      floors: {},
+      unconfirmed: [],
+      live: suspect,
+      tick,
+    };
     const supervision = { controller, confirmLease: async () => {}, onWrite: own.add.bind(own) };
     const { outcome, error, requeueAfter } = await within({ now: () => this.now, logs: seen.logs }, () =>
       run(fn, request, host, supervision),

@@ -7,6 +7,7 @@ import {
   type LabelSelector,
   type MergePatch,
   type ObjectMeta,
+  type WritableKind,
 } from "../../shared/index.ts";
 import { asJson } from "../host/json.ts";
 import type { ApiClient } from "../kube/client.ts";
@@ -33,7 +34,10 @@ const kindsOfFixtures = new WeakMap<Fixture, Kind>();
  * @example
  * fixture(Widget, { metadata: { name: "a" }, spec: { message: "hello" } });
  */
-export function fixture<T extends KubeObject>(kind: Kind<T>, draft: NoInfer<Draft<T>>): Fixture & Draft<T> {
+export function fixture<T extends KubeObject, Input extends KubeObject = T>(
+  kind: WritableKind<T, Input>,
+  draft: NoInfer<Draft<Input>>,
+): Fixture & Draft<Input> {
   const object = asJson({ ...draft, apiVersion: kind.apiVersion, kind: kind.kind });
   kindsOfFixtures.set(object, kind);
   return object;
@@ -75,7 +79,10 @@ export class Objects {
   }
 
   /** Server-side apply: creates the object, or replaces what the test set before. A `status` is merged in afterwards. */
-  async apply<T extends KubeObject>(kind: Kind<T>, draft: NoInfer<Draft<T>>): Promise<T> {
+  async apply<T extends KubeObject, Input extends KubeObject = T>(
+    kind: WritableKind<T, Input>,
+    draft: NoInfer<Draft<Input>>,
+  ): Promise<T> {
     const resource = await this.resourceOf(kind);
     const key = toKey(draft.metadata, resource);
     const { apiVersion } = kind;

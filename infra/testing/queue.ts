@@ -1,6 +1,7 @@
 import { formatKey, formatKind, type Change, type Key } from "../../shared/index.ts";
 import { OwnWrites } from "../dispatcher/own-writes.ts";
 import type { Schedule } from "../dispatcher/schedule.ts";
+import type { Ticks } from "../dispatcher/ticks.ts";
 import { keyId, transitionOf } from "../dispatcher/work.ts";
 import { routesOf, type Route } from "../enqueue/routes.ts";
 import type { Declared } from "../host/declarations.ts";
@@ -14,6 +15,7 @@ export interface Slot {
   fn: Declared;
   key: Key;
   schedule: Schedule;
+  ticks?: Ticks;
   own: OwnWrites;
   /** Its last run crashed, so it reads live. */
   suspect?: boolean;
@@ -87,10 +89,10 @@ export class Queue {
     if (mistake) throw mistake;
   }
 
-  /** The key whose timer or retry comes first. */
+  /** The key whose timer, retry or tick comes first. */
   get earliest(): { slot: Slot; due: number } | undefined {
     const timers = [...this.slots.values()].flatMap((slot) =>
-      slot.schedule.due === undefined ? [] : { slot, due: slot.schedule.due },
+      [slot.schedule.due, slot.ticks?.next].flatMap((due) => (due === undefined ? [] : { slot, due })),
     );
     return timers.sort((a, b) => a.due - b.due)[0];
   }

@@ -123,8 +123,9 @@ async function lookAtWork({ service, signal }: Watched, { work, records }: Servi
     if (swept.length < SHARDS) return `${name} has not been through its keys yet`;
     return queued.some(([subject, count]) => count > 0 && subject.endsWith(`.${name}`)) ? `${name} has work` : [];
   });
-  for (const { function: name, key, due = Infinity, busy: running } of keys) {
-    if (running || due < Date.now() + SOON_MS) busy.push(`${name} ${formatKey(key)} is about to run again`);
+  for (const { function: name, key, due = Infinity, ticks, busy: running } of keys) {
+    if (running || Math.min(due, ticks?.next ?? Infinity) < Date.now() + SOON_MS)
+      busy.push(`${name} ${formatKey(key)} is about to run again`);
   }
   const failing = keys.flatMap(({ function: name, key, failures, error }) =>
     failures ? { function: name, key: formatKey(key), error } : [],

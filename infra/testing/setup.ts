@@ -2,6 +2,7 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { formatKind, type Configured, type FunctionDefinition, type Kind } from "../../shared/index.ts";
+import { cronOf, type Cron } from "../dispatcher/cron.ts";
 import { usesOf } from "../host/declarations.ts";
 import { expand } from "../project/expand.ts";
 import { readCandidates } from "../project/manifests.ts";
@@ -46,6 +47,8 @@ export interface Setup extends Omit<SimulationOptions, "service" | "crds" | "now
   service: Service;
   crds: Crd[];
   start: number;
+  /** By function. */
+  crons: ReadonlyMap<string, Cron | undefined>;
 }
 
 export async function prepare(functions: Functions, options: SimulationOptions): Promise<Setup> {
@@ -59,7 +62,9 @@ export async function prepare(functions: Functions, options: SimulationOptions):
   if (service.functions.length + service.admission.length === 0) {
     throw new Error("there is no reconciler, validator or mutator to simulate; check the function and its settings");
   }
-  return { ...options, service, start, crds: (await Promise.all((options.crds ?? []).map(readCrds))).flat() };
+  const crons = new Map<string, Cron | undefined>();
+  for (const { name, definition } of service.functions) crons.set(name, await cronOf(definition));
+  return { ...options, service, start, crons, crds: (await Promise.all((options.crds ?? []).map(readCrds))).flat() };
 }
 
 /** Checks settings and spells out `configured` entries just as loading a project does. */

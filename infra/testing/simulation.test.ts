@@ -6,6 +6,7 @@ import {
   ConfigMap,
   configured,
   defineCluster,
+  defineCrd,
   defineKind,
   generationChanged,
   inCluster,
@@ -191,6 +192,18 @@ describe("the clock", () => {
     },
   );
 
+  test("brings each tick of a schedule, for each key or for the only one", async () => {
+    const ticks: string[] = [];
+    const note = (_: unknown, { key, tick }: { key: { name: string }; tick?: Date }) =>
+      void ticks.push(`${key.name} ${tick?.toISOString().slice(8, 13)}`);
+    const nightly = reconciler({ schedule: "0 3 * * *", reconcile: note });
+    const simulation = await simulate({ nightly, each: doing(note, { schedule: "0 4 * * *" }) }, { objects });
+    await simulation.advance(24 * 3_600_000);
+    await simulation.delete(Site, "a");
+    await simulation.advance(24 * 3_600_000);
+    expect(ticks).toEqual(["a undefined", "schedule 01T03", "a 01T04", "schedule 02T03"]);
+  });
+
   test("does not run backwards", async () => {
     await expect((await simulate(page)).advance(-1)).rejects.toThrow("not by -1");
   });
@@ -290,6 +303,15 @@ describe("setting up", () => {
     [doing(() => {}, { reads: [inCluster(Secret, east)] }), {}, /in another cluster/],
   ])("refuses what cannot work (%#)", async (functions, options, message) => {
     await expect(simulate(functions, options)).rejects.toThrow(message);
+  });
+
+  test("gives a kind from defineCrd its scope and defaults", async () => {
+    const spec = z.object({ size: z.int().default(3) });
+    const Pool = defineCrd({ apiVersion: "example.com/v1", kind: "Pool", scope: "Cluster", spec });
+    const pool = fixture(Pool, { metadata: { name: "p" }, spec: {} });
+    const simulation = await simulate(reconciler({ for: Pool, reconcile() {} }), { objects: [pool] });
+    expect(simulation.woken).toMatchObject([{ key: "p" }]);
+    expect((await simulation.get(Pool, "p"))!.spec).toEqual({ size: 3 });
   });
 
   test("does not hide a mapper that throws", async () => {

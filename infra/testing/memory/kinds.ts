@@ -1,4 +1,5 @@
-import { formatKind, type Kind } from "../../../shared/index.ts";
+import { crdSourceOf, formatKind, type Kind } from "../../../shared/index.ts";
+import { manifestOf } from "../../crds/manifest.ts";
 import { groupOf, KindTable } from "../../deploy/rights/kind-table.ts";
 import type { Resource } from "../../kube/resources.ts";
 import type { Schema } from "./schema.ts";
@@ -34,7 +35,8 @@ const BUILT_INS = new KindTable();
 
 /** The CRD that a kind carries, if it was declared with one. */
 function crdOf(kind: Named): Crd | undefined {
-  return (kind as { crd?: Crd }).crd;
+  const source = crdSourceOf(kind as Kind);
+  return source && (manifestOf(source, "test").object as Crd);
 }
 
 /** The kinds that the in-memory API server serves: built-in ones, those of CRDs, and any other that it is shown. */
@@ -49,6 +51,7 @@ export class ServedKinds {
   /** Without a CRD, a custom kind is namespaced, has a status subresource and takes any field. */
   add(named: Named): void {
     const { apiVersion, kind, plural = `${kind.toLowerCase()}s` } = named;
+    if (this.find(named)) return;
     const crd = crdOf(named);
     if (crd) this.#define(crd);
     if (this.find(named)) return;
