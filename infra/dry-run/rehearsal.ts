@@ -40,7 +40,7 @@ class Rehearsal {
   }
 
   findings(home: ApiClient, mark: string, secrets: SecretFields): Finding[] {
-    if (this.writes.length === 0) return this.requests;
+    if (this.writes.length === 0) return [...this.requests];
     const mask = new Mask();
     const versions = this.writes.flatMap(({ before, after }) => [before ?? {}, after ?? {}]);
     for (const reply of [...versions, ...this.#replies]) mask.learn(secrets.valuesIn(reply));
