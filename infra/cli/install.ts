@@ -1,5 +1,6 @@
 import { isApiError } from "../../shared/index.ts";
 import { keepingAddress, type Convertible } from "../crds/address.ts";
+import { refuseDroppedFields } from "../crds/dropped-fields.ts";
 import { CRDS } from "../crds/resource.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { openApi } from "../kube/open.ts";
@@ -16,8 +17,13 @@ interface Crd {
   status?: { conditions?: { type: string; status: string; message?: string }[] | null };
 }
 
-export async function install({ config }: { config: string }): Promise<void> {
-  const names = await installCrds(await readProject(config), process.env.KUBECONFIG);
+export interface InstallFlags {
+  config: string;
+  dropFields?: boolean;
+}
+
+export async function install({ config, dropFields }: InstallFlags): Promise<void> {
+  const names = await installCrds(await readProject(config), process.env.KUBECONFIG, undefined, { dropFields });
   for (const name of names) console.log(`customresourcedefinition.apiextensions.k8s.io/${name} applied`);
   if (names.length === 0)
     console.error('No CRDs found. Use defineCrd, or put them in a "crds" folder beside serverless.yml or a handler.');
@@ -28,11 +34,15 @@ export async function installCrds(
   project: Project,
   kubeconfig: string | undefined,
   service?: Service,
+  { dropFields = false } = {},
 ): Promise<string[]> {
   service ??= await (await import("../project/load.ts")).loadService(project);
   const manifests = await readManifests(project, service);
   const api = await openApi(kubeconfig);
   try {
+    for (const { object } of dropFields ? [] : manifests) {
+      await refuseDroppedFields(api, object, await getObject(api, CRDS, object.metadata));
+    }
     await Promise.all(manifests.map((manifest) => installOne(api, manifest)));
   } finally {
     await api.close();

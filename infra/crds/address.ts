@@ -11,6 +11,7 @@ export interface Convertible {
     versions?: { name: string }[];
     conversion?: Partial<Conversion>;
   };
+  status?: { storedVersions?: string[] | null };
 }
 
 interface Conversion {

@@ -17,10 +17,27 @@ export class Converter {
     return this.#schemas.has(apiVersion);
   }
 
-  convert(object: KubeObject, apiVersion: string): KubeObject {
+  /** `storedVersions` are those in which the API server may still hold objects. */
+  convert(object: KubeObject, apiVersion: string, storedVersions: readonly string[] = []): KubeObject {
     if (object.apiVersion === apiVersion) return object;
     const { group, versions } = this.source;
-    return this.#step(this.#step(object, versions[0].name), apiVersion.slice(group.length + 1));
+    const nameOf = (full: string): string => full.slice(group.length + 1);
+    const stored = this.#step(object, versions[0].name);
+    // The API server gives an object the defaults of the version that it is stored in, and none after converting it.
+    if (stored !== object && storedVersions.includes(nameOf(object.apiVersion)) && this.#isWhole(object)) {
+      filled(this.#schemaOf(stored), stored, "", (_, field) => "default" in field, presetOf);
+    }
+    return this.#step(stored, nameOf(apiVersion));
+  }
+
+  #schemaOf({ apiVersion }: KubeObject): OpenApi {
+    return this.#schemas.get(apiVersion) ?? {};
+  }
+
+  #isWhole(object: KubeObject): boolean {
+    let gaps = 0;
+    filled(this.#schemaOf(object), object, "", () => (gaps++, false));
+    return gaps === 0;
   }
 
   /**
@@ -32,7 +49,7 @@ export class Converter {
     try {
       return convertOneStep(this.source, object, to);
     } catch (error) {
-      const schema = this.#schemas.get(object.apiVersion) ?? {};
+      const schema = this.#schemaOf(object);
       const gaps = new Set<string>();
       const attempt = (fills: (path: string) => boolean): KubeObject | undefined => {
         try {
@@ -57,18 +74,28 @@ export class Converter {
 }
 
 /** Fills, in place, the fields that the type promises, for those paths that `fills` agrees to. */
-function filled(node: OpenApi, value: unknown, path: string, fills: (path: string) => boolean): unknown {
+function filled(
+  node: OpenApi,
+  value: unknown,
+  path: string,
+  fills: (path: string, field: OpenApi) => boolean,
+  valueOf = standIn,
+): unknown {
   const each = node.items ?? node.additionalProperties;
   if (each && typeof value === "object" && value) {
-    for (const item of Object.values(value)) filled(each, item, `${path}.*`, fills);
+    for (const item of Object.values(value)) filled(each, item, `${path}.*`, fills, valueOf);
   }
   if (!isObject(value)) return value;
   for (const [name, field] of Object.entries(node.properties ?? {})) {
     const isPromised = "default" in field || node.required?.includes(name);
-    if (value[name] === undefined && isPromised && fills(`${path}.${name}`)) value[name] = standIn(field);
-    filled(field, value[name], `${path}.${name}`, fills);
+    if (value[name] === undefined && isPromised && fills(`${path}.${name}`, field)) value[name] = valueOf(field);
+    filled(field, value[name], `${path}.${name}`, fills, valueOf);
   }
   return value;
+}
+
+function presetOf(field: OpenApi): unknown {
+  return copy(field.default);
 }
 
 function standIn({ type = "string", default: preset, enum: choices }: OpenApi): unknown {

@@ -46,6 +46,7 @@ export interface DeployOptions {
   wait: boolean;
   timeoutMs: number;
   takePlatform?: boolean;
+  dropFields?: boolean;
   releaseFinalizers?: boolean;
   report: (line: string) => void;
 }
@@ -91,7 +92,7 @@ export async function deploy(cluster: Cluster, blueprint: Blueprint, options: De
   }
   if (note) options.report(note);
   const own = servicePart({ ...blueprint, settings: { ...settings, nats } });
-  own.objects = await withCrdsSettled(cluster, own, isOlder);
+  own.objects = await withCrdsSettled(cluster, own, isOlder, options.dropFields);
   const platform = chosen && platformPart(chosen.keeper, chosen.settings, service);
   await preflight(cluster, blueprint, [...(platform?.objects ?? []), ...own.objects]);
   const gateway = usesGateway(settings.name, settings) ? await Gateway.open(cluster, settings) : undefined;

@@ -1,7 +1,7 @@
 import type { KubeObject } from "../../shared/index.ts";
 import { PLATFORM_NAMESPACE } from "../webhook/entries.ts";
 import { SECRET, type Cluster } from "./cluster/cluster.ts";
-import { deletableCrds, reportUnconverted } from "./cluster/crds.ts";
+import { deletableCrds, leaveReadable, reportUnconverted } from "./cluster/crds.ts";
 import { Leftovers } from "./cluster/finalizers.ts";
 import { Gateway, usesGateway } from "./cluster/gateway.ts";
 import { gone, podsGone, waitFor } from "./cluster/readiness.ts";
@@ -76,6 +76,7 @@ async function removeService(
 
   // Once their pods are gone, these would refuse every write that they intercept.
   await cluster.deleteAll(objects.filter(isWebhookConfiguration));
+  await leaveReadable(cluster, service, record?.crds ?? [], report);
   await leftovers.remember();
   await cluster.deleteAll(objects.filter((object) => runsPods(object) || object.kind.endsWith("Job")));
   if (record && usesGateway(record.provider, record)) {

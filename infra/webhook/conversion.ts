@@ -93,6 +93,7 @@ export class Conversion {
     const { uid, desiredAPIVersion, objects } = parseReview(body);
     const involved = [desiredAPIVersion, ...objects.map(({ apiVersion }) => apiVersion)];
     if (!involved.every((apiVersion) => this.#converter.knows(apiVersion))) return undefined;
+    const storedVersions = this.#stored?.status?.storedVersions ?? [];
     const convertedObjects: KubeObject[] = [];
     const reply = (outcome: object): string =>
       JSON.stringify({
@@ -102,7 +103,7 @@ export class Conversion {
       });
     for (const object of objects) {
       try {
-        convertedObjects.push(this.#converter.convert(object, desiredAPIVersion));
+        convertedObjects.push(this.#converter.convert(object, desiredAPIVersion, storedVersions));
       } catch (error) {
         return reply({ result: { status: "Failure", message: this.#failure(object, desiredAPIVersion, error) } });
       }

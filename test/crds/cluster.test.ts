@@ -7,6 +7,7 @@ import { z } from "zod";
 import { crdSourceOf, defineCrd, defineKind, Namespace, Secret } from "../../shared/index.ts";
 import { installCrds, untilServed } from "../../infra/cli/install.ts";
 import { manifestOf } from "../../infra/crds/manifest.ts";
+import { rewriteObjects, type LiveCrd } from "../../infra/crds/stored-objects.ts";
 import { readBlueprint } from "../../infra/deploy/blueprint.ts";
 import { Cluster } from "../../infra/deploy/cluster/cluster.ts";
 import { reportUnconverted, withCrdsSettled } from "../../infra/deploy/cluster/crds.ts";
@@ -214,14 +215,21 @@ test("a built service moves its objects to a new stored version", async () => {
   const source = `
     import { defineCrd } from "watchbill";
     import { z } from "zod";
-    export const Website = defineCrd({ apiVersion: "shop.example.com/v2", kind: "Website", spec: z.object({ run: z.string() }) })
+    export const Website = defineCrd({ apiVersion: "shop.example.com/v2", kind: "Website", spec: z.object({ run: z.string(), zone: z.string().default("a") }) })
       .withVersion("v1", {
         spec: z.object({ image: z.string() }),
         toStored: ({ spec }) => ({ spec: { run: spec.image } }),
         fromStored: ({ spec }) => ({ spec: { image: spec.run } }),
       });`;
   const next = await readProject(await writeProject(cluster.directory, { ...SHOP, "website.ts": source }));
-  await installCrds(next, cluster.kubeconfig);
+  // This v1 has lost all its fields but one. Those at their defaults do not count.
+  const refusal =
+    /erase.*default\/old: spec.hosts, spec.replicas\n.*default\/paid: spec.replicas, spec.tier\n.*--drop-fields/s;
+  await expect(installCrds(next, cluster.kubeconfig)).rejects.toThrow(refusal);
+  const part = servicePart(await readBlueprint({ config: next.configPath }));
+  await expect(withCrdsSettled(new Cluster(kube.api), part, false)).rejects.toThrow(refusal);
+  expect((await kube.get(Website, "paid"))!.spec.tier).toBe("paid");
+  await installCrds(next, cluster.kubeconfig, undefined, { dropFields: true });
   await buildImageContext(next, join(cluster.directory, "image"));
   const url = `https://127.0.0.1:${await choosePort(cluster.directory, "built")}`;
   const replica = spawnReplica(
@@ -232,7 +240,12 @@ test("a built service moves its objects to a new stored version", async () => {
   onTestFinished(async () => void (await replica.kill()));
   await replica.ready();
   const NewWebsite = defineKind({ apiVersion: "shop.example.com/v2", kind: "Website" });
-  await expect.poll(() => kube.get(NewWebsite, "old")).toMatchObject({ spec: { run: "httpd" } });
+  await expect.poll(() => kube.get(NewWebsite, "old")).toMatchObject({ spec: { run: "httpd", zone: "a" } });
+
+  // As `remove` does, so that the kind can do without the webhook.
+  await rewriteObjects(kube.api, (await kube.get(CustomResourceDefinition, NAME)) as unknown as LiveCrd);
+  await replica.kill();
+  expect(await kube.get(NewWebsite, "paid")).toMatchObject({ spec: { run: "a" } });
 });
 
 test("zod and the API server accept the same values, and fill in the same defaults", async () => {

@@ -2,6 +2,7 @@ import { InvalidArgumentError, Option, type Command } from "commander";
 import { DEFAULT_API_BUDGET, ROLES, type Role } from "../../roles.ts";
 import { amount } from "../amount.ts";
 import type { DryRunFlags } from "../dry-run.ts";
+import type { InstallFlags } from "../install.ts";
 import type { RunFlags } from "../run.ts";
 import type { ServeFlags } from "../serve.ts";
 import { command, examples, longRunning } from "./options.ts";
@@ -27,11 +28,9 @@ function hostAndPort(text: string): { host: string; port: number } {
 const keyFile = (description: string): Option => new Option("--key-file <file>", description).env("WATCHBILL_KEY_FILE");
 
 export function addRunningCommands(program: Command): void {
-  command(
-    program,
-    "install",
-    "apply the CRDs of the project's packs and functions to the cluster in KUBECONFIG",
-  ).action(async (flags: { config: string }) => (await import("../install.ts")).install(flags));
+  command(program, "install", "apply the CRDs of the project's packs and functions to the cluster in KUBECONFIG")
+    .option("--drop-fields", "apply a CRD even if it has no place for fields that objects hold, which erases them")
+    .action(async (flags: InstallFlags) => (await import("../install.ts")).install(flags));
 
   longRunning(program, "run", "run against KUBECONFIG and NATS_URL; start it again to add a replica")
     .option("--roles <roles>", "what this process does", roles, [...ROLES])

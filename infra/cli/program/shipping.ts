@@ -40,6 +40,7 @@ export function addShippingCommands(program: Command): void {
 
   changing(rendering("deploy", "show what differs in the cluster in KUBECONFIG, apply it, and wait until it works"))
     .option("--no-wait", "do not wait for pods, and so delete nothing")
+    .option("--drop-fields", "apply a CRD even if it has no place for fields that objects hold, which erases them")
     .option("--take-platform", "run the platform with this service's image and settings from now on")
     .addHelpText("after", examples("deploy --dry-run", "deploy --image registry.example.com/shop:2"))
     .action(async (flags: DeployFlags) => (await import("../deploy.ts")).deployProject(flags));
