@@ -42,7 +42,7 @@ export async function furnish(
 
   return despiteAdmission(cluster, service, async () => {
     const isInstalled = installed?.crdDigest === crdDigest;
-    const crds = isInstalled ? installed.crds : await installCrds(project, kubeconfig, service);
+    const crds = isInstalled ? installed.crds : await installCrds(project, kubeconfig, service, { dropFields: true });
     if (installed?.roles.join() !== roles.join()) await alignRoles(cluster, identities, rolesInUse);
     return { crds, crdDigest, roles, versions };
   });
