@@ -1,5 +1,10 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { frugal } from "./test/support/frugal.ts";
+import { LongFilesEarly } from "./test/support/sequencer.ts";
+
+// Loading modules costs more than these tests do, so files share a process: undo every spy, and use no `vi.mock`.
+const inMemory = { isolate: false, maxWorkers: 2, restoreMocks: true, testTimeout: 30_000 };
 
 const againstServers = {
   globalSetup: ["test/support/global-setup.ts"],
@@ -23,8 +28,10 @@ export default defineConfig({
     alias: [{ find: /^watchbill$/, replacement: fileURLToPath(new URL("shared/index.ts", import.meta.url)) }],
   },
   test: {
+    ...frugal,
+    sequence: { sequencer: LongFilesEarly },
     projects: [
-      { extends: true, test: { name: "unit", include: ["{shared,infra,functions}/**/*.test.ts"] } },
+      { extends: true, test: { name: "unit", include: ["{shared,infra,functions}/**/*.test.ts"], ...inMemory } },
       { extends: true, test: { name: "integration", include: ["test/**/*.test.ts"], ...againstServers } },
       { extends: true, test: { name: "http", include: contract, env: { TEST_CALLS: "http" }, ...againstServers } },
     ],

@@ -1,9 +1,14 @@
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import * as waiting from "../loops/waiting.ts";
 import type { Stream } from "../nats/stream.ts";
 import { Ledger } from "./ledger.ts";
 
-beforeEach(() => void vi.useFakeTimers());
+beforeEach(() => {
+  vi.useFakeTimers();
+  // Fake timers do not reach node:timers/promises.
+  vi.spyOn(waiting, "pause").mockImplementation((ms) => new Promise((resolve) => setTimeout(resolve, ms)));
+});
 afterEach(() => void vi.useRealTimers());
 
 test("J3: whichever requests or replies are lost, the last record is stored and all work is acknowledged", async () => {
@@ -42,6 +47,3 @@ test("J3: whichever requests or replies are lost, the last record is stored and 
   });
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });
-
-// Fake timers do not reach node:timers/promises.
-vi.mock("../loops/waiting.ts", () => ({ pause: (ms: number) => new Promise((resolve) => setTimeout(resolve, ms)) }));

@@ -29,8 +29,8 @@ export async function prepareCredentials(directory: string): Promise<Credentials
 
   const serviceAccountKeyFile = join(keys, "service-accounts.key");
   if (!existsSync(serviceAccountKeyFile)) {
-    const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
-    await writePrivately(serviceAccountKeyFile, privateKey.export({ type: "pkcs1", format: "pem" }));
+    const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+    await writePrivately(serviceAccountKeyFile, privateKey.export({ type: "sec1", format: "pem" }));
   }
 
   const certificateDirectory = join(keys, "serving");

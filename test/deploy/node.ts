@@ -15,7 +15,7 @@ import { ensurePrograms } from "../../infra/local/programs.ts";
 import { spawnTethered } from "../../infra/local/tether.ts";
 import { pause } from "../../infra/loops/waiting.ts";
 import type { TestCluster } from "../support/cluster.ts";
-import { COMMAND } from "../support/replica.ts";
+import { COMMAND, NODE_FLAGS } from "../support/replica.ts";
 
 interface Running {
   generation: number;
@@ -112,7 +112,7 @@ export async function startNode(test: TestCluster, { onlyJobs = false } = {}) {
     if (["run", "serve"].includes(args[0])) args.push(`--config=${images.get(container.image)}`);
     if (isNats) return spawnTethered(natsServer, args, { output });
     const preload = ["-r", join(import.meta.dirname, "resolve.cjs")];
-    return spawnTethered(process.execPath, [...preload, COMMAND, ...args], { output, env });
+    return spawnTethered(process.execPath, [...NODE_FLAGS, ...preload, COMMAND, ...args], { output, env });
   }
 
   async function setStatus(object: any, status: object) {

@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
+import { NODE_FLAGS } from "../support/replica.ts";
 import { gateway, post } from "./gateway.ts";
 
 /** Starts `serve` from a built image's files, with the environment that the image would have. */
 export function startServe(main: string, env: Record<string, string>) {
-  const child = spawn(process.execPath, [main, "serve"], {
+  const child = spawn(process.execPath, [...NODE_FLAGS, main, "serve"], {
     env: { ...process.env, PORT: "0", ...env },
     stdio: ["ignore", "pipe", "inherit"],
   });

@@ -9,6 +9,8 @@ import { packageRoot } from "../../infra/project/own-package.ts";
 
 /** The built command. */
 export const COMMAND = join(packageRoot, "dist/infra/cli/main.js");
+/** For a process that a test starts. See frugal.ts. */
+export const NODE_FLAGS = process.env.TEST_NODE_FLAGS?.split(" ") ?? [];
 export const WIDGET_PROJECT = join(packageRoot, "test/widget/serverless.yml");
 
 export interface Servers {
@@ -28,7 +30,8 @@ const environment = ({ kubeconfig, natsUrl, env }: Servers) => ({
 
 /** Runs the command to its end, and gives its standard output. */
 export async function watchbill(servers: Servers, ...args: string[]) {
-  return (await promisify(execFile)(process.execPath, [COMMAND, ...args], { env: environment(servers) })).stdout;
+  return (await promisify(execFile)(process.execPath, [...NODE_FLAGS, COMMAND, ...args], { env: environment(servers) }))
+    .stdout;
 }
 
 /** Writes files into a new folder under `parent`, and gives the path of its serverless.yml. */
@@ -47,7 +50,7 @@ export type Replica = ReturnType<typeof spawnReplica>;
 export function spawnReplica(servers: Servers, config: string, args: string[] = [], env: Record<string, string> = {}) {
   const child = spawn(
     process.execPath,
-    [servers.command ?? COMMAND, "run", "--config", config, "--port", "0", ...args],
+    [...NODE_FLAGS, servers.command ?? COMMAND, "run", "--config", config, "--port", "0", ...args],
     {
       env: { ...environment(servers), ...env },
       stdio: ["ignore", "pipe", "pipe", "ipc"],
