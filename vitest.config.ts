@@ -31,8 +31,14 @@ export default defineConfig({
     ...frugal,
     sequence: { sequencer: LongFilesEarly },
     projects: [
-      { extends: true, test: { name: "unit", include: ["{shared,infra,functions}/**/*.test.ts"], ...inMemory } },
-      { extends: true, test: { name: "integration", include: ["test/**/*.test.ts"], ...againstServers } },
+      {
+        extends: true,
+        test: { name: "unit", include: ["{shared,infra,functions,test/fuzz}/**/*.test.ts"], ...inMemory },
+      },
+      {
+        extends: true,
+        test: { name: "integration", include: ["test/**/*.test.ts", "!test/fuzz/**"], ...againstServers },
+      },
       { extends: true, test: { name: "http", include: contract, env: { TEST_CALLS: "http" }, ...againstServers } },
     ],
   },

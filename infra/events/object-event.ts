@@ -1,4 +1,5 @@
 import type { Change, KubeObject } from "../../shared/index.ts";
+import { isNestedTooDeep } from "../../shared/untrusted.ts";
 import { CLUSTER } from "../nats/subjects.ts";
 import { REDACTED } from "../secrets/redact.ts";
 import { ENVELOPE_BYTES, type CloudEvent } from "./cloud-event.ts";
@@ -102,19 +103,26 @@ export function toChange({ type, data: { object, previous } }: ObjectEvent): Cha
   return previous ? { type: "updated", object, previous } : { type: type === DELETED ? "deleted" : "created", object };
 }
 
+/** An object that is too deep to serialise would stop its kind's watch, so it is treated as one that is too large. */
+export function abridgedIfTooDeep(object: KubeObject): KubeObject {
+  return isNestedTooDeep(object) ? abridged(object, object.metadata) : object;
+}
+
+function abridged({ apiVersion, kind }: KubeObject, kept: KubeObject["metadata"]): KubeObject {
+  const metadata = { ...kept, annotations: { ...kept.annotations, [ABRIDGED]: REDACTED } };
+  delete metadata.managedFields;
+  return { apiVersion, kind, metadata };
+}
+
 function abridge(json: string, room: number): string {
-  const { apiVersion, kind, metadata } = JSON.parse(json) as KubeObject;
-  const shorten = (kept: Partial<KubeObject["metadata"]>): string =>
-    JSON.stringify({
-      apiVersion,
-      kind,
-      metadata: { ...kept, managedFields: undefined, annotations: { ...kept.annotations, [ABRIDGED]: REDACTED } },
-    });
+  const object = JSON.parse(json) as KubeObject;
+  const { metadata } = object;
+  const { namespace, name, uid, resourceVersion } = metadata;
+  const identity = { namespace, name, uid, resourceVersion } as KubeObject["metadata"];
   // Owners and labels say whom to wake, so they outlast the annotations.
-  for (const kept of [metadata, { ...metadata, annotations: undefined }]) {
-    const text = shorten(kept);
+  for (const kept of [metadata, { ...metadata, annotations: undefined }, identity]) {
+    const text = JSON.stringify(abridged(object, kept));
     if (Buffer.byteLength(text) <= room) return text;
   }
-  const { namespace, name, uid, resourceVersion } = metadata;
-  return shorten({ namespace, name, uid, resourceVersion });
+  return JSON.stringify(abridged(object, { ...identity, name: name.slice(0, LONGEST_NAME) }));
 }

@@ -4,6 +4,7 @@ import { Refusal } from "./refusal.ts";
 
 const STRUCTURED_TYPE = "application/cloudevents+json";
 const REQUIRED = ["id", "source", "type"];
+const OPTIONAL = ["subject", "time", "traceparent"];
 
 export type AnyEvent<Data = unknown> = CloudEvent<string, Data>;
 export type Mode = "binary" | "structured";
@@ -41,6 +42,8 @@ export function fromHttp(headers: IncomingHttpHeaders, body: Buffer): AnyEvent {
   if (event?.specversion !== "1.0") throw new Refusal(400, "expected a CloudEvent with specversion 1.0");
   const missing = REQUIRED.find((name) => !event[name] || typeof event[name] !== "string");
   if (missing) throw new Refusal(400, `the CloudEvent has no ${missing}`);
+  const mistyped = OPTIONAL.find((name) => typeof (event[name] ?? "") !== "string");
+  if (mistyped) throw new Refusal(400, `the CloudEvent's ${mistyped} is not text`);
   return event as unknown as AnyEvent;
 }
 

@@ -1,3 +1,4 @@
+import { constants } from "node:buffer";
 import { ApiError, type KubeObject } from "../../shared/index.ts";
 import { ConnectionError, type ApiClient } from "./client.ts";
 import { apiFor } from "./clusters.ts";
@@ -11,12 +12,23 @@ export interface WatchEvent {
 type WatchLine = WatchEvent | { type: "ERROR"; object: { code: number; reason: string; message: string } };
 
 const NEWLINE = 10;
+/** The API server takes objects of 3 MiB, and escaping can make one six times as long. */
+const LONGEST_EVENT_BYTES = 64 * 1024 * 1024;
+const EVENT_TYPES: unknown[] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK"];
 
-/** Turns chunks into batches of whole lines. A last line that never ends is dropped. */
-export async function* splitLines(chunks: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
+/** Turns chunks into batches of whole lines. An unfinished last line is dropped, and one too long is an ApiError. */
+export async function* splitLines(
+  chunks: AsyncIterable<Buffer>,
+  mostBytes = constants.MAX_STRING_LENGTH,
+): AsyncGenerator<string[]> {
   let unfinished: Buffer[] = [];
+  let unfinishedBytes = 0;
   for await (const chunk of chunks) {
     const end = chunk.lastIndexOf(NEWLINE);
+    unfinishedBytes = end < 0 ? unfinishedBytes + chunk.length : chunk.length - end - 1;
+    if (unfinishedBytes > mostBytes) {
+      throw new ApiError(502, "", `the watch sent a line of more than ${mostBytes} bytes`);
+    }
     if (end < 0) {
       unfinished.push(chunk);
       continue;
@@ -28,14 +40,19 @@ export async function* splitLines(chunks: AsyncIterable<Buffer>): AsyncGenerator
   }
 }
 
-function parseLine(text: string): WatchLine {
+export function parseLine(text: string): WatchLine {
   try {
     const line = JSON.parse(text) as WatchLine;
-    if (line.type && line.object) return line;
+    const isKnown = line.type === "ERROR" ? isStatus(line.object) : EVENT_TYPES.includes(line.type);
+    if (isKnown && typeof line.object === "object" && line.object !== null) return line;
   } catch {
     // The parser's own message quotes the line, which may hold secret fields.
   }
   throw new ApiError(502, "", "the watch sent a line that is not an event");
+}
+
+function isStatus({ code, reason = "", message = "" }: Record<string, unknown>): boolean {
+  return typeof code === "number" && typeof reason === "string" && typeof message === "string";
 }
 
 /**
@@ -58,7 +75,7 @@ export async function* watchEvents(
   });
   try {
     yield [];
-    for await (const lines of splitLines(body)) {
+    for await (const lines of splitLines(body, LONGEST_EVENT_BYTES)) {
       const parsed = lines.map(parseLine);
       const failure = parsed.find((line) => line.type === "ERROR");
       yield (failure ? parsed.slice(0, parsed.indexOf(failure)) : parsed) as WatchEvent[];

@@ -18,7 +18,8 @@ export function digest(text: string, length = 16): string {
  * empty text is `_`, and a long token ends in `=` and a hash.
  */
 export function token(text = ""): string {
-  const escaped = text.replace(/[^A-Za-z0-9-]+/g, (run) => Buffer.from(run).toString("hex").replace(/../g, "_$&"));
+  const start = text.slice(0, LONGEST_TOKEN + 1);
+  const escaped = start.replace(/[^A-Za-z0-9-]+/g, (run) => Buffer.from(run).toString("hex").replace(/../g, "_$&"));
   if (escaped.length > LONGEST_TOKEN) return `${escaped.slice(0, LONGEST_TOKEN - 33)}=${digest(text, 32)}`;
   return escaped || "_";
 }

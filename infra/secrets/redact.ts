@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Kind, KubeObject } from "../../shared/index.ts";
+import { DEEPEST_NESTING } from "../../shared/untrusted.ts";
 
 /** Stands where something was left out. A write that contains it is refused, however it got there. */
 export const REDACTED = "<redacted by watchbill>";
@@ -17,11 +18,19 @@ const COPYING_ANNOTATIONS = [
 /** Paths are few, and are walked for every version of every object of their kind. */
 const stepsOf = new LRUCache<string, string[]>({ max: 1000, memoMethod: (path) => path.split(".") });
 
-/** A step such as `*_token` takes the names that fit it. */
-const patternOf = new LRUCache<string, RegExp>({
-  max: 1000,
-  memoMethod: (step) => new RegExp(`^${step.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "s"),
-});
+/** Whether a name fits a step such as `*_token`. A regular expression would take minutes over a long name. */
+function fits(name: string, step: string): boolean {
+  const [first = "", ...parts] = step.split("*");
+  const last = parts.pop() ?? "";
+  if (!name.startsWith(first)) return false;
+  let from = first.length;
+  for (const part of parts) {
+    const at = name.indexOf(part, from);
+    if (at < 0) return false;
+    from = at + part.length;
+  }
+  return from + last.length <= name.length && name.endsWith(last);
+}
 
 /** Replaces each value that one of the dotted paths reaches. */
 export function mapSecrets(
@@ -37,14 +46,16 @@ export function mapSecrets(
     // Forgetting the `*` for a list must not leak its items.
     if (step === "*" || Array.isArray(node)) {
       for (const name of Object.keys(fields)) enter(fields, name, steps, step === "*" ? at + 1 : at);
+      // Nor must naming one item by its position.
+      if (/^\d+$/.test(step) && Object.hasOwn(fields, step)) enter(fields, step, steps, at + 1);
     } else if (step.includes("*")) {
-      const pattern = patternOf.memo(step);
-      for (const name of Object.keys(fields)) if (pattern.test(name)) enter(fields, name, steps, at + 1);
+      for (const name of Object.keys(fields)) if (fits(name, step)) enter(fields, name, steps, at + 1);
     } else if (Object.hasOwn(fields, step)) enter(fields, step, steps, at + 1);
   };
   const enter = (fields: Record<string, unknown>, name: string, steps: string[], next: number): void => {
     place.push(name);
-    if (next < steps.length) walk(fields[name], steps, next);
+    // What lies too deep to search may hold a secret.
+    if (next < steps.length && place.length <= DEEPEST_NESTING) walk(fields[name], steps, next);
     else fields[name] = replace(fields[name], place);
     place.pop();
   };

@@ -1,6 +1,7 @@
 import { DeclarationError } from "../errors.ts";
 import { keyOf } from "../kinds/object.ts";
 import { isQualifiedName } from "../selectors/names.ts";
+import { DEEPEST_NESTING, isNestedTooDeep } from "../untrusted.ts";
 import { createStrategy } from "./create-strategy.ts";
 import { MalformedOwnersError } from "./errors.ts";
 import type { Dependent, OwnerEntry, OwnershipStrategy } from "./strategy.ts";
@@ -62,6 +63,9 @@ function parseOwners(dependent: Dependent, key: string): OwnerEntry[] {
     throw new MalformedOwnersError(dependent, key, "is not JSON");
   }
   if (!Array.isArray(entries)) throw new MalformedOwnersError(dependent, key, "is not a list");
+  if (isNestedTooDeep(entries)) {
+    throw new MalformedOwnersError(dependent, key, `is nested more than ${DEEPEST_NESTING} levels deep`);
+  }
   if (!entries.every(isOwnerEntry)) {
     throw new MalformedOwnersError(
       dependent,

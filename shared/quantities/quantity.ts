@@ -1,3 +1,4 @@
+import { quote } from "../untrusted.ts";
 import { NANOS_IN_ONE, readAmount, writeAmount, type Amount } from "./notation.ts";
 
 const LONGEST_TEXT = 64;
@@ -8,8 +9,7 @@ export class QuantityError extends Error {
   override name = "QuantityError";
 
   constructor(expected: string, found: unknown) {
-    const shown = typeof found === "number" ? String(found) : (JSON.stringify(found) ?? "nothing");
-    super(`expected ${expected}, found ${shown.length > LONGEST_TEXT ? `${shown.slice(0, LONGEST_TEXT)}…` : shown}`);
+    super(`expected ${expected}, found ${found === undefined ? "nothing" : quote(found)}`);
   }
 }
 

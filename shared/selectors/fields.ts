@@ -1,4 +1,7 @@
 import { DeclarationError } from "../errors.ts";
+import { quote } from "../untrusted.ts";
+
+const LONGEST_SELECTOR = 16_384;
 
 interface FieldTerm {
   path: string;
@@ -32,11 +35,14 @@ export function formatFieldSelector(selector: string): string {
 
 function parseTerms(selector: string): FieldTerm[] {
   if (typeof selector !== "string") throw new DeclarationError("bad field selector: expected text such as a.b=c");
+  if (selector.length > LONGEST_SELECTOR) {
+    throw new DeclarationError(`bad field selector: it may have at most ${LONGEST_SELECTOR} characters`);
+  }
   return (selector.trim().match(/(?:\\.?|[^\\,])+/gs) ?? []).map((term) => {
     const [, path, sign, value] = /^\s*([\w-]+(?:\.[\w-]+)*)\s*(==|!=|=)((?:\\[\\,=]|[^\\=])*)$/.exec(term) ?? [];
     if (path === undefined || value === undefined) {
       throw new DeclarationError(
-        `bad field selector: cannot read the term ${JSON.stringify(term)}; expected a.b=c or a.b!=c, ` +
+        `bad field selector: cannot read the term ${quote(term)}; expected a.b=c or a.b!=c, ` +
           `with a backslash before any comma, equals sign or backslash in the value`,
       );
     }

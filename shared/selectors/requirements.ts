@@ -1,4 +1,5 @@
 import { DeclarationError } from "../errors.ts";
+import { quote } from "../untrusted.ts";
 import type { LabelSelector } from "./labels.ts";
 import { isLabelValue, isQualifiedName } from "./names.ts";
 
@@ -21,7 +22,7 @@ export function requirementsOf(selector: LabelSelector): Requirement[] {
 
   // A bare map of labels, as a Service has, would otherwise select everything.
   const stray = Object.keys(selector).find((field) => field !== "matchLabels" && field !== "matchExpressions");
-  if (stray !== undefined) refuse(`unknown field ${JSON.stringify(stray)}; labels go under matchLabels`);
+  if (stray !== undefined) refuse(`unknown field ${quote(stray)}; labels go under matchLabels`);
 
   const labels = selector.matchLabels ?? {};
   const expressions = selector.matchExpressions ?? [];
@@ -61,10 +62,10 @@ function parseTerm(term: string): Requirement {
 
   const [, key, sign, value = ""] =
     COMPARISON_TERM.exec(term) ??
-    refuse(`cannot read the term ${JSON.stringify(term)}; expected a=b, a!=b, a in (b,c), a notin (b,c), a or !a`);
+    refuse(`cannot read the term ${quote(term)}; expected a=b, a!=b, a in (b,c), a notin (b,c), a or !a`);
   const operator = COMPARISONS[sign as keyof typeof COMPARISONS];
   if ((operator === "Gt" || operator === "Lt") && !/^\d+$/.test(value)) {
-    refuse(`${JSON.stringify(term)} must compare with a whole number`);
+    refuse(`${quote(term)} must compare with a whole number`);
   }
   return requirement(key, operator, [value]);
 }
@@ -73,7 +74,7 @@ function parseExpression(expression: unknown): Requirement {
   if (!isRecord(expression)) refuse("each of matchExpressions must be { key, operator, values }");
   const { key, operator } = expression;
   const values = expression.values ?? [];
-  const subject = `the expression on ${JSON.stringify(key)}`;
+  const subject = `the expression on ${quote(key)}`;
   if (!Array.isArray(values)) refuse(`${subject} needs its values as a list`);
   switch (operator) {
     case "In":
@@ -85,18 +86,18 @@ function parseExpression(expression: unknown): Requirement {
       if (values.length > 0) refuse(`${subject} can have no values for ${operator}`);
       return requirement(key, operator, []);
     default:
-      return refuse(`${subject} has operator ${JSON.stringify(operator)}; expected In, NotIn, Exists or DoesNotExist`);
+      return refuse(`${subject} has operator ${quote(operator)}; expected In, NotIn, Exists or DoesNotExist`);
   }
 }
 
 /** Valid keys and values hold none of the selector syntax, so formatting needs no escapes. */
 function requirement(key: unknown, operator: Requirement["operator"], values: readonly unknown[]): Requirement {
-  if (!isQualifiedName(key)) refuse(`${JSON.stringify(key)} is not a label key such as "app" or "example.com/app"`);
+  if (!isQualifiedName(key)) refuse(`${quote(key)} is not a label key such as "app" or "example.com/app"`);
   const checked = values.map((value) =>
     isLabelValue(value)
       ? value
       : refuse(
-          `${JSON.stringify(value)} is not a value for "${key}"; expected text of up to 63 letters and digits, ` +
+          `${quote(value)} is not a value for "${key}"; expected text of up to 63 letters and digits, ` +
             `with "-", "_" or "." between them`,
         ),
   );

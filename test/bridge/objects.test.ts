@@ -130,3 +130,23 @@ test("J5: an object beyond NATS's payload stalls nothing, and reaches functions,
   await expect.poll(copied).toBe(0);
   expect(runtime.lines.join("")).not.toContain("interrupted");
 });
+
+test("G7: an object too deep to serialise is abridged, in a list and in a watch, and holds up no other", async () => {
+  const rig = await setUp();
+  const { apiVersion, kind } = rig.kind;
+  const createDeep = (name: string) => {
+    const spec = `{"rows":${"[".repeat(9000)}${"]".repeat(9000)}}`;
+    const body = `{"apiVersion":"${apiVersion}","kind":"${kind}","metadata":{"name":"${name}"},"spec":${spec}}`;
+    return rig.kube.api.text({ method: "POST", path: `/apis/${apiVersion}/namespaces/default/things`, body });
+  };
+  await createDeep("listed");
+  await rig.bridge();
+  await createDeep("watched");
+  await rig.create("plain");
+  const stored = async () => (await rig.stored()).map(({ name, data }) => [name, isAbridged(data.object)]).sort();
+  await expect.poll(stored).toEqual([
+    ["listed", true],
+    ["plain", false],
+    ["watched", true],
+  ]);
+});

@@ -1,5 +1,7 @@
 /** The step that visits each item of a list. No field name can be spelt like it. */
 const EACH = "[]";
+/** This also bounds how deep `select` goes into an object. */
+const LONGEST_PATH = 512;
 
 export type Path = readonly string[];
 
@@ -11,6 +13,7 @@ export interface Selected {
 
 /** Parses dotted field names, each followed by any number of `[]`. Throws a SyntaxError that says what is wrong. */
 export function parsePath(text: string): Path {
+  if (text.length > LONGEST_PATH) throw new SyntaxError(`a path may have at most ${LONGEST_PATH} characters`);
   return text.split(".").flatMap((part) => {
     const [, name, lists = ""] = /^([\w-]+)((?:\[\])*)$/.exec(part) ?? [];
     if (!name) {
