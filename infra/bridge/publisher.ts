@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import { formatKind, type Kind, type KubeObject } from "../../shared/index.ts";
 import { STRUCTURED } from "../events/cloud-event.ts";
 import {
+  abridgedIfTooDeep,
   CREATED,
   DELETED,
   encodeObjectEvent,
@@ -111,7 +112,8 @@ export class Publisher {
     const turns = new Map<string, Promise<void>>();
     for (const { object, type } of sightings) {
       const id = this.idOf(object);
-      const record = (): Promise<void> => this.#record(id, { type, object: redact(object, this.kind) }, origin);
+      const record = (): Promise<void> =>
+        this.#record(id, { type, object: redact(abridgedIfTooDeep(object), this.kind) }, origin);
       turns.set(id, turns.get(id)?.then(record) ?? record());
     }
     await allSettled([...turns.values()]);
