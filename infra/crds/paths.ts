@@ -1,6 +1,6 @@
 import type { Column } from "../../shared/index.ts";
 import { suggest } from "../project/mistakes.ts";
-import { stepPattern } from "../secrets/redact.ts";
+import { fitsStep } from "../secrets/redact.ts";
 import { fieldOf, type OpenApi } from "./open-api.ts";
 
 export interface PrinterColumn {
@@ -57,8 +57,7 @@ export function printerColumns(root: OpenApi, columns: Record<string, Column>, p
 export function reaches(node: OpenApi, [step, ...rest]: string[]): boolean {
   if (step === undefined) return true;
   if (node.items) return reaches(node.items, step === "*" ? rest : [step, ...rest]);
-  const pattern = stepPattern(step);
-  const names = [step, ...Object.keys(node.properties ?? {}).filter((name) => pattern.test(name))];
+  const names = [step, ...Object.keys(node.properties ?? {}).filter((name) => fitsStep(name, step))];
   return names.flatMap((name) => fieldOf(node, name) ?? []).some((field) => reaches(field, rest));
 }
 

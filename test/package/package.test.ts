@@ -28,6 +28,7 @@ const env = {
   PATH: process.env.PATH!.replace(/[^:]*node_modules\/\.bin:/g, ""),
   KUBECONFIG: join(home, "absent"),
   KUBECACHEDIR: join(home, "kubectl-cache"),
+  NODE_EXTRA_CA_CERTS: process.env.TEST_EXTRA_CA_CERTS,
   NO_COLOR: "1",
   npm_config_prefer_offline: "true",
   npm_config_audit: "false",
