@@ -21,7 +21,8 @@ const stepsOf = new LRUCache<string, string[]>({ max: 1000, memoMethod: (path) =
 /** Whether a name fits a step such as `*_token`. A regular expression would take minutes over a long name. */
 export function fitsStep(name: string, step: string): boolean {
   const [first = "", ...parts] = step.split("*");
-  const last = parts.pop() ?? "";
+  const last = parts.pop();
+  if (last === undefined) return name === step;
   if (!name.startsWith(first)) return false;
   let from = first.length;
   for (const part of parts) {

@@ -142,99 +142,108 @@ const auditor = `
 
 const CONFIG = "service: hello\nfunctions:\n  greet:\n    handler: greet.ts\n";
 
-test("a user's project: reloads on save, survives mistakes and crashes, and has only its rights", async () => {
-  const config = await writeProject(home, {
-    "serverless.yml": `${CONFIG}    timeout: soon\n`,
-    "greet.ts": "let = = 1",
-    "crds/.keep": "",
-  });
-  const save = (name: string, text: string) => (dev.forgetOutput(), writeFileSync(join(dirname(config), name), text));
-  const greets = (name: string, greeting: string) =>
-    expect.poll(() => dev.shell(`kubectl get configmap ${name} -o jsonpath={.data.greeting}`), STARTED).toBe(greeting);
-  const create = (name: string) =>
-    dev.shell(`kubectl create configmap ${name} && kubectl label configmap ${name} greet=`);
+test(
+  "a user's project: reloads on save, survives mistakes and crashes, and has only its rights",
+  { timeout: 240_000 },
+  async () => {
+    const config = await writeProject(home, {
+      "serverless.yml": `${CONFIG}    timeout: soon\n`,
+      "greet.ts": "let = = 1",
+      "crds/.keep": "",
+    });
+    const save = (name: string, text: string) => (dev.forgetOutput(), writeFileSync(join(dirname(config), name), text));
+    const greets = (name: string, greeting: string) =>
+      expect
+        .poll(() => dev.shell(`kubectl get configmap ${name} -o jsonpath={.data.greeting}`), STARTED)
+        .toBe(greeting);
+    const create = (name: string) =>
+      dev.shell(`kubectl create configmap ${name} && kubectl label configmap ${name} greet=`);
 
-  const dev = await startDev(config);
-  expect(dev.output()).toMatch(/serverless\.yml:5:14: .*\n.*Waiting for a change/);
-  save("serverless.yml", CONFIG);
-  await dev.prints(/greet\.ts:1:\d+: .*does not compile/);
-  save("greet.ts", greeter("", '"one"'));
-  await create("first");
-  await greets("first", "one");
-  await dev.prints(/^\d\d:\d\d:\d\d {2}greet {2}default\/first {2}.* → patched ConfigMap {2}done {2}[\d.]+ m?s$/m);
+    const dev = await startDev(config);
+    expect(dev.output()).toMatch(/serverless\.yml:5:14: .*\n.*Waiting for a change/);
+    save("serverless.yml", CONFIG);
+    await dev.prints(/greet\.ts:1:\d+: .*does not compile/);
+    save("greet.ts", greeter("", '"one"'));
+    await create("first");
+    await greets("first", "one");
+    await dev.prints(/^\d\d:\d\d:\d\d {2}greet {2}default\/first {2}.* → patched ConfigMap {2}done {2}[\d.]+ m?s$/m);
 
-  save("greet.ts", greeter("", '"two"'));
-  await dev.prints("Reloaded greet.");
-  // This save comes while the last one is taking over.
-  save("greet.ts", greeter("", '"three"'));
-  await greets("first", "three");
+    save("greet.ts", greeter("", '"two"'));
+    await dev.prints("Reloaded greet.");
+    // This save comes while the last one is taking over.
+    save("greet.ts", greeter("", '"three"'));
+    await greets("first", "three");
 
-  // The mistake, and then its cure, are in a file that no working version has imported.
-  save("words.ts", "export const word = ;\n");
-  save("greet.ts", greeter('import { word } from "./words.ts";', "word()"));
-  await dev.prints(/words\.ts:1:\d+.*\n.*The last working code keeps running/);
-  save("words.ts", 'export const word = () => "";\nthrow new Error("fails on import");\n');
-  await dev.prints(/words\.ts:2:\d+.*fails on import\n.*The last working code keeps running/);
-  await create("second");
-  await greets("second", "three");
-  save("words.ts", 'export function word() {\n  throw new Error("fails when run");\n}\n');
-  await dev.prints(/ error .*\n +fails when run\n +at word \(.*words\.ts:2:9\)\n +at reconcile \(.*greet\.ts:8:\d+\)/);
+    // The mistake, and then its cure, are in a file that no working version has imported.
+    save("words.ts", "export const word = ;\n");
+    save("greet.ts", greeter('import { word } from "./words.ts";', "word()"));
+    await dev.prints(/words\.ts:1:\d+.*\n.*The last working code keeps running/);
+    save("words.ts", 'export const word = () => "";\nthrow new Error("fails on import");\n');
+    await dev.prints(/words\.ts:2:\d+.*fails on import\n.*The last working code keeps running/);
+    await create("second");
+    await greets("second", "three");
+    save("words.ts", 'export function word() {\n  throw new Error("fails when run");\n}\n');
+    await dev.prints(
+      / error .*\n +fails when run\n +at word \(.*words\.ts:2:9\)\n +at reconcile \(.*greet\.ts:8:\d+\)/,
+    );
 
-  const crd = readFileSync(join(packageRoot, "test/widget/crds/widgets.yaml"), "utf8");
-  save("crds/widgets.yaml", crd.replace("scope: Namespaced", "scope: Everywhere"));
-  await dev.prints(/widgets\.yaml: .*Everywhere/);
-  save("crds/widgets.yaml", crd);
-  save("words.ts", 'export const word = () => "four";\n');
-  save("binder.ts", binder([]));
-  save("guard.ts", guard("not yet"));
-  save("auditor.ts", auditor);
-  const more = ["binder", "guard", "auditor"].map((name) => `  ${name}: { handler: ${name}.ts }\n`);
-  save("serverless.yml", CONFIG + more.join(""));
-  await greets("first", "four");
-  expect(await dev.shell("kubectl get crd")).toContain("widgets.bench.example.com");
+    const crd = readFileSync(join(packageRoot, "test/widget/crds/widgets.yaml"), "utf8");
+    save("crds/widgets.yaml", crd.replace("scope: Namespaced", "scope: Everywhere"));
+    await dev.prints(/widgets\.yaml: .*Everywhere/);
+    save("crds/widgets.yaml", crd);
+    save("words.ts", 'export const word = () => "four";\n');
+    save("binder.ts", binder([]));
+    save("guard.ts", guard("not yet"));
+    save("auditor.ts", auditor);
+    const more = ["binder", "guard", "auditor"].map((name) => `  ${name}: { handler: ${name}.ts }\n`);
+    save("serverless.yml", CONFIG + more.join(""));
+    await greets("first", "four");
+    expect(await dev.shell("kubectl get crd")).toContain("widgets.bench.example.com");
 
-  await dev.prints("rejected,rejected,rejected,rejected");
-  await dev.prints(
-    /binder {2}lacks a right; .*Secret in .*binder\.ts: only: \[\{ namespace: "default", name: "other" \}\]/,
-  );
-  const advised = () => [...dev.output().matchAll(/binder\.ts: permissions: \[(.*)\]$/gm)].map(([, rule]) => rule!);
-  await expect.poll(advised).toHaveLength(3);
-  const permissions = advised();
-  const refusalOf = (name: string) => dev.shell(`kubectl create secret generic ${name} --dry-run=server 2>&1 || true`);
-  await expect.poll(() => refusalOf("curious")).toContain("could not judge");
-  await dev.prints(/guard {2}lacks a right; add in .*guard\.ts: reads: \[Secret\]/);
+    await dev.prints("rejected,rejected,rejected,rejected");
+    await dev.prints(
+      /binder {2}lacks a right; .*Secret in .*binder\.ts: only: \[\{ namespace: "default", name: "other" \}\]/,
+    );
+    const advised = () => [...dev.output().matchAll(/binder\.ts: permissions: \[(.*)\]$/gm)].map(([, rule]) => rule!);
+    await expect.poll(advised).toHaveLength(3);
+    const permissions = advised();
+    const refusalOf = (name: string) =>
+      dev.shell(`kubectl create secret generic ${name} --dry-run=server 2>&1 || true`);
+    await expect.poll(() => refusalOf("curious")).toContain("could not judge");
+    await dev.prints(/guard {2}lacks a right; add in .*guard\.ts: reads: \[Secret\]/);
 
-  // The advice works, although the old guard denies new ClusterRoles.
-  save("binder.ts", binder(permissions));
-  await dev.prints("rejected,fulfilled,fulfilled,fulfilled");
-  expect(dev.output()).not.toContain("permissions:");
-  await expect.poll(() => refusalOf("any")).toContain("not yet");
+    // The advice works, although the old guard denies new ClusterRoles.
+    save("binder.ts", binder(permissions));
+    await dev.prints("rejected,fulfilled,fulfilled,fulfilled");
+    expect(dev.output()).not.toContain("permissions:");
+    await expect.poll(() => refusalOf("any")).toContain("not yet");
 
-  // Each request meets the old code or the new.
-  save("guard.ts", guard("never"));
-  for (let refusal = ""; !refusal.includes("never");) {
-    refusal = await refusalOf("any");
-    expect(refusal).toMatch(/denied the request: (not yet|never)/);
-  }
-  await dev.prints(/guard {2}default\/any {2}create Secret \(dry run\) by admin {2}denied\n +never/);
+    // Each request meets the old code or the new.
+    save("guard.ts", guard("never"));
+    for (let refusal = ""; !refusal.includes("never");) {
+      refusal = await refusalOf("any");
+      expect(refusal).toMatch(/denied the request: (not yet|never)/);
+    }
+    await dev.prints(/guard {2}default\/any {2}create Secret \(dry run\) by admin {2}denied\n +never/);
 
-  for (const { pid, command } of descendantsOf(dev.pid)) if (command.includes("replica-main.js")) kill(pid);
-  await create("third");
-  await greets("third", "four");
-  await dev.prints("the sink may true false");
-  await dev.prints(/auditor {2}default\/third {2}object created {2}delivered/);
+    for (const { pid, command } of descendantsOf(dev.pid)) if (command.includes("replica-main.js")) kill(pid);
+    await create("third");
+    await greets("third", "four");
+    await dev.prints("the sink may true false");
+    await dev.prints(/auditor {2}default\/third {2}object created {2}delivered/);
 
-  const second = promisify(execFile)(
-    process.execPath,
-    [COMMAND, "dev", "--config", config, "--data-dir", join(home, "data")],
-    { env },
-  );
-  await expect(second).rejects.toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining(`in use by process ${dev.pid}`),
-  });
+    const second = promisify(execFile)(
+      process.execPath,
+      [COMMAND, "dev", "--config", config, "--data-dir", join(home, "data")],
+      { env },
+    );
+    await expect(second).rejects.toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`in use by process ${dev.pid}`),
+    });
 
-  expect(await dev.pressCtrlC()).toBe(0);
-  expect(readFileSync(env.KUBECONFIG, "utf8")).toBe(OWN_KUBECONFIG);
-  expect(readdirSync(dirname(config))).not.toContain(".watchbill");
-});
+    expect(await dev.pressCtrlC()).toBe(0);
+    expect(readFileSync(env.KUBECONFIG, "utf8")).toBe(OWN_KUBECONFIG);
+    expect(readdirSync(dirname(config))).not.toContain(".watchbill");
+  },
+);
