@@ -1,0 +1,3 @@
+import { widgetFunction } from "./widget.ts";
+
+export default widgetFunction("remote");
