@@ -14,19 +14,29 @@ import { CANARY, TIMEOUT_MS, type Stamp } from "./run/project/terms.ts";
 import { plan } from "./run/schedule.ts";
 
 const history = (requests: Request[], ...spells: Spell[]): History => ({ requests, spells, condemned: new Set() });
-const request = (fields: Partial<Request>): Request => ({ by: "replica-0", verb: "patch", resource: "widgets", code: 200, answered: 0, ...fields });
+const request = (fields: Partial<Request>): Request => ({
+  by: "replica-0",
+  verb: "patch",
+  resource: "widgets",
+  code: 200,
+  answered: 0,
+  ...fields,
+});
 
 /** Gives a function that makes the run's writes. */
 function run(began: number, fields: Partial<Stamp> = {}) {
   const stamp = { run: `${fields.widget}@${began}`, widget: "local-0", uid: "u", began, saw: 0, missed: [], ...fields };
-  return (asked: number, more: Partial<Request> = {}) => request({ stamp: { ...stamp, asked }, answered: asked + 5, ...more });
+  return (asked: number, more: Partial<Request> = {}) =>
+    request({ stamp: { ...stamp, asked }, answered: asked + 5, ...more });
 }
 
 test("the checker imports nothing of Watchbill", () => {
   const folder = join(import.meta.dirname, "run/checker");
   const files = [...readdirSync(folder), "../project/terms.ts"];
   const imports = files.flatMap((file) => readFileSync(join(folder, file), "utf8").match(/(?<=from ")[^"]+/g) ?? []);
-  expect(new Set(imports.filter((path) => !/^(node:|\.\/)/.test(path)))).toEqual(new Set(["yaml", "../project/terms.ts"]));
+  expect(new Set(imports.filter((path) => !/^(node:|\.\/)/.test(path)))).toEqual(
+    new Set(["yaml", "../project/terms.ts"]),
+  );
 });
 
 describe("G2", () => {
@@ -76,7 +86,9 @@ describe("G3", () => {
 test("G4: any write or list by a process is work, but for the webhook's registration", () => {
   const work = [request({ answered: 10 }), request({ answered: 10, verb: "list" })];
   const other = [{ answered: 9 }, { by: undefined }, { resource: "validatingwebhookconfigurations" }];
-  expect(workSince(history([...work, ...other.map((fields) => request({ answered: 10, ...fields }))]), 10)).toEqual(work);
+  expect(workSince(history([...work, ...other.map((fields) => request({ answered: 10, ...fields }))]), 10)).toEqual(
+    work,
+  );
 });
 
 test("G5: a missed anchor, and a deletion that nobody asked for", () => {
@@ -94,7 +106,12 @@ test("G6: a secret is found in any file, as text or base64", async () => {
 
 test("G7: a key is held up unless it is done while the other hangs", () => {
   const done = (widget: string, at: number) => run(at - 1, { widget })(at, { count: 2 });
-  const writes = [run(10, { widget: "local-hanging" })(11), done("early", 5), done("local-1", 50), done("local-2", 5500)];
+  const writes = [
+    run(10, { widget: "local-hanging" })(11),
+    done("early", 5),
+    done("local-1", 50),
+    done("local-2", 5500),
+  ];
   const others = ["early", "local-1", "local-2", "never"];
   expect(heldUpBy(history(writes), "local-hanging", others, 0)).toEqual(["early", "local-2", "never"]);
 });

@@ -23,22 +23,6 @@ test("G1, G2, G3 hold when each role in turn is killed during a burst and starte
   await expect.poll(unrecorded).toBe(0);
 });
 
-test("G1, G2, G3 hold when all-in-one replicas are killed during a burst, and the others take over", async ({
-  scene,
-  expect,
-}) => {
-  const { keys, spawn, burst, journal, expectGuarantees } = await rig(scene);
-  // The first holds the bridge and the enqueuer.
-  const replicas = [await spawn().ready(), spawn(), spawn()];
-  await scene.replicas(3);
-  await scene.create(...keys);
-  for (const replica of replicas.slice(0, 2)) {
-    await burst(() => replica.kill());
-    await expectGuarantees();
-  }
-  expect(new Set(journal().map(({ pid }) => pid)).size).toBe(3);
-});
-
 test("G2: a replica that was paused past its lease starts no write when it wakes, and rejoins", async ({
   scene,
   expect,

@@ -4,7 +4,16 @@ import { summarize } from "./run/report.ts";
 import { runFaults } from "./run/run.ts";
 
 // The loss of NATS nodes is left to nats-cluster.test.ts: with other faults on top, NATS 2.9 has failures of its own.
-const KINDS = ["kill-bridge", "kill-enqueuer", "kill-host", "pause-dispatcher", "pause-host", "cut-replica", "storm", "etcd-compact"];
+const KINDS = [
+  "kill-bridge",
+  "kill-enqueuer",
+  "kill-host",
+  "pause-dispatcher",
+  "pause-host",
+  "cut-replica",
+  "storm",
+  "etcd-compact",
+];
 
 test("one group of overlapping faults under load breaks no guarantee", { timeout: 480_000 }, async () => {
   const lines: string[] = [];

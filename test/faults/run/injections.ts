@@ -23,7 +23,9 @@ export async function holderOf(world: World, role: Role, dice: Dice): Promise<Pr
   if (role === "host") return world.host;
   const replicas = dice.shuffle(world.replicas);
   if (role === "webhook") {
-    const registered = await world.kube.api.text({ path: WEBHOOKS, signal: AbortSignal.timeout(ASK_MS) }).catch(() => "");
+    const registered = await world.kube.api
+      .text({ path: WEBHOOKS, signal: AbortSignal.timeout(ASK_MS) })
+      .catch(() => "");
     return replicas.find(({ toWebhook }) => registered.includes(toWebhook.address)) ?? replicas[0]!;
   }
   const answers = await Promise.all(replicas.map(({ url }) => readReadiness(url, ASK_MS)));
@@ -34,7 +36,12 @@ export const kill =
   (role: Role): Inject =>
   async ({ world }, { dice, lengthMs }) => {
     const victim = await holderOf(world, role, dice);
-    await world.alone(victim, () => victim.end("SIGKILL").then(() => sleep(lengthMs / 4)).then(victim.start));
+    await world.alone(victim, () =>
+      victim
+        .end("SIGKILL")
+        .then(() => sleep(lengthMs / 4))
+        .then(victim.start),
+    );
     return victim.name;
   };
 
@@ -73,14 +80,18 @@ export const loseLeader =
     const stream = dice.among(STREAMS);
     const leader = (await nats.leaderOf(stream)) ?? dice.among(nats.nodes);
     if (how === "pause") await whilePaused([leader], () => sleep(lengthMs));
-    else await leader.kill().then(() => sleep(lengthMs)).then(() => leader.start());
+    else
+      await leader
+        .kill()
+        .then(() => sleep(lengthMs))
+        .then(() => leader.start());
     return `${leader.name}, for ${stream}`;
   };
 
 export const fillNats: Inject = async ({ world: { nats } }, { lengthMs }) => {
-  nats.limit(1024);
+  await nats.limit(1024);
   await sleep(lengthMs);
-  nats.limit(-1);
+  await nats.limit(-1);
 };
 
 async function whileNatsIsDown({ world: { nats }, checker }: Stage, work: () => Promise<void>) {
@@ -102,7 +113,9 @@ export const rewindNats: Inject = async (stage, { lengthMs }) => {
 export const storm: Inject = async ({ world }, { dice, lengthMs }) => {
   const percent = dice.among([50, 90, 100]);
   const headers = dice.among<Record<string, string>>([{ "retry-after": "1" }, {}]);
-  const ends = world.processes.map(({ proxy }) => proxy.always((call) => dice.roll(100) < percent && call.refuse(429, headers)));
+  const ends = world.processes.map(({ proxy }) =>
+    proxy.always((call) => dice.roll(100) < percent && call.refuse(429, headers)),
+  );
   await sleep(lengthMs);
   ends.forEach((end) => end());
   return `${percent}% ${JSON.stringify(headers)}`;
@@ -117,7 +130,10 @@ export const restartApiServer: Inject = async ({ world: { kubernetes, alone } },
 export const compactEtcd: Inject = ({ world: { kubernetes, alone } }) =>
   alone(kubernetes, async () => {
     const call = async (method: string, body: object) => {
-      const response = await fetch(`${kubernetes.etcd.url}/v3/${method}`, { method: "POST", body: JSON.stringify(body) });
+      const response = await fetch(`${kubernetes.etcd.url}/v3/${method}`, {
+        method: "POST",
+        body: JSON.stringify(body),
+      });
       return (await response.json()) as { header: { revision: string }; error?: string };
     };
     const { revision } = (await call("maintenance/status", {})).header;

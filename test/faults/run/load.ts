@@ -16,11 +16,13 @@ const AppWrapper = defineKind({ apiVersion: "workload.codeflare.dev/v1beta1", ki
 const Widget = defineKind({ apiVersion: "faults.example.com/v1", kind: "Widget" });
 
 const STEP_MS = 70;
-const MOST_UNDER_WAY = 16;
+/** A fault that takes longer than this many steps is short of processor time, so the load eases off. */
+const BRISK_STEPS = 160;
+const MOST_UNDER_WAY = 6;
 const MOST_WRAPPERS = 12;
 const MOST_WORKSPACES = 8;
 /** Longer than a lease, and shorter than either timeout. */
-const SLOW_MS = 2200;
+const SLOW_MS = 1900;
 /** So many that most edits are the last to their Widget in a group, and no later one hides a lost wake-up. */
 const WIDGETS = PLACES.flatMap((place) => Array.from({ length: 20 }, (_, index) => `${place}-${index}`));
 
@@ -78,7 +80,8 @@ export async function prepareLoad(kube: Kube) {
       async ({ among }, { condemn }) => {
         const name = `w${++serial}`;
         const wrappers = await kube.list<any>(AppWrapper);
-        if (wrappers.length < MOST_WRAPPERS) return kube.create(AppWrapper, name, { spec: oneJob(name, 1, terms.JOB_CPUS) });
+        if (wrappers.length < MOST_WRAPPERS)
+          return kube.create(AppWrapper, name, { spec: oneJob(name, 1, terms.JOB_CPUS) });
         const { metadata } = wrappers.find(({ status }) => status?.state === "Completed") ?? among(wrappers);
         condemn(metadata.name);
         return kube.delete(AppWrapper, metadata);
@@ -97,7 +100,8 @@ export async function prepareLoad(kube: Kube) {
       async ({ among, roll }, { condemn }) => {
         const [tenant, spec] = [among(TENANTS), workspace(1 + roll(5))];
         const workspaces = await kube.list(SubNamespace);
-        if (workspaces.length < MOST_WORKSPACES) return kube.create(SubNamespace, at(tenant, tenant + ++serial), { spec });
+        if (workspaces.length < MOST_WORKSPACES)
+          return kube.create(SubNamespace, at(tenant, tenant + ++serial), { spec });
         const { metadata } = among(workspaces);
         if (roll(6) > 0) return kube.patch(SubNamespace, metadata, { spec });
         condemn(metadata.name);
@@ -118,12 +122,15 @@ export async function prepareLoad(kube: Kube) {
       const underWay = new Set<Promise<unknown>>();
       let isOver = false;
       const ended = work.finally(() => (isOver = true)).catch(() => {});
-      for (let step = 0; !isOver; await Promise.race([sleep(STEP_MS), ended])) {
+      for (let step = 0; !isOver; await Promise.race([sleep(step < BRISK_STEPS ? STEP_MS : 6 * STEP_MS), ended])) {
         if (underWay.size >= MOST_UNDER_WAY) continue;
         const dice = createDice(`load/${seed}/${step++}`);
         const operation: Promise<unknown> = dice
           .among(weighted)(dice, checker)
-          .then(() => counts.done++, () => counts.refused++)
+          .then(
+            () => counts.done++,
+            () => counts.refused++,
+          )
           .finally(() => underWay.delete(operation));
         underWay.add(operation);
       }

@@ -23,9 +23,18 @@ const flags = new Command("npm run test:faults --")
   .option("--kinds <list>", `only these, or those that start with a word: ${Object.keys(KINDS).join(", ")}`, kindsIn)
   .option("--from <group>", "skip the groups before this one", whole)
   .option("--patience <seconds>", "how long things may take to settle (180; with --break, 45)", whole)
-  .addOption(new Option("--break <rule>", "break a rule on purpose, to see the run fail").choices(Object.keys(SABOTAGE)))
+  .addOption(
+    new Option("--break <rule>", "break a rule on purpose, to see the run fail").choices(Object.keys(SABOTAGE)),
+  )
   .parse()
-  .opts<{ seed: number; faults?: number; kinds?: typeof KINDS; from?: number; patience?: number; break?: keyof typeof SABOTAGE }>();
+  .opts<{
+    seed: number;
+    faults?: number;
+    kinds?: typeof KINDS;
+    from?: number;
+    patience?: number;
+    break?: keyof typeof SABOTAGE;
+  }>();
 
 const defaults = flags.break
   ? { kinds: chooseKinds(SABOTAGE[flags.break].kinds), faults: 6, patience: 45 }

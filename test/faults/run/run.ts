@@ -93,7 +93,10 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
       onServerCrash: noteServerFault,
     });
     const load = await prepareLoad(world.kube);
-    const stores = [...world.nats.nodes.map((node) => node.dataDirectory), ...world.processes.map((one) => one.logFile)];
+    const stores = [
+      ...world.nats.nodes.map((node) => node.dataDirectory),
+      ...world.processes.map((one) => one.logFile),
+    ];
     const checker = startChecker({ ...world.kubernetes, stores }, report);
     site.onClose(checker.stop);
     const stage = { world, load, checker, patienceMs };

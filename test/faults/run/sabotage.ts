@@ -59,7 +59,10 @@ export const SABOTAGE = {
     async meddle({ kube }) {
       const create = () => kube.create(Job, "again", job("again", 1, { cpu: 0 }));
       const { metadata } = await create();
-      await kube.api.text({ method: "DELETE", path: `/apis/batch/v1/namespaces/default/jobs/${metadata.name}?propagationPolicy=Background` });
+      await kube.api.text({
+        method: "DELETE",
+        path: `/apis/batch/v1/namespaces/default/jobs/${metadata.name}?propagationPolicy=Background`,
+      });
       await create();
     },
   },

@@ -22,7 +22,12 @@ export interface Stage {
 export class Stuck extends Error {}
 
 /** Waits until `look` finds nothing. Otherwise what it found last is the evidence of a violation. */
-export async function eventually({ checker, patienceMs }: Stage, rule: Rule, what: string, look: () => Promise<unknown[]>) {
+export async function eventually(
+  { checker, patienceMs }: Stage,
+  rule: Rule,
+  what: string,
+  look: () => Promise<unknown[]>,
+) {
   for (const deadline = Date.now() + patienceMs; ; await sleep(POLL_MS)) {
     const evidence = await look().catch((error: unknown) => [String(error)]);
     if (evidence.length === 0) return;

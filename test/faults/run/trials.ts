@@ -66,7 +66,9 @@ export const lastingCut: Inject = async (stage, { dice }) => {
   await eventually(stage, "G8", "watches that have stopped do not show", async () => {
     const places = (await Promise.all(world.replicas.map(({ url }) => hidden(url, "cache/Widget")))).flat();
     if (places.length > 0) return places;
-    const { healthy, watches } = JSON.parse(await watchbill(world.servers, "status", `--config=${world.config}`, "-o", "json"));
+    const { healthy, watches } = JSON.parse(
+      await watchbill(world.servers, "status", `--config=${world.config}`, "-o", "json"),
+    );
     return !healthy && watches.some(({ state }: { state: string }) => state === "failing") ? [] : ["watchbill status"];
   });
   heals.forEach((heal) => heal());

@@ -27,7 +27,9 @@ export function openApi(kubeconfig: string, signal: AbortSignal) {
     const { items, metadata } = await list(path);
     const objects = new Map(items.map((object) => [object.metadata.uid, object]));
     look(items);
-    for await (const line of createInterface(await open(`${path}?watch=1&resourceVersion=${metadata.resourceVersion}`))) {
+    for await (const line of createInterface(
+      await open(`${path}?watch=1&resourceVersion=${metadata.resourceVersion}`),
+    )) {
       const { type, object } = JSON.parse(line);
       if (type === "ERROR") continue;
       if (type === "DELETED") objects.delete(object.metadata.uid);

@@ -13,7 +13,12 @@ export async function leaksIn(paths: string[], since: number): Promise<Violation
     const info = await stat(path).catch(() => undefined);
     if (info?.isDirectory()) {
       const names = await readdir(path).catch(() => []);
-      leaks.push(...(await leaksIn(names.map((name) => join(path, name)), since)));
+      leaks.push(
+        ...(await leaksIn(
+          names.map((name) => join(path, name)),
+          since,
+        )),
+      );
     } else if (info && info.mtimeMs >= since) {
       const content = await readFile(path).catch(() => Buffer.alloc(0));
       const at = Math.max(...FORMS.map((form) => content.indexOf(form)));

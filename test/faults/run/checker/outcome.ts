@@ -56,7 +56,9 @@ export function undone(objects: Objects, release: number): Undone[] {
     ...among(subNamespaces, ofSubNamespace),
     ...TENANTS.flatMap((tenant) => {
       const { cpus, shares } = sharesOf(tenant, quotas);
-      return cpus === TENANT_CPUS ? [] : { what: `${tenant} has ${cpus} of its ${TENANT_CPUS} CPUs`, object: { shares } };
+      return cpus === TENANT_CPUS
+        ? []
+        : { what: `${tenant} has ${cpus} of its ${TENANT_CPUS} CPUs`, object: { shares } };
     }),
   ];
 }

@@ -8,7 +8,9 @@ const cpusOf = (quantity: string) => (quantity.endsWith("m") ? parseInt(quantity
 /** Of all Jobs as they stood at one moment. */
 export function overAdmission(jobs: ApiObject[]): Violation[] {
   const running = jobs.filter(isUnfinished);
-  const cpus = sum(running.map(({ spec }) => spec.parallelism * cpusOf(spec.template.spec.containers[0].resources.requests.cpu)));
+  const cpus = sum(
+    running.map(({ spec }) => spec.parallelism * cpusOf(spec.template.spec.containers[0].resources.requests.cpu)),
+  );
   if (cpus <= NODE_CPUS) return [];
   const names = running.map(({ metadata }) => metadata.name).join(", ");
   return [{ rule: "capacity", what: `Jobs ${names} ask for ${cpus} CPUs, and there are ${NODE_CPUS}` }];
@@ -17,7 +19,10 @@ export function overAdmission(jobs: ApiObject[]): Violation[] {
 /** The CPUs that each of a tenant's namespaces may use. A quota that names none allows any number. */
 export function sharesOf(tenant: string, quotas: ApiObject[]) {
   const own = quotas.filter(({ metadata }) => metadata.namespace.startsWith(tenant));
-  const shares = own.map(({ metadata, spec }) => ({ in: metadata.namespace, cpus: cpusOf(spec.hard?.cpu ?? "Infinity") }));
+  const shares = own.map(({ metadata, spec }) => ({
+    in: metadata.namespace,
+    cpus: cpusOf(spec.hard?.cpu ?? "Infinity"),
+  }));
   return { shares, cpus: sum(shares.map(({ cpus }) => cpus)) };
 }
 
@@ -34,7 +39,9 @@ export function overBudget(quotas: ApiObject[]): Violation[] {
 export function startedTwice(history: History): Violation[] {
   const creates = history.requests.filter(({ resource, code }) => resource === "jobs" && code === 201);
   return groupBy(creates, ({ name }) => name!).flatMap((own): Violation | [] => {
-    const isRepeated = own.slice(1).some(({ answered }, at) => !overlaps(history, ["restore"], own[at]!.answered, answered));
+    const isRepeated = own
+      .slice(1)
+      .some(({ answered }, at) => !overlaps(history, ["restore"], own[at]!.answered, answered));
     return isRepeated ? { rule: "once", what: `the Job ${own[0]!.name} was started twice`, evidence: own } : [];
   });
 }

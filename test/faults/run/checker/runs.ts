@@ -86,7 +86,9 @@ export function heldUpBy({ requests }: History, hanging: string, others: string[
   const runs = runsByKey(requests.filter(({ stamp }) => stamp && stamp.began >= since)).flat();
   const hung = runs.find(({ widget }) => widget === hanging);
   const isDoneMeanwhile = ({ began, writes }: Run) =>
-    hung && began >= hung.began && writes.some(({ count, stamp }) => count === stamp.saw + 2 && stamp.asked < deadlineOf(hung));
+    hung &&
+    began >= hung.began &&
+    writes.some(({ count, stamp }) => count === stamp.saw + 2 && stamp.asked < deadlineOf(hung));
   return others.filter((other) => !runs.some((run) => run.widget === other && isDoneMeanwhile(run)));
 }
 

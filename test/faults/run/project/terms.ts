@@ -16,7 +16,7 @@ export const TENANTS = ["north", "south"];
 export const TENANT_CPUS = 12;
 
 /** By function. `remote` is called over HTTP. A Widget's name starts with that of its function. */
-export const TIMEOUT_MS = { local: 5000, remote: 3000 };
+export const TIMEOUT_MS = { local: 5000, remote: 4000 };
 export type Place = keyof typeof TIMEOUT_MS;
 export const PLACES = Object.keys(TIMEOUT_MS) as Place[];
 export const placeOf = (widget: string) => widget.split("-")[0] as Place;

@@ -45,8 +45,8 @@ export const widgetFunction = (place: Place) =>
         JSON.stringify({ run, widget: name, uid, began, asked: Date.now(), saw, missed } satisfies Stamp);
 
       await ctx.setStatus({ count: count + 1, stamp: stamp() });
-      if (BREAK === "G7") await (sleepers = Promise.all([sleepers, sleep(spec.sleepMs ?? 0)]));
-      else await sleep(spec.sleepMs ?? 0);
+      const slept = sleep(status?.done?.generation === generation ? 0 : spec.sleepMs);
+      await (BREAK === "G7" ? (sleepers = Promise.all([sleepers, slept])) : slept);
       if (BREAK === "G2" && ctx.signal.aborted) await writeUnguarded(name, stamp());
       const leak = BREAK === "G6" && secret?.data;
       await ctx.apply(ConfigMap, { metadata: { name }, data: { message: spec.message, stamp: stamp(), ...leak } });

@@ -20,7 +20,10 @@ export async function startKubernetes(site: Site, group: StartingGroup, etcdProg
     const flag = spec.args.find((arg) => arg.startsWith(ETCD_FLAG));
     if (!flag) return group.start(spec);
     toEtcd = await site.link(portOf(flag.slice(ETCD_FLAG.length)));
-    return group.start({ ...spec, args: spec.args.with(spec.args.indexOf(flag), `${ETCD_FLAG}http://${toEtcd.address}`) });
+    return group.start({
+      ...spec,
+      args: spec.args.with(spec.args.indexOf(flag), `${ETCD_FLAG}http://${toEtcd.address}`),
+    });
   }
   const plane = await startControlPlane(
     { ...group, start },
@@ -29,7 +32,11 @@ export async function startKubernetes(site: Site, group: StartingGroup, etcdProg
       apiServerProgram,
       controllerManagerProgram: undefined,
       controllerManagerArgs: [],
-      apiServerArgs: [`--audit-policy-file=${policyFile}`, `--audit-log-path=${auditFile}`, "--audit-log-maxsize=100000"],
+      apiServerArgs: [
+        `--audit-policy-file=${policyFile}`,
+        `--audit-log-path=${auditFile}`,
+        "--audit-log-maxsize=100000",
+      ],
     },
   );
   return { ...plane, auditFile, toEtcd: toEtcd! };

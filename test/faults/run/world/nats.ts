@@ -1,8 +1,9 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { startNatsServer, type NatsServer } from "../../../../infra/local/nats.ts";
 import { becomesReady } from "../../../../infra/local/readiness.ts";
 import type { StartingGroup } from "../../../../infra/local/server-group.ts";
+import type { ServerSpec } from "../../../../infra/local/server.ts";
 import type { Link } from "./link.ts";
 import type { Site } from "./site.ts";
 
@@ -16,11 +17,11 @@ interface StreamDetail {
 
 /** Three nodes whose routes all go through links, and which tell nobody of any other way to them. */
 export async function startNats(site: Site, group: StartingGroup, program: string) {
-  const config = join(site.directory, "nats.conf");
+  const fileOf = (name: string, ending: string) => join(site.directory, `${name}.${ending}`);
   const allow = (bytes: number) =>
     writeFileSync(
-      config,
-      `accounts { faults { jetstream { max_file: ${bytes} }, users [{ user: all, password: all }] } }\nno_auth_user: all\n`,
+      fileOf("accounts", "conf"),
+      `accounts { faults { jetstream { max_file: ${bytes} }, users [{ user: all, password: all }] } }\n`,
     );
   allow(-1);
 
@@ -37,18 +38,35 @@ export async function startNats(site: Site, group: StartingGroup, program: strin
       own.push(await site.link(ports.get(peer)!));
       routes.push({ ends: [name, peer], link: own.at(-1)! });
     }
-    nodes.push(
-      await startNatsServer(group, program, name, [
-        `--config=${config}`,
-        // Unlike standard output, this is kept across restarts.
-        `--log=${join(site.directory, `${name}.all.log`)}`,
-        "--cluster_name=faults",
-        `--cluster=nats://127.0.0.1:${port}`,
-        `--routes=${own.map(({ address }) => `nats://${address}`).join()}`,
-        `--cluster_advertise=${deadEnd.address}`,
-        "--no_advertise",
-      ]),
-    );
+    // A reload forgets most flags, and then refuses what it takes for a change.
+    const config = `
+      include accounts.conf
+      no_auth_user: all
+      server_name: ${name}
+      jetstream { store_dir: ${JSON.stringify(join(site.directory, name))} }
+      cluster {
+        name: faults
+        listen: "127.0.0.1:${port}"
+        routes: ${JSON.stringify(own.map(({ address }) => `nats://${address}`))}
+        advertise: "${deadEnd.address}"
+        no_advertise: true
+      }\n`;
+    writeFileSync(fileOf(name, "conf"), config);
+    // Unlike standard output, this log is kept across restarts.
+    const flags = [`--config=${fileOf(name, "conf")}`, `--log=${fileOf(name, "all.log")}`];
+    const start = (spec: ServerSpec) =>
+      group.start({ ...spec, args: spec.args.filter((arg) => !arg.startsWith("--store_dir")) });
+    nodes.push(await startNatsServer({ ...group, start }, program, name, flags));
+  }
+
+  async function reload({ name, pid }: NatsServer) {
+    const answers = () =>
+      readFileSync(fileOf(name, "all.log"), "utf8").match(/(Reloaded|Failed to reload) server.*/g) ?? [];
+    const before = answers().length;
+    process.kill(pid!, "SIGHUP");
+    await becomesReady(async () => answers().length > before);
+    const answer = answers()[before];
+    if (!answer?.startsWith("Reloaded")) throw new Error(`${name} did not take its new limit: ${answer}`);
   }
 
   const ask = (node: NatsServer, path: string) => fetch(node.monitorUrl + path, { signal: AbortSignal.timeout(3000) });
@@ -72,9 +90,9 @@ export async function startNats(site: Site, group: StartingGroup, program: strin
     routesOf: (...ends: NatsServer[]) =>
       routes.filter((route) => ends.every(({ name }) => route.ends.includes(name))).map(({ link }) => link),
     /** Sets the account's room on disk; -1 is no limit. */
-    limit(bytes: number) {
+    async limit(bytes: number) {
       allow(bytes);
-      for (const { pid } of nodes) if (pid) process.kill(pid, "SIGHUP");
+      await Promise.all(nodes.map(reload));
     },
     async leaderOf(stream: string) {
       const leader = (await streamsOn(nodes[0]!)).find(({ name }) => name === stream)?.cluster?.leader;
