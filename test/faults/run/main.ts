@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, InvalidArgumentError } from "commander";
 import { chooseKinds, KINDS } from "./kinds.ts";
 import { summarize } from "./report.ts";
 import { runFaults } from "./run.ts";
@@ -17,15 +17,19 @@ function kindsIn(text: string) {
   }
 }
 
+function rulesIn(text: string) {
+  const rules = text.split(",");
+  if (rules.every((rule) => Object.hasOwn(SABOTAGE, rule))) return rules;
+  throw new InvalidArgumentError(`Choose from ${Object.keys(SABOTAGE).join(", ")}.`);
+}
+
 const flags = new Command("npm run test:faults --")
   .option("--seed <number>", "decides the schedule and the load", whole, 1)
-  .option("--faults <number>", "how many (500; with --break, 6)", whole)
+  .option("--faults <number>", "how many (500; with --break, 10)", whole)
   .option("--kinds <list>", `only these, or those that start with a word: ${Object.keys(KINDS).join(", ")}`, kindsIn)
   .option("--from <group>", "skip the groups before this one", whole)
   .option("--patience <seconds>", "how long things may take to settle (180; with --break, 45)", whole)
-  .addOption(
-    new Option("--break <rule>", "break a rule on purpose, to see the run fail").choices(Object.keys(SABOTAGE)),
-  )
+  .option("--break <list>", `break rules on purpose, to see the run fail: ${Object.keys(SABOTAGE).join(", ")}`, rulesIn)
   .parse()
   .opts<{
     seed: number;
@@ -33,11 +37,11 @@ const flags = new Command("npm run test:faults --")
     kinds?: typeof KINDS;
     from?: number;
     patience?: number;
-    break?: keyof typeof SABOTAGE;
+    break?: string[];
   }>();
 
 const defaults = flags.break
-  ? { kinds: chooseKinds(SABOTAGE[flags.break].kinds), faults: 6, patience: 45 }
+  ? { kinds: chooseKinds(flags.break.flatMap((rule) => SABOTAGE[rule]!.kinds)), faults: 10, patience: 45 }
   : { kinds: KINDS, faults: 500, patience: 180 };
 const { patience, break: sabotage, ...chosen } = { ...defaults, ...flags };
 

@@ -3,19 +3,20 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { watchbill } from "../../support/replica.ts";
 import { startChecker } from "./checker/checker.ts";
 import type { Violation } from "./checker/history.ts";
 import { createDice } from "./dice.ts";
 import type { FaultKind } from "./kinds.ts";
 import { prepareLoad } from "./load.ts";
 import { describe, type Outcome } from "./report.ts";
-import { SABOTAGE, type Sabotage } from "./sabotage.ts";
+import { SABOTAGE } from "./sabotage.ts";
 import { plan, type Planned } from "./schedule.ts";
 import { complaintsOf, settle, Stuck, type Stage } from "./stage.ts";
 import { createSite } from "./world/site.ts";
 import { startWorld } from "./world/world.ts";
-import { watchbill } from "../../support/replica.ts";
 
+const START_WITHIN_MS = 180_000;
 const MOST_SHOWN_IN_A_GROUP = 4;
 
 export interface RunOptions {
@@ -25,13 +26,13 @@ export interface RunOptions {
   patienceMs: number;
   /** The group to begin with, counted from 1. */
   from?: number;
-  sabotage?: keyof typeof SABOTAGE;
+  sabotage?: string[];
   print(line: string): void;
 }
 
 /** Goes on after a violation for as long as things settle. The folder of a run that found anything is kept. */
 export async function runFaults(options: RunOptions): Promise<Outcome> {
-  const { seed, faults, kinds, patienceMs, from = 1, sabotage } = options;
+  const { seed, faults, kinds, patienceMs, from = 1, sabotage = [] } = options;
   const site = createSite(await mkdtemp(join(tmpdir(), "watchbill-faults-")));
   const groups = plan(seed, faults, kinds);
   await writeFile(join(site.directory, "schedule.json"), JSON.stringify(groups, undefined, 1));
@@ -88,7 +89,7 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
   try {
     print(`Seed ${seed}: ${faults} faults in ${groups.length} groups. Logs are in ${site.directory}`);
     const world = await startWorld(site, {
-      env: { FAULTS_BREAK: sabotage ?? "" },
+      env: { FAULTS_BREAK: sabotage.join() },
       onProcessCrash: (what) => report({ rule: "crash", what: `${what} in group ${group}` }),
       onServerCrash: noteServerFault,
     });
@@ -102,8 +103,8 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
     const stage = { world, load, checker, patienceMs };
     for (const process of world.processes) process.start();
     try {
-      await settle(stage);
-      if (sabotage) await (SABOTAGE[sabotage] as Sabotage).meddle?.(world);
+      await settle({ ...stage, patienceMs: Math.max(patienceMs, START_WITHIN_MS) });
+      for (const rule of sabotage) await SABOTAGE[rule]!.meddle?.(world);
       for (group = from; group <= groups.length; group++) await play(stage, groups[group - 1]!);
     } catch (error) {
       await checker.checkSafety();

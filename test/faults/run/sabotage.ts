@@ -1,7 +1,6 @@
 import { Job, Node } from "../../../shared/index.ts";
 import { job } from "../../batch/fixtures.ts";
-import type { Rule as ProxyRule } from "../../support/api-proxy.ts";
-import type { Rule } from "./checker/history.ts";
+import type { Rule } from "../../support/api-proxy.ts";
 import { claimOf, TenantResourceQuota } from "./load.ts";
 import { NODE_CPUS, TENANT_CPUS, TENANTS } from "./project/terms.ts";
 import type { World } from "./world/world.ts";
@@ -13,7 +12,7 @@ export interface Sabotage {
   meddle?(world: World): unknown;
 }
 
-const everywhere = ({ processes }: World, rule: ProxyRule) => processes.forEach(({ proxy }) => proxy.always(rule));
+const everywhere = ({ processes }: World, rule: Rule) => processes.forEach(({ proxy }) => proxy.always(rule));
 
 /** The Widgets' watch stays open, and its events are swallowed. */
 function deafen(world: World) {
@@ -27,7 +26,7 @@ function deafen(world: World) {
 const mild = ["etcd-compact"];
 
 /** For each rule of the checker, a way to break it on the real servers. */
-export const SABOTAGE = {
+export const SABOTAGE: Record<string, Sabotage> = {
   G1: { kinds: mild, meddle: deafen },
   G2: { kinds: ["rest-hang"] },
   G3: { kinds: mild },
@@ -49,9 +48,9 @@ export const SABOTAGE = {
       for (const { toApi } of world.replicas) toApi.cut = () => () => {};
     },
   },
-  admission: { kinds: ["storm-429"] },
+  admission: { kinds: mild },
   capacity: {
-    kinds: ["storm-429"],
+    kinds: mild,
     meddle: ({ kube }) => kube.patch(Node, "node", { status: { allocatable: { cpu: 4 * NODE_CPUS } } }),
   },
   once: {
@@ -67,4 +66,4 @@ export const SABOTAGE = {
     },
   },
   budget: { kinds: mild, meddle: ({ kube }) => kube.patch(TenantResourceQuota, TENANTS[0]!, claimOf(TENANT_CPUS + 1)) },
-} satisfies Partial<Record<Rule, Sabotage>>;
+};

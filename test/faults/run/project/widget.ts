@@ -12,8 +12,9 @@ export const Widget = defineKind<WidgetBody>({
 
 const anchors = defineIndex(ConfigMap, "anchors", ({ metadata }) => (metadata.name === ANCHOR ? [ANCHOR] : []));
 
-/** The guarantee that this function is to break. */
-const BREAK = process.env.FAULTS_BREAK;
+/** Whether the run is to break this rule on purpose. */
+export const breaks = (rule: string) => process.env.FAULTS_BREAK?.split(",").includes(rule);
+
 const firstCounts = new Map<string, number>();
 let sleepers: Promise<unknown> = Promise.resolve();
 
@@ -39,21 +40,21 @@ export const widgetFunction = (place: Place) =>
         lookup: (await ctx.lookup(anchors, ANCHOR))[0],
       };
       const missed = Object.entries(found).flatMap(([way, anchor]) => (anchor ? [] : way));
-      if (BREAK === "G3" && !firstCounts.has(uid)) firstCounts.set(uid, count);
+      if (breaks("G3") && !firstCounts.has(uid)) firstCounts.set(uid, count);
       const saw = firstCounts.get(uid) ?? count;
       const stamp = () =>
         JSON.stringify({ run, widget: name, uid, began, asked: Date.now(), saw, missed } satisfies Stamp);
 
       await ctx.setStatus({ count: count + 1, stamp: stamp() });
       const slept = sleep(status?.done?.generation === generation ? 0 : spec.sleepMs);
-      await (BREAK === "G7" ? (sleepers = Promise.all([sleepers, slept])) : slept);
-      if (BREAK === "G2" && ctx.signal.aborted) await writeUnguarded(name, stamp());
-      const leak = BREAK === "G6" && secret?.data;
+      await (breaks("G7") ? (sleepers = Promise.all([sleepers, slept])) : slept);
+      if (breaks("G2") && ctx.signal.aborted) await writeUnguarded(name, stamp());
+      const leak = breaks("G6") && secret?.data;
       await ctx.apply(ConfigMap, { metadata: { name }, data: { message: spec.message, stamp: stamp(), ...leak } });
       const { release } = ctx.settings as { release: number };
       const done = { generation, release, secretRound: secret?.metadata.labels?.round ?? "" };
       await ctx.setStatus({ count: count + 2, stamp: stamp(), done });
-      return BREAK === "G4" ? { requeueAfter: 1000 } : undefined;
+      return breaks("G4") && spec.sleepMs ? { requeueAfter: 1000 } : undefined;
     },
   });
 
