@@ -83,6 +83,8 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
   async function diagnose({ world }: Stage) {
     for (const complaint of await complaintsOf(world.processes)) print(complaint);
     print(await watchbill(world.servers, "status", `--config=${world.config}`).catch(String));
+    // A node that only lags has caught up by then.
+    await world.nats.untilHealthy(AbortSignal.timeout(10_000));
     (await world.nats.ownFaults()).forEach(noteServerFault);
   }
 

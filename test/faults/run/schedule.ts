@@ -1,6 +1,6 @@
 import { createDice } from "./dice.ts";
 
-const GROUP_SIZE = 10;
+const GROUP_SIZE = 12;
 const LONGEST_GAP_MS = 1200;
 /** On either side of a lease, and just at its end. */
 const LENGTHS_MS = [200, 800, 1500, 1700, 1900, 2500, 4000];
