@@ -17,10 +17,20 @@ function crashes(count: number, from: Schedule = {}, edit = (): string => "first
 
 test("Q4: retries wait 5 ms, doubling up to 1000 s at the 19th failure, and never end", () => {
   let schedule: Schedule = {};
-  const delays = Array.from({ length: 2000 }, () => (schedule = afterRun(schedule, { outcome: "error" }, 0)).due);
+  const delays = Array.from({ length: 2000 }, () => {
+    const now = schedule.due ?? 0;
+    schedule = afterRun(resumed(schedule, "1"), { outcome: "error" }, now);
+    return schedule.due! - now;
+  });
   expect(delays.slice(0, 4)).toEqual([5, 10, 20, 40]);
   expect(delays[17]).toBe(655_360);
   expect(new Set(delays.slice(18))).toEqual(new Set([1_000_000]));
+});
+
+test("however often events run a key during an outage, its retry waits no longer than that has lasted", () => {
+  let schedule: Schedule = {};
+  for (let now = 0; now <= 2000; now += 50) schedule = afterRun(schedule, { outcome: "error" }, now);
+  expect(schedule).toMatchObject({ failures: 41, due: 2000 + 2005 });
 });
 
 test("Q5: success leaves nothing of the past but a timer that was asked for", () => {
@@ -36,7 +46,8 @@ test("Q5: success leaves nothing of the past but a timer that was asked for", ()
 });
 
 test.each(["error", "conflict", "timeout"] as const)("Q5: requeueAfter is ignored with the outcome %s", (outcome) => {
-  expect(afterRun({}, { outcome, requeueAfter: MINUTE, error: "no" }, 0)).toEqual({ failures: 1, error: "no", due: 5 });
+  const schedule = afterRun({}, { outcome, requeueAfter: MINUTE, error: "no" }, 0);
+  expect(schedule).toEqual({ failures: 1, failingSince: 0, error: "no", due: 5 });
 });
 
 test("a terminal error keeps the timer that its own run asked for", () => {

@@ -12,6 +12,8 @@ export interface Schedule {
   due?: number;
   /** Failures in a row. */
   failures?: number;
+  /** When the first of them that led to a retry ended. */
+  failingSince?: number;
   error?: string;
   strikes?: number;
   /** What the last strike was against: the function's version, and the event of the latest edit to the object. */
@@ -31,7 +33,10 @@ export function afterRun(
   if (outcome === "done") return timer;
   const failures = (before.failures ?? 0) + 1;
   if (outcome === "terminal") return { failures, error, ...timer };
-  return { failures, error, due: now + Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LAST_RETRY_MS) };
+  // Events run a key ahead of its backoff, so a busy one can fail twenty times in an outage of a second.
+  const failingSince = Math.min(before.failingSince ?? now, now);
+  const delay = Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), FIRST_RETRY_MS + now - failingSince, LAST_RETRY_MS);
+  return { failures, failingSince, error, due: now + delay };
 }
 
 /** A run's reply never came. Its strikes stand, since the key may be what ends the function's process. */
@@ -40,8 +45,10 @@ export function afterLoss(before: Schedule, error: string | undefined): Schedule
 }
 
 /** What a stored schedule means for this version of the function. New code answers for none of the old one's strikes. */
-export function resumed({ due, failures, error, strikes, struck, setAside }: Schedule, version: string): Schedule {
-  return struck && struck.version !== version ? { due: 0 } : { due, failures, error, strikes, struck, setAside };
+export function resumed(stored: Schedule, version: string): Schedule {
+  const { due, failures, failingSince, error, strikes, struck, setAside } = stored;
+  if (struck && struck.version !== version) return { due: 0 };
+  return { due, failures, failingSince, error, strikes, struck, setAside };
 }
 
 /** For a key that may have crashed a process: one more strike, stored before it runs, or else it is set aside. */
