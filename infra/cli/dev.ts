@@ -58,7 +58,7 @@ async function develop({ config, port, logLevel }: DevFlags, cluster: LocalClust
   await startTracing("watchbill", telemetry.log);
   const [api, bus] = await Promise.all([openApi(kubeconfig), Bus.connect(natsUrl, {})]);
   feed.follow((await openPlatform(bus, "create")).events);
-  const page = await serveUi({ natsUrl, address: LOOPBACK, port: await choosePort(directory, "ui") });
+  const page = await serveUi({ natsUrl, natsAccess: {}, address: LOOPBACK, port: await choosePort(directory, "ui") });
   const reloader = new Reloader({
     workplace: { config, kubeconfig, natsUrl, port },
     directory,

@@ -2,6 +2,7 @@ import type { Access, FunctionDefinition } from "../../shared/index.ts";
 import type { Member } from "../deploy/members.ts";
 import type { Grant, Rule } from "../deploy/rights/grants.ts";
 import { groupOf, type KindTable } from "../deploy/rights/kind-table.ts";
+import { addressOf } from "../kube/address.ts";
 import type { ApiRequest } from "../kube/client.ts";
 import { formatPlace } from "../project/mistakes.ts";
 import type { Project } from "../project/project.ts";
@@ -17,20 +18,12 @@ export interface Setting {
   kinds: KindTable;
 }
 
-/** What a path of the API names. */
-export function targetOf(path: string): { namespace?: string; plural?: string; name?: string } {
-  const [, ...parts] =
-    /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
-  const [namespace, plural, name] = parts.map((part) => part && decodeURIComponent(part));
-  return { namespace, plural, name };
-}
-
 /** The right whose lack the authorizer has named. Undefined for any other refusal, such as a quota's. */
 export function refusedGrant(message: string, { path, body }: ApiRequest): Grant | undefined {
   const found = /is forbidden: User "[^"]*" cannot (\w+) resource "([^"]+)" in API group "([^"]*)"/.exec(message);
   if (!found || message.startsWith("admission webhook")) return undefined;
   const [, verb = "", resource = "", group = ""] = found;
-  const { namespace, name = sent(body).metadata?.name } = targetOf(path);
+  const { namespace, name = sent(body).metadata?.name } = addressOf(path) ?? {};
   return { namespace, group, resource, verb, name };
 }
 
@@ -54,7 +47,7 @@ export function rulesToAdd(message: string, { path, body }: ApiRequest): Rule[] 
   });
   // `permissions` cannot name a URL.
   if (rules.length > 0 && rules.every(({ resources }) => resources.length > 0)) return rules;
-  const { plural = "" } = targetOf(path);
+  const { plural = "" } = addressOf(path) ?? {};
   const verbs = [plural.endsWith("bindings") ? "bind" : "escalate"];
   return [{ apiGroups: [RBAC], resources: [plural.replace("binding", "")], verbs }];
 }

@@ -49,10 +49,10 @@ export class Feed {
     });
   }
 
-  /** Takes a line of a process's output. What a function prints by itself stays as it is. */
+  /** Takes a line of a process's output. */
   line(text: string): void {
     const line = parseLogLine(text);
-    if (!line) return console.log(text);
+    if (!line) return this.printer.output(text);
     const { level, time, msg, sink, function: name = sink ?? "", key = "", run, event, stack, at, ...rest } = line;
     switch (msg) {
       case "run finished":

@@ -3,11 +3,12 @@ import { Cluster } from "../deploy/cluster/cluster.ts";
 import type { Member } from "../deploy/members.ts";
 import { allows, rulesByNamespace, type Grant } from "../deploy/rights/grants.ts";
 import type { Delegating } from "../kube/acting.ts";
+import { addressOf } from "../kube/address.ts";
 import { ApiClient, type ApiRequest } from "../kube/client.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import type { ClusterAccess } from "../kube/kubeconfig.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
-import { adviceFor, MISSING_RIGHT, refusedGrant, rulesToAdd, targetOf, type Setting } from "./advice.ts";
+import { adviceFor, MISSING_RIGHT, refusedGrant, rulesToAdd, type Setting } from "./advice.ts";
 import type { Identity } from "./identities.ts";
 import { grant, may } from "./roles.ts";
 
@@ -98,7 +99,7 @@ class FunctionApi extends ApiClient {
     for (const { apiVersion, kind, name, uid } of blocking(JSON.parse(body) as Partial<KubeObject>)) {
       const { plural, namespaced } = await cluster.inquirer.resource({ apiVersion, kind });
       const group = parseApiVersion(apiVersion)?.group ?? "";
-      const namespace = namespaced ? targetOf(path).namespace : undefined;
+      const namespace = namespaced ? addressOf(path)?.namespace : undefined;
       const needed = { namespace, group, resource: `${plural}/finalizers`, verb: "update", name };
       if (allows(this.identity.grants, needed) || (await may(cluster.api, this.identity, needed))) continue;
       const current = method === "PATCH" ? await cluster.api.json<KubeObject>({ path }).catch(() => ({})) : {};

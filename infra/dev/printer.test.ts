@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
 import type { VerdictRecord } from "../admission/verdict-log.ts";
 import type { RunRecord } from "../dispatcher/run-record.ts";
+import { Feed } from "./feed.ts";
 import { Printer } from "./printer.ts";
 import { describeRun, describeVerdict, framesIn } from "./wording.ts";
 
@@ -79,7 +80,8 @@ it("lets no text steer the terminal", () => {
   printer.advice(hostile, hostile);
   printer.news(`${hostile}\n${hostile}`);
   printer.log(new Date(), hostile, hostile, hostile, hostile, [hostile]);
-  expect(lines).toHaveLength(8);
+  new Feed(printer, "info").line(hostile);
+  expect(lines).toHaveLength(9);
   expect(lines.join("")).not.toMatch(/[\p{Cc}\p{Bidi_Control}]/u);
 });
 

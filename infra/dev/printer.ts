@@ -1,4 +1,4 @@
-import { printable, styled } from "../cli/terminal.ts";
+import { escaped, printable, styled } from "../cli/terminal.ts";
 import { duration, type Entry } from "./wording.ts";
 
 /** A function's lines that are alike are folded beyond this many in a row. */
@@ -53,6 +53,11 @@ export class Printer {
     const colour = level === "warn" ? "yellow" : level === "error" ? "red" : "dim";
     this.#line(at, name, key, `${styled(colour, `${printable(level)}:`)} ${printable(text)}`);
     this.#details(frames, "dim");
+  }
+
+  /** What a function prints by itself, which may hold any text from an object. */
+  output(line: string): void {
+    this.write(escaped(line));
   }
 
   /** Once for each version of the code. */

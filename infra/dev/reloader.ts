@@ -141,7 +141,8 @@ export class Reloader {
   async #untilSuperseded({ content }: Snapshot, signal: AbortSignal): Promise<void> {
     for (await pause(PATIENCE_MS, signal); !signal.aborted; await this.#saves.next(signal)) {
       const latest = await this.#sources.read().catch(() => undefined);
-      if (latest && latest.content !== content) return;
+      // After a crash the last working code is loaded again, and must not give way to what has failed since.
+      if (latest && latest.content !== content && latest.saves !== this.#refused) return;
     }
   }
 

@@ -38,7 +38,6 @@ Error.stackTraceLimit = 50;
 const { config, kubeconfig, natsUrl, port } = JSON.parse(process.argv[2] ?? "") as Workplace;
 const stop = stopSignal();
 const yielding = createController();
-process.on("disconnect", () => stop.abort());
 onAbort(stop.signal, () => yielding.abort());
 const orders = on(process, "message", { signal: stop.signal }) as AsyncIterable<[Order]>;
 // `dev` chooses what to show.

@@ -1,8 +1,13 @@
-import { fork, type ChildProcess } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { escaped } from "../cli/terminal.ts";
+import { ending, forkTethered } from "../local/tether.ts";
+import { removeBundlesOf } from "../project/import-bundle.ts";
 import type { Installed, LoadOrder, Order, Parcel, Report, Workplace } from "./orders.ts";
 import type { Compiled, Snapshot } from "./sources.ts";
 
+const MAIN = fileURLToPath(new URL("./replica-main.js", import.meta.url));
 const STOP_WITHIN_MS = 3000;
 
 /**
@@ -22,17 +27,14 @@ export class Replica {
   readonly #sent = new Set<string>();
 
   constructor(workplace: Workplace, onLine: (line: string) => void) {
-    this.#child = fork(new URL("./replica-main.js", import.meta.url), [JSON.stringify(workplace)], {
-      env: { ...process.env, KUBECONFIG: workplace.kubeconfig, NATS_URL: workplace.natsUrl },
-      stdio: ["ignore", "pipe", "inherit", "ipc"],
-      serialization: "advanced",
-      // Out of the terminal's reach, so that it can hand over before its servers go.
-      detached: true,
+    const env = { ...withoutNatsAccess(process.env), KUBECONFIG: workplace.kubeconfig, NATS_URL: workplace.natsUrl };
+    const { stdout, stderr, pid } = (this.#child = forkTethered(MAIN, [JSON.stringify(workplace)], env));
+    if (stdout) createInterface(stdout).on("line", (line) => this.#isHeard && onLine(line));
+    if (stderr) createInterface(stderr).on("line", (line) => console.error(escaped(line)));
+    this.ended = ending(this.#child).then(async () => {
+      this.isAlive = false;
+      if (pid) await removeBundlesOf(pid).catch(() => {});
     });
-    if (this.#child.stdout) createInterface(this.#child.stdout).on("line", (line) => this.#isHeard && onLine(line));
-    this.ended = new Promise<void>((resolve) => this.#child.on("exit", resolve).on("error", () => resolve())).then(
-      () => void (this.isAlive = false),
-    );
     this.ready = this.#report("ready");
   }
 
@@ -98,4 +100,9 @@ export class Replica {
       void this.ended.then(resolve);
     });
   }
+}
+
+/** The user's credentials are for another server, and a certificate among them would rule out the local one. */
+function withoutNatsAccess(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith("NATS_")));
 }

@@ -1,4 +1,4 @@
-import { spawn, type ChildProcess } from "node:child_process";
+import { spawn, type ChildProcess, type SpawnOptions } from "node:child_process";
 
 // The shell becomes the program, so the pid and exit status are the program's own. A subshell stays behind, reading a
 // pipe that only we hold. However we end, the kernel closes that pipe, and the subshell kills the process group.
@@ -20,11 +20,20 @@ export interface TetherOptions {
  * It has a session of its own, so the terminal's Ctrl-C does not reach it.
  */
 export function spawnTethered(program: string, args: string[], { output, cwd, env }: TetherOptions): ChildProcess {
-  return spawn("/bin/sh", ["-c", RUN_UNTIL_INPUT_CLOSES, "watchbill-tether", program, ...args], {
-    cwd,
-    env,
+  return tether([program, ...args], { cwd, env, stdio: ["pipe", output, output] });
+}
+
+/** The same for a Node module, with pipes for its output and a channel for messages. */
+export function forkTethered(module: string, args: string[], env: NodeJS.ProcessEnv): ChildProcess {
+  // The shell has a use for descriptor 3.
+  const stdio: SpawnOptions["stdio"] = ["pipe", "pipe", "pipe", "ignore", "ipc"];
+  return tether([process.execPath, ...process.execArgv, module, ...args], { env, stdio, serialization: "advanced" });
+}
+
+function tether(command: string[], options: SpawnOptions): ChildProcess {
+  return spawn("/bin/sh", ["-c", RUN_UNTIL_INPUT_CLOSES, "watchbill-tether", ...command], {
+    ...options,
     detached: true,
-    stdio: ["pipe", output, output],
   });
 }
 

@@ -1,4 +1,4 @@
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -29,7 +29,7 @@ export async function importBundle<Definition = Exported>(
 ): Promise<Imported<Definition>> {
   // Node keeps the map from the moment of import, so stack traces name the sources long after the file is gone.
   process.setSourceMapsEnabled(true);
-  const folder = await mkdtemp(join(tmpdir(), "watchbill-"));
+  const folder = await mkdtemp(join(tmpdir(), prefixOf(process.pid)));
   try {
     const file = join(folder, `${bundle.fn.name}.mjs`);
     await writeFile(file, bundle.code);
@@ -37,6 +37,16 @@ export async function importBundle<Definition = Exported>(
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+/** Removes what a process left that ended in the middle of an import. */
+export async function removeBundlesOf(pid: number): Promise<void> {
+  const left = (await readdir(tmpdir())).filter((name) => name.startsWith(prefixOf(pid)));
+  await Promise.all(left.map((name) => rm(join(tmpdir(), name), { recursive: true, force: true })));
+}
+
+function prefixOf(pid: number): string {
+  return `watchbill-${pid}-`;
 }
 
 async function importDefinition<Definition>(

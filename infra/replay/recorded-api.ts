@@ -1,13 +1,12 @@
 import { ApiError, compileSelector, formatKind, type Kind } from "../../shared/index.ts";
 import type { JsonObject } from "../host/json.ts";
 import { writeOf } from "../host/writer.ts";
+import { addressOf } from "../kube/address.ts";
 import { ApiClient, type ApiRequest } from "../kube/client.ts";
 import { watchId, withKey } from "../nats/subjects.ts";
 import type { CapturedWrites } from "./captured-writes.ts";
 import type { Doubts } from "./doubts.ts";
 import type { RecordedState } from "./recorded-state.ts";
-
-const PATH = /(?:\/namespaces\/(?<namespace>[^/]+))?\/(?<plural>[^/]+:)(?:\/(?<name>[^/]+)(?:\/status)?)?$/;
 
 /** Stands where the API server would, and answers from the record. It has no connection. */
 export class RecordedApi extends ApiClient {
@@ -36,7 +35,7 @@ export class RecordedApi extends ApiClient {
 
   async #answer(request: ApiRequest): Promise<unknown> {
     const { method = "GET", path, query } = request;
-    const { plural = "", namespace, name } = PATH.exec(path)?.groups ?? {};
+    const { plural = "", namespace, name } = addressOf(path) ?? {};
     const served = this.#served.get(plural);
     if (!served) {
       // `ctx.event`. Runs do not record their Events, so there is nothing to compare them with.
@@ -45,12 +44,11 @@ export class RecordedApi extends ApiClient {
       return {};
     }
     const { kind, whole } = served;
-    const within = namespace && decodeURIComponent(namespace);
 
     if (method === "GET" && !name) {
       const matches = compileSelector(query?.labelSelector ?? "");
       const items = (await this.state.list(kind, true)).filter(
-        ({ metadata }) => (!within || metadata.namespace === within) && matches(metadata.labels),
+        ({ metadata }) => (!namespace || metadata.namespace === namespace) && matches(metadata.labels),
       );
       if (items[0] && whole) this.#checkLive(kind, items[0]);
       return { items: structuredClone(items), metadata: {} };
@@ -58,7 +56,7 @@ export class RecordedApi extends ApiClient {
 
     const { verb, body } = writeOf(request);
     const metadata = (body.metadata ?? {}) as JsonObject;
-    const key = { ...(within && { namespace: within }), name: name ? decodeURIComponent(name) : String(metadata.name) };
+    const key = { ...(namespace && { namespace }), name: name ?? String(metadata.name) };
     const id = withKey(watchId(kind), key);
     if (method !== "GET") return this.writes.answer({ verb, kind, id, key, body });
     const object = await this.state.read(kind, id, whole);

@@ -82,7 +82,9 @@ export async function admit(
       const verdict = await judge(court, fn, review, terms);
       warnings.push(...verdict.warnings);
       if (!verdict.allowed) return { allowed: false, message: verdict.message, warnings, object };
-      if (verdict.patch) request.object = asJson(review.request.object);
+      if (!verdict.patch) continue;
+      request.object = asJson(review.request.object);
+      normalise(request.kind, request.object, { strict: false });
     }
   }
   return { allowed: true, warnings, object: request.object };

@@ -2,6 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { openRemotes } from "../calls/remotes.ts";
 import { installCrds } from "../cli/install.ts";
 import { openApi } from "../kube/open.ts";
 import { startLocalCluster, type LocalCluster } from "../local/cluster.ts";
@@ -72,6 +73,9 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
   const stop = (): Promise<void> => (stopping ??= cleanUp());
 
   try {
+    const functions = [...service.functions, ...service.admission];
+    const keyFile = process.env.WATCHBILL_KEY_FILE;
+    const remotes = await openRemotes({ service: service.name, functions, endpoints: {}, keyFile, telemetry }, signal);
     const directory = await mkdtemp(join(tmpdir(), "watchbill-cluster-"));
     cleanups.push(() => rm(directory, { recursive: true, force: true }));
     const servers = await startLocalCluster({ directory, controllers, onCrash: (error) => ending.abort(error) });
@@ -83,13 +87,13 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
     await installCrds(project, servers.kubeconfig, service);
     const api = await openApi(servers.kubeconfig);
     cleanups.push(() => api.close());
-    const bus = await Bus.connect(servers.natsUrl);
+    const bus = await Bus.connect(servers.natsUrl, {});
     cleanups.push(() => bus.close());
 
     const url = new URL(`https://${LOOPBACK}:${await choosePort(directory, "webhook")}`);
     const running = together(signal, [
-      (scope) => runRuntime({ api, bus, telemetry, service, roles: ["bridge", "dispatcher"] }, scope),
-      (scope) => runWebhook({ api, bus: Promise.resolve(bus), telemetry, service, url }, scope),
+      (scope) => runRuntime({ api, bus, telemetry, service, remotes, roles: ["bridge", "dispatcher"] }, scope),
+      (scope) => runWebhook({ api, bus: Promise.resolve(bus), telemetry, service, remotes, url }, scope),
     ]).catch((error: unknown) => ending.abort(error));
     cleanups.push(() => running);
 

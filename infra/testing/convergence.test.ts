@@ -92,6 +92,14 @@ describe("it fails", () => {
     }
   });
 
+  test("a further run that fails", async () => {
+    const failure = check(async ({ metadata }, ctx) => {
+      if (Date.now() - Date.parse(metadata.creationTimestamp!) > 30_000) throw new Error("expired");
+      await ctx.setStatus({ ready: true });
+    });
+    await expect(failure).rejects.toThrow("a further run failed: expired");
+  });
+
   test("a new name on every run", async () => {
     await expect(check(async (_, ctx) => void (await ctx.apply(ConfigMap, named(randomUUID()))))).rejects.toThrow(
       /a further run wrote \(create ConfigMap default\/[\w-]+\):\n.* was created/,

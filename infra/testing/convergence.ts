@@ -69,10 +69,13 @@ async function checkFurtherRuns(engine: Engine): Promise<void> {
   engine.now += Math.max(Math.min(LATER_MS, untilTimer), RESTART_MS);
   for (const slot of queue.slots.values()) {
     const { report } = await engine.attempt(slot);
-    if (store.changes.length === 0) continue;
+    const after = `${slot.fn.name} does not converge: after ${formatKey(slot.key)} had settled, a further run`;
+    if (store.changes.length === 0) {
+      if (report.error === undefined || slot.schedule.failures) continue;
+      throw new Error(`${after} failed: ${report.error}`);
+    }
     const what = [...report.writes.map(formatWrite), ...report.events.map(({ reason }) => `the Event ${reason}`)];
-    const heading = `${slot.fn.name} does not converge: after ${formatKey(slot.key)} had settled, a further run wrote`;
-    throw new Error(listed(`${heading} (${what.join(", ")}):`, store.changes.flatMap(describeChange)));
+    throw new Error(listed(`${after} wrote (${what.join(", ")}):`, store.changes.flatMap(describeChange)));
   }
   engine.now = now;
 }

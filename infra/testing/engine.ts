@@ -50,7 +50,6 @@ export class Engine {
   now: number;
   readonly store: ObjectStore;
   readonly api: MemoryApi;
-  readonly inquirer: Inquirer;
   readonly functions: Declared[];
   readonly queue: Queue;
   /** Each is called before one write, and then dropped. */
@@ -78,7 +77,6 @@ export class Engine {
     for (const object of objects.toSorted((a, b) => isNamespace(b) - isNamespace(a))) store.seed(object);
 
     this.api = new MemoryApi(store, { allows });
-    this.inquirer = new Inquirer(this.api);
     const isNamespaced = (id: string): boolean =>
       uses.some(({ watchId, kind }) => watchId === id && store.kinds.find(kind)?.namespaced);
     this.functions = service.functions.map((fn) => declare(service, fn, isNamespaced));
@@ -88,6 +86,11 @@ export class Engine {
       const cron = hasOneKey(fn.definition) && setup.crons.get(fn.name);
       if (cron) this.queue.slotOf(fn, SCHEDULE_KEY).ticks = resumedTicks(undefined, cron, this.now);
     }
+  }
+
+  /** A new one each time, since it remembers answers by the real clock. */
+  get inquirer(): Inquirer {
+    return new Inquirer(this.api);
   }
 
   /** Runs a key, and notes what it has ahead of it. */

@@ -1,4 +1,4 @@
-import { formatKey, formatKind, type Kind } from "../../shared/index.ts";
+import { formatKey, formatKind, KindUnavailableError, type Kind } from "../../shared/index.ts";
 import type { KeyRecord } from "../dispatcher/ledger.ts";
 import type { SweepRecord } from "../dispatcher/sweep.ts";
 import { SHARDS } from "../dispatcher/work.ts";
@@ -7,7 +7,7 @@ import { readFeeds } from "../enqueue/feeds.ts";
 import { DELETED, type ObjectEvent } from "../events/object-event.ts";
 import { usesOf } from "../host/declarations.ts";
 import type { ApiClient } from "../kube/client.ts";
-import { asMetadata, listPages } from "../kube/resources.ts";
+import { asMetadata, discover, listPages } from "../kube/resources.ts";
 import { pause } from "../loops/waiting.ts";
 import type { Bus } from "../nats/bus.ts";
 import { openPlatform, openService, type Platform, type ServiceStreams } from "../nats/layout.ts";
@@ -96,7 +96,8 @@ async function lookAtCache(
 ): Promise<{ lag?: string; versions?: string }> {
   const lag = `the cache of ${formatKind(kind)} is behind the API server`;
   const { resource, served, stateSequence = 0 } = (await state.get<Checkpoint>(checkpointKey(id)))?.value ?? {};
-  if (served === false) return {};
+  // The bridge looks for a missing kind only now and then, and the test may just have installed it.
+  if (served === false) return (await isServed(api, kind, signal)) ? { lag } : {};
   if (!resource) return { lag };
   const live: string[] = [];
   for await (const { items } of listPages(api, resource, { signal, accept: asMetadata("PartialObjectMetadataList") })) {
@@ -109,6 +110,15 @@ async function lookAtCache(
   const versions = digest(live.sort().join());
   const isAnnounced = stored.every(([, { sequence }]) => sequence <= stateSequence);
   return isAnnounced && digest(cached.sort().join()) === versions ? { versions } : { lag };
+}
+
+async function isServed(api: ApiClient, kind: Kind, signal: AbortSignal): Promise<boolean> {
+  try {
+    return !!(await discover(api, kind, signal));
+  } catch (error) {
+    if (error instanceof KindUnavailableError) return false;
+    throw error;
+  }
 }
 
 /** Work is acknowledged only after its run, and a timer stays stored until its run has ended. */

@@ -136,6 +136,15 @@ describe("a reconciler", () => {
     expect((await without.run("a")).writes[0]!.body).toEqual({ status: { note: "true false" } });
   });
 
+  test("is refused as soon as `allows` says so", async () => {
+    let isAllowed = true;
+    const asking = doing(async (_, ctx) => void (await ctx.setStatus({ note: `${await ctx.may("delete", Site)}` })));
+    const simulation = await simulate(asking, { objects, allows: () => isAllowed });
+    await simulation.settle();
+    isAllowed = false;
+    expect((await simulation.run("a")).writes).toMatchObject([{ body: { status: { note: "false" } } }]);
+  });
+
   test("without `for` gets the keys of its mappers, and can list and look up", async () => {
     const inNamespace = byNamespace(Site);
     const census = reconciler({
@@ -261,6 +270,16 @@ describe("admission", () => {
     await expect(simulation.admit("UPDATE", site("b"))).rejects.toThrow("there is no Site default/b to update");
   });
 
+  test("drops what a mutator sets outside the CRD's schema", async () => {
+    const Pool = defineCrd({ apiVersion: "example.com/v1", kind: "Pool", spec: z.object({ size: z.int() }) });
+    const careless = mutator({
+      for: Pool,
+      mutate: ({ object }) => void Object.assign(object.spec, { size: 2, odd: 1 }),
+    });
+    const pool = fixture(Pool, { metadata: { name: "p" }, spec: { size: 1 } });
+    expect((await (await simulate(careless)).admit("CREATE", pool)).object.spec).toEqual({ size: 2 });
+  });
+
   test("asks only where the API server would, and follows the failure policy", async () => {
     const lawless = fixture(Namespace, { metadata: { name: "free", labels: { lawless: "yes" } } });
     const sites = [site("a", {}, "free"), site("a", {}, "kube-system")];
@@ -312,6 +331,12 @@ describe("setting up", () => {
     const simulation = await simulate(reconciler({ for: Pool, reconcile() {} }), { objects: [pool] });
     expect(simulation.woken).toMatchObject([{ key: "p" }]);
     expect((await simulation.get(Pool, "p"))!.spec).toEqual({ size: 3 });
+  });
+
+  test("does not serve a version that the CRD lacks", async () => {
+    const later = reconciler({ for: defineKind({ apiVersion: "example.com/v2", kind: "Site" }), reconcile() {} });
+    const crds = [new URL("../../test/testing/shop/crds", import.meta.url)];
+    await expect(simulate(later, { crds })).rejects.toThrow("does not serve Site");
   });
 
   test("does not hide a mapper that throws", async () => {

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { HistoryError } from "../history/index.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { createController } from "../loops/waiting.ts";
+import type { NatsAccess } from "../nats/access.ts";
 import { Bus } from "../nats/bus.ts";
 import { packageRoot } from "../project/own-package.ts";
 import { questionsFor, type Questions } from "./questions.ts";
@@ -36,6 +37,8 @@ const CODES = { "bad-input": 400, "unknown-kind": 404, "not-found": 404, "before
 
 export interface UiOptions {
   natsUrl: string;
+  /** By default from the environment. */
+  natsAccess?: NatsAccess;
   address: string;
   port: number;
   /** Names that browsers may use, besides `localhost` and addresses. */
@@ -61,7 +64,7 @@ interface Reply {
 export async function serveUi(options: UiOptions): Promise<Ui> {
   const { address, port, token = randomBytes(24).toString("base64url") } = options;
   const hosts = ["localhost", address, ...(options.hosts ?? [])].map((name) => name.toLowerCase());
-  const bus = await Bus.connect(options.natsUrl);
+  const bus = await Bus.connect(options.natsUrl, options.natsAccess);
   const stop = createController();
   const questions = questionsFor(bus, stop.signal);
 

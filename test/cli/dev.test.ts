@@ -41,7 +41,11 @@ function kill(pid: number) {
 /** Starts `watchbill dev` in a process group of its own, as a terminal would, and waits for its banner. */
 async function startDev(config: string) {
   const args = [COMMAND, "dev", "--config", config, "--data-dir", join(home, "data")];
-  const child = spawn(process.execPath, args, { env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+  const child = spawn(process.execPath, args, {
+    env: { ...env, NATS_CREDS: join(home, "for-another-server") },
+    detached: true,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
   const exited = once(child, "exit").then(([code]) => code as number | null);
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import type { ApiClient } from "../../infra/kube/client.ts";
 import { asMetadata, collectionPath, discover, getObject, objectPath } from "../../infra/kube/resources.ts";
 import { Objects } from "../../infra/testing/objects.ts";
-import { ConfigMap, Deployment, Namespace, Secret, Service, type Kind } from "../../shared/index.ts";
+import { ConfigMap, defineKind, Deployment, Namespace, Secret, Service, type Kind } from "../../shared/index.ts";
 import { Site, Zone } from "./shop/functions/kinds.ts";
 
 /** Requests as the host makes them, to the namespace `default`. */
@@ -119,6 +119,45 @@ export function behavesAsAnApiServer(connect: () => ApiClient) {
       applyToDeleted: "409 Conflict",
       patchMissing: "404 NotFound",
     });
+  });
+
+  test("names follow their kind's rule, and labels and annotations theirs", async () => {
+    const { create, patch } = open();
+    const of = (apiVersion: string, kind: string) => defineKind({ apiVersion, kind });
+    const service = { spec: { ports: [{ port: 1 }] } };
+    const pod = { restartPolicy: "Never", containers: [{ name: "a", image: "a" }] };
+    const job = { spec: { suspend: true, template: { spec: pod } } };
+    const cronJob = { spec: { suspend: true, schedule: "0 0 * * *", jobTemplate: job } };
+    await create(Site, "tagged");
+    const invalid = [
+      create(Service, "a.b", service),
+      create(Service, "1a", service),
+      create(Namespace, "a.b"),
+      create(of("batch/v1", "Job"), "a".repeat(64), job),
+      create(of("batch/v1", "CronJob"), "a".repeat(53), cronJob),
+      create(ConfigMap, "long", { metadata: { labels: { a: "a".repeat(64) } } }),
+      patch(Site, "tagged", { metadata: { labels: { owner: "default/a" } } }),
+      patch(Site, "tagged", { metadata: { labels: { "a/b/c": "" } } }),
+      patch(Site, "tagged", { metadata: { annotations: { "a b": "" } } }),
+    ];
+    expect(await Promise.all(invalid.map(refusal))).toEqual(invalid.map(() => "422 Invalid"));
+    await create(of("batch/v1", "Job"), "a".repeat(63), job);
+    await create(of("batch/v1", "CronJob"), "a".repeat(52), cronJob);
+    await create(of("policy/v1", "PodDisruptionBudget"), "Any:Name", { spec: {} });
+    await patch(Site, "tagged", { metadata: { annotations: { "Example.com/A": "any thing" } } });
+  });
+
+  test("a child goes at once if its owner is gone, or in another namespace", async () => {
+    const { create, remove, objects } = open();
+    const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }: any) => ({
+      metadata: { ownerReferences: [{ apiVersion, kind, name, uid }] },
+    });
+    const late = await create(ConfigMap, "late");
+    await remove(ConfigMap, "late");
+    await create(ConfigMap, "orphan", ownedBy(late));
+    await create(ConfigMap, "abroad", ownedBy(await create(ConfigMap, "at-home")), "kube-public");
+    for (const key of ["orphan", "kube-public/abroad"])
+      await expect.poll(() => objects.get(ConfigMap, key)).toBeUndefined();
   });
 
   test("the generation follows the spec, the status has its own door, and no change is no version", async () => {

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { connect } from "node:net";
+import { join } from "node:path";
 import { once } from "node:events";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { simulate, startCluster, type Objects, type TestCluster } from "watchbill/testing";
 import { contentOf } from "../../infra/history/differences.ts";
 import type { ApiClient } from "../../infra/kube/client.ts";
@@ -9,8 +10,10 @@ import { openApi } from "../../infra/kube/open.ts";
 import { Engine } from "../../infra/testing/engine.ts";
 import { prepare } from "../../infra/testing/setup.ts";
 import { ConfigMap, Secret } from "../../shared/index.ts";
+import { connectKube } from "../support/kube.ts";
+import { projectFolder } from "../support/project-folder.ts";
 import { behavesAsAnApiServer, randomHistories } from "./contract.ts";
-import { Site } from "./shop/functions/kinds.ts";
+import { Extra, Site } from "./shop/functions/kinds.ts";
 import site from "./shop/functions/site.ts";
 
 const crds = [new URL("shop/crds", import.meta.url)];
@@ -20,6 +23,7 @@ let real: ApiClient;
 let inMemory: ApiClient;
 
 beforeAll(async () => {
+  vi.stubEnv("NATS_CREDS", "/for/another/server");
   cluster = await startCluster({ config: new URL("shop/serverless.yml", import.meta.url) });
   real = await openApi(cluster.kubeconfig);
   inMemory = new Engine(await prepare(site, { crds })).api;
@@ -64,6 +68,20 @@ describe("a cluster", () => {
       { data: { text: "two" } },
     ]);
     expect(await play(cluster, () => cluster.quiet())).toEqual(simulated);
+  });
+
+  test("waits for an optional kind that has only just been installed", async () => {
+    const kube = await connectKube(cluster.kubeconfig);
+    await kube.define(Extra).finally(kube.close);
+    await cluster.apply(Extra, { metadata: { name: "extra" } });
+    await cluster.quiet();
+    expect(await cluster.get(ConfigMap, "extra")).toBeDefined();
+  });
+
+  test("asks for the key of a function at a URL", async () => {
+    const far = "{ url: 'http://127.0.0.1:1', for: { apiVersion: v1, kind: ConfigMap } }";
+    const folder = projectFolder({ "serverless.yml": `service: shop\nfunctions:\n  far: ${far}\n` });
+    await expect(startCluster({ config: join(folder, "serverless.yml") })).rejects.toThrow("WATCHBILL_KEY_FILE");
   });
 
   test("says what it waits for, and which keys fail", async () => {

@@ -1,11 +1,10 @@
 import { ApiError, compileSelector, type Key, type KubeObject } from "../../../shared/index.ts";
 import { copy, merged } from "../../host/json.ts";
+import { addressOf } from "../../kube/address.ts";
 import { ApiClient, type ApiRequest } from "../../kube/client.ts";
 import { applied } from "./field-management.ts";
 import type { ServedKind } from "./kinds.ts";
 import type { ObjectStore } from "./store.ts";
-
-const PATH = /^\/(?:api|apis(?=\/[^/]+\/))\/((?<=apis\/)[^/]+\/[^/]+|v1)(?:\/(.+))?$/;
 
 /** What an access review asks. Without a user, it is about the function itself. */
 export interface AccessQuestion {
@@ -51,27 +50,26 @@ export class MemoryApi extends ApiClient {
 
   #answer(request: ApiRequest): unknown {
     const { method = "GET", path } = request;
-    const { kinds } = this.store;
-    const [, apiVersion, rest] = PATH.exec(path) ?? [];
-    if (!apiVersion) {
-      const versions = kinds.versionsOf(path.replace("/apis/", ""));
-      return versions.length > 0 ? { versions: versions.map((groupVersion) => ({ groupVersion })) } : unknownPath();
-    }
-    if (!rest) return { resources: kinds.in(apiVersion).flatMap(discoveryOf) };
-    if (rest.endsWith("subjectaccessreviews")) return this.#review(request);
+    const found = addressOf(path);
+    if (!found) return this.#discover(path.replace(/^\/apis?\//, ""));
+    const { group, version, plural, namespace, name, isStatus } = found;
+    if (plural.endsWith("subjectaccessreviews")) return this.#review(request);
 
-    const steps = rest.split("/").map(decodeURIComponent);
-    const isWithin = steps[0] === "namespaces" && steps.length > 2 && steps[2] !== "status";
-    const namespace = isWithin ? steps.splice(0, 2)[1] : undefined;
-    const [plural, name, subresource] = steps;
-    const kind = kinds.in(apiVersion).find((served) => served.plural === plural);
-    if (!kind || (subresource && (subresource !== "status" || !kind.hasStatus))) return unknownPath();
+    const kind = this.store.kinds.in(group ? `${group}/${version}` : version).find((each) => each.plural === plural);
+    if (!kind || (isStatus && !kind.hasStatus)) return unknownPath();
     if (method === "GET") return this.#read(request, kind, namespace, name);
 
     const body = JSON.parse(request.body ?? "{}") as KubeObject;
     const address = { kind, key: { ...(namespace && { namespace }), name: name ?? body.metadata.name } };
-    const land = (): unknown => this.#write(request, address, body, subresource);
+    const land = (): unknown => this.#write(request, address, body, isStatus ? "status" : undefined);
     return this.options.onWrite ? this.options.onWrite(request, address, land) : land();
+  }
+
+  #discover(groupOrVersion: string): unknown {
+    const { kinds } = this.store;
+    if (/^(v1|[^/]+\/[^/]+)$/.test(groupOrVersion)) return { resources: kinds.in(groupOrVersion).flatMap(discoveryOf) };
+    const versions = kinds.versionsOf(groupOrVersion);
+    return versions.length > 0 ? { versions: versions.map((groupVersion) => ({ groupVersion })) } : unknownPath();
   }
 
   #read({ accept, query }: ApiRequest, kind: ServedKind, namespace?: string, name?: string): unknown {

@@ -42,6 +42,7 @@ function crdOf(kind: Named): Crd | undefined {
 /** The kinds that the in-memory API server serves: built-in ones, those of CRDs, and any other that it is shown. */
 export class ServedKinds {
   readonly #kinds = new Map<string, ServedKind>();
+  readonly #defined = new Set<string>();
   readonly #builtInVersions = new Set<string>();
 
   constructor(private readonly options: KindOptions) {
@@ -54,7 +55,8 @@ export class ServedKinds {
     if (this.find(named)) return;
     const crd = crdOf(named);
     if (crd) this.#define(crd);
-    if (this.find(named)) return;
+    // A version that its CRD does not serve stays unserved.
+    if (this.find(named) || this.#defined.has(`${kind}.${groupOf(named)}`)) return;
     const namespaced = !this.options.clusterScoped?.some((other) => formatKind(other) === formatKind(named));
     this.#serve({ apiVersion, kind, plural, namespaced, hasStatus: true, builtIn: false });
   }
@@ -84,6 +86,7 @@ export class ServedKinds {
   }
 
   #define({ spec: { group, scope, names, versions } }: Crd): void {
+    this.#defined.add(`${names.kind}.${group}`);
     for (const { name, subresources, schema } of versions.filter(({ served }) => served !== false)) {
       this.#serve({
         apiVersion: `${group}/${name}`,

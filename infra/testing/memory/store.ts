@@ -1,16 +1,15 @@
 import { ApiError, formatKey, formatKind, Namespace } from "../../../shared/index.ts";
 import type { Change, Key, KubeObject, ObjectMeta } from "../../../shared/index.ts";
-import { groupOf } from "../../deploy/rights/kind-table.ts";
 import { canonical, copy, isObject, type JsonObject } from "../../host/json.ts";
 import { digest } from "../../nats/subjects.ts";
 import { managersAfter, type Manager } from "./field-management.ts";
 import { ServedKinds, type KindOptions, type Named, type ServedKind } from "./kinds.ts";
 import { conform } from "./schema.ts";
+import { validateMetadata } from "./validation.ts";
 
 type Stored = KubeObject & JsonObject;
 
 const SYSTEM_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
-const DNS_SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/;
 const FIXTURES: Manager = { manager: "test", operation: "Apply" };
 
 export interface Saving {
@@ -33,6 +32,8 @@ export class ObjectStore {
   revision = 1;
   readonly #objects = new Map<string, KubeObject>();
   readonly #incarnations = new Map<string, number>();
+  /** By UID, the namespace of each object that there has been, or null once it is gone. */
+  readonly #homes = new Map<string, string | undefined | null>();
 
   constructor(
     options: KindOptions,
@@ -87,7 +88,7 @@ export class ObjectStore {
         throw new ApiError(403, "Forbidden", `cannot create "${name}" in ${namespace}, as it is being terminated`);
     }
     if (this.get(kind, metadata)) throw new ApiError(409, "AlreadyExists", `${kind.plural} "${name}" already exists`);
-    return this.#insert(kind, object, saving);
+    return this.#collect(this.#insert(kind, object, saving));
   }
 
   update(kind: ServedKind, before: KubeObject, wanted: KubeObject, saving: Saving): KubeObject {
@@ -97,6 +98,7 @@ export class ObjectStore {
     const fixed = { name, namespace, uid, resourceVersion, generation, creationTimestamp, deletionTimestamp };
     const metadata = Object.assign(object.metadata, fixed);
     normalise(kind, object, saving);
+    validateMetadata(kind, object);
     if (deletionTimestamp && metadata.finalizers?.some((added) => !before.metadata.finalizers?.includes(added))) {
       throw new ApiError(422, "Invalid", `${kind.kind} "${name}" is being deleted, and can get no new finalizers`);
     }
@@ -105,7 +107,7 @@ export class ObjectStore {
     if (generation && asked(object) !== asked(before)) metadata.generation = generation + 1;
     metadata.managedFields = managersAfter(kind, { before, after: object, sent: saving.sent }, saving.by);
     if (canonical(object) === canonical(before)) return before;
-    if (!deletionTimestamp || this.#isHeld(object)) return this.#put(object);
+    if (!deletionTimestamp || this.#isHeld(object)) return this.#collect(this.#put(object));
     this.#remove(before);
     return object;
   }
@@ -131,9 +133,6 @@ export class ObjectStore {
 
   #insert(kind: ServedKind, object: Stored, saving: Saving): KubeObject {
     const { metadata } = object;
-    if (groupOf(kind) !== "rbac.authorization.k8s.io" && !DNS_SUBDOMAIN.test(metadata.name ?? "")) {
-      throw new ApiError(422, "Invalid", `${kind.kind} "${metadata.name}" needs a lower-case DNS name`);
-    }
     const id = idOf(kind, metadata);
     const incarnation = (this.#incarnations.get(id) ?? 0) + 1;
     // The same in every execution of a test, so that snapshots hold.
@@ -143,6 +142,7 @@ export class ObjectStore {
     if (countsGenerations) metadata.generation ??= 1;
     if (kind.builtIn && kind.hasStatus) object.status ??= isNamespace(object) ? { phase: "Active" } : {};
     normalise(kind, object, saving);
+    validateMetadata(kind, object);
     metadata.managedFields = managersAfter(kind, { before: undefined, after: object, sent: saving.sent }, saving.by);
     this.#incarnations.set(id, incarnation);
     return this.#put(object);
@@ -153,6 +153,7 @@ export class ObjectStore {
     const previous = this.#objects.get(id);
     object.metadata.resourceVersion = String(++this.revision);
     this.#objects.set(id, object);
+    this.#homes.set(object.metadata.uid, object.metadata.namespace);
     this.changes.push(previous ? { type: "updated", object, previous } : { type: "created", object });
     return object;
   }
@@ -160,6 +161,7 @@ export class ObjectStore {
   #remove(object: KubeObject): void {
     const { uid, namespace } = object.metadata;
     this.#objects.delete(idOf(object, object.metadata));
+    this.#homes.set(uid, null);
     this.changes.push({ type: "deleted", object });
     const living = new Set(this.all().map(({ metadata }) => metadata.uid));
     this.#deleteEach(
@@ -167,6 +169,16 @@ export class ObjectStore {
         owners.some((owner) => owner.uid === uid) && !owners.some((owner) => living.has(owner.uid)),
     );
     if (namespace) this.#releaseNamespace(namespace);
+  }
+
+  /** An owner in another namespace counts as gone. One that the test has merely left out does not. */
+  #collect(object: KubeObject): KubeObject {
+    const { namespace, ownerReferences = [] } = object.metadata;
+    const homes = ownerReferences.map(({ uid }) => this.#homes.get(uid));
+    const isGone = (home: (typeof homes)[number]): boolean =>
+      home === null || (!!home && !!namespace && home !== namespace);
+    if (homes.length > 0 && homes.every(isGone)) this.delete(object);
+    return object;
   }
 
   #deleteEach(isDoomed: (object: KubeObject) => boolean): void {

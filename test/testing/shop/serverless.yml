@@ -4,3 +4,5 @@ functions:
     handler: functions/site.ts
   site-check:
     handler: functions/site-check.ts
+  extra:
+    handler: functions/extra.ts

@@ -12,3 +12,6 @@ export const Site = defineKind<{
 }>({ apiVersion: "example.com/v1", kind: "Site" });
 
 export const Zone = defineKind<{ spec?: object; status?: object }>({ apiVersion: "example.com/v1", kind: "Zone" });
+
+/** The project has no CRD for it. */
+export const Extra = defineKind({ apiVersion: "extra.example.com/v1", kind: "Extra" });
