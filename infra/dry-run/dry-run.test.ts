@@ -4,7 +4,7 @@ import type { KubeObject } from "../../shared/index.ts";
 import { parseReview } from "../admission/review.ts";
 import type { JsonObject } from "../host/json.ts";
 import { merged } from "../host/json.ts";
-import { addressOf } from "./address.ts";
+import { addressOf } from "../kube/address.ts";
 import type { Finding } from "./findings.ts";
 import { applied, patchBetween } from "./prediction.ts";
 import { Tally } from "./tally.ts";

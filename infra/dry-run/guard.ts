@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { isApiError } from "../../shared/index.ts";
 import type { ApiClient, ApiRequest } from "../kube/client.ts";
-import { addressOf, type Address } from "./address.ts";
+import { addressOf, type Address } from "../kube/address.ts";
 
 /** These only ask a question. */
 const ACCESS_REVIEW = /^\/apis\/authorization\.k8s\.io\/v1\/(self)?subjectaccessreviews$/;

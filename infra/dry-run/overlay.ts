@@ -4,7 +4,7 @@ import { ApiError, compileSelector, isApiError, type KubeObject } from "../../sh
 import { asJson, canonical, merged, type JsonObject } from "../host/json.ts";
 import type { ApiRequest } from "../kube/client.ts";
 import { isMissingObject } from "../kube/resources.ts";
-import { addressOf, type Address } from "./address.ts";
+import { addressOf, type Address } from "../kube/address.ts";
 import { NotSentError } from "./guard.ts";
 import { applied, managedBy, patchBetween } from "./prediction.ts";
 
