@@ -37,7 +37,7 @@ export function validateMetadata(kind: ServedKind, { metadata }: KubeObject): vo
   const { pattern, wording } = (kind.builtIn && (NAME_RULES[kind.kind] ?? NAME_RULES[groupOf(kind)])) || USUAL;
   if (!pattern.test(name)) throw invalid(`needs ${wording}`);
   for (const [key, value] of Object.entries(labels)) {
-    if (!isQualifiedName(key)) throw invalid(`has the invalid label key "${key}"`);
+    if (!isQualifiedName(key)) throw invalid(`has the invalid label key "${String(key)}"`);
     if (!isLabelValue(value))
       throw invalid(`needs at most 63 letters and digits, with "-", "_" or "." between, in the label "${key}"`);
   }
