@@ -62,6 +62,7 @@ export class FeedKeeper {
   async #rebuild(intake: Intake, basis: string, signal: AbortSignal): Promise<void> {
     const { fn, indexes, blindSpots } = intake;
     const build = randomBytes(6).toString("hex");
+    const lacking = cachedUses(fn).flatMap(({ watchId }) => (this.session.directory.available(watchId) ? [] : watchId));
     if (fn.indexes.length > 0) {
       if (this.feeds.delete(fn.name)) await this.#save();
       await indexes.restart(build);
@@ -76,7 +77,7 @@ export class FeedKeeper {
       }
     }
     if (intake.blindSpots !== blindSpots) return;
-    this.feeds.set(fn.name, { version: fn.version, basis, build });
+    this.feeds.set(fn.name, { version: fn.version, basis, lacking, build });
     await this.#save();
   }
 

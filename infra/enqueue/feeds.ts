@@ -8,6 +8,8 @@ export interface Feed {
   version: string;
   /** Sums up all that the promise rests on. */
   basis: string;
+  /** The watches of optional kinds that were not served then. */
+  lacking?: string[];
   /** When it changes, the holders of the shards rerun every key. */
   build: string;
 }

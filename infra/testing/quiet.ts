@@ -82,7 +82,8 @@ async function look(watched: Watched): Promise<Look> {
     const latest = await platform.events.last(`object.${objectsOf(id)}`);
     if (latest && latest.sequence > position) busy.push(`events of ${kinds.get(id)?.kind} have not become work`);
   }
-  const work = await lookAtWork(watched, streams);
+  const served = [...kinds.keys()].filter((_, at) => caches[at]?.versions);
+  const work = await lookAtWork(watched, streams, served);
   const position = JSON.stringify([caches.map(({ versions }) => versions), work.position]);
   return { ...work, busy: [...busy, ...work.busy], position };
 }
@@ -122,13 +123,19 @@ async function isServed(api: ApiClient, kind: Kind, signal: AbortSignal): Promis
 }
 
 /** Work is acknowledged only after its run, and a timer stays stored until its run has ended. */
-async function lookAtWork({ service, signal }: Watched, { work, records }: ServiceStreams): Promise<Look> {
+async function lookAtWork(
+  { service, signal }: Watched,
+  { work, records }: ServiceStreams,
+  served: string[],
+): Promise<Look> {
   const feeds = await readFeeds(records);
   const sweeps = [...(await records.entries<SweepRecord>("shard.*.sweep.*", signal)).values()];
   const queued = await work.counts();
   const keys = [...(await records.entries<KeyRecord>("shard.*.key.>", signal)).values()].map(({ value }) => value);
   const busy = service.functions.flatMap(({ name }) => {
-    const build = feeds.get(name)?.build;
+    const { build, lacking } = feeds.get(name) ?? {};
+    // The first objects of a kind wake nothing: another sweep is to come.
+    if (lacking?.some((id) => served.includes(id))) return `${name} has not noticed a new kind yet`;
     const swept = sweeps.filter(({ value }) => value.function === name && value.build === build && !value.reached);
     if (swept.length < SHARDS) return `${name} has not been through its keys yet`;
     return queued.some(([subject, count]) => count > 0 && subject.endsWith(`.${name}`)) ? `${name} has work` : [];
