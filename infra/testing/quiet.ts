@@ -1,4 +1,4 @@
-import { formatKey, formatKind, type Kind } from "../../shared/index.ts";
+import { formatKey, formatKind, KindUnavailableError, type Kind } from "../../shared/index.ts";
 import type { KeyRecord } from "../dispatcher/ledger.ts";
 import type { SweepRecord } from "../dispatcher/sweep.ts";
 import { SHARDS } from "../dispatcher/work.ts";
@@ -7,7 +7,7 @@ import { readFeeds } from "../enqueue/feeds.ts";
 import { DELETED, type ObjectEvent } from "../events/object-event.ts";
 import { usesOf } from "../host/declarations.ts";
 import type { ApiClient } from "../kube/client.ts";
-import { asMetadata, listPages } from "../kube/resources.ts";
+import { asMetadata, discover, listPages } from "../kube/resources.ts";
 import { pause } from "../loops/waiting.ts";
 import type { Bus } from "../nats/bus.ts";
 import { openPlatform, openService, type Platform, type ServiceStreams } from "../nats/layout.ts";
@@ -82,7 +82,8 @@ async function look(watched: Watched): Promise<Look> {
     const latest = await platform.events.last(`object.${objectsOf(id)}`);
     if (latest && latest.sequence > position) busy.push(`events of ${kinds.get(id)?.kind} have not become work`);
   }
-  const work = await lookAtWork(watched, streams);
+  const served = [...kinds.keys()].filter((_, at) => caches[at]?.versions);
+  const work = await lookAtWork(watched, streams, served);
   const position = JSON.stringify([caches.map(({ versions }) => versions), work.position]);
   return { ...work, busy: [...busy, ...work.busy], position };
 }
@@ -96,7 +97,8 @@ async function lookAtCache(
 ): Promise<{ lag?: string; versions?: string }> {
   const lag = `the cache of ${formatKind(kind)} is behind the API server`;
   const { resource, served, stateSequence = 0 } = (await state.get<Checkpoint>(checkpointKey(id)))?.value ?? {};
-  if (served === false) return {};
+  // The bridge looks for a missing kind only now and then, and the test may just have installed it.
+  if (served === false) return (await isServed(api, kind, signal)) ? { lag } : {};
   if (!resource) return { lag };
   const live: string[] = [];
   for await (const { items } of listPages(api, resource, { signal, accept: asMetadata("PartialObjectMetadataList") })) {
@@ -111,14 +113,29 @@ async function lookAtCache(
   return isAnnounced && digest(cached.sort().join()) === versions ? { versions } : { lag };
 }
 
+async function isServed(api: ApiClient, kind: Kind, signal: AbortSignal): Promise<boolean> {
+  try {
+    return !!(await discover(api, kind, signal));
+  } catch (error) {
+    if (error instanceof KindUnavailableError) return false;
+    throw error;
+  }
+}
+
 /** Work is acknowledged only after its run, and a timer stays stored until its run has ended. */
-async function lookAtWork({ service, signal }: Watched, { work, records }: ServiceStreams): Promise<Look> {
+async function lookAtWork(
+  { service, signal }: Watched,
+  { work, records }: ServiceStreams,
+  served: string[],
+): Promise<Look> {
   const feeds = await readFeeds(records);
   const sweeps = [...(await records.entries<SweepRecord>("shard.*.sweep.*", signal)).values()];
   const queued = await work.counts();
   const keys = [...(await records.entries<KeyRecord>("shard.*.key.>", signal)).values()].map(({ value }) => value);
   const busy = service.functions.flatMap(({ name }) => {
-    const build = feeds.get(name)?.build;
+    const { build, lacking } = feeds.get(name) ?? {};
+    // The first objects of a kind wake nothing: another sweep is to come.
+    if (lacking?.some((id) => served.includes(id))) return `${name} has not noticed a new kind yet`;
     const swept = sweeps.filter(({ value }) => value.function === name && value.build === build && !value.reached);
     if (swept.length < SHARDS) return `${name} has not been through its keys yet`;
     return queued.some(([subject, count]) => count > 0 && subject.endsWith(`.${name}`)) ? `${name} has work` : [];
