@@ -10,7 +10,7 @@ import {
   type Trigger,
   type Watch,
 } from "../../shared/index.ts";
-import { inScope, referrersIndexName, useOf, type Declared } from "../host/declarations.ts";
+import { ANY_OBJECT, inScope, referrersIndexName, useOf, type Declared } from "../host/declarations.ts";
 import { isAbridged } from "../events/object-event.ts";
 import { messageOf } from "../loops/supervise.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
@@ -68,10 +68,11 @@ export function routesOf(fn: Declared, primaryIsNamespaced: () => boolean, repor
   const ownKey = ({ object }: Change): Key[] => [keyOf(object)];
   const itsNamespace = ({ object: { metadata } }: Change): Key[] =>
     metadata.namespace ? [{ name: metadata.namespace }] : [];
+  const anyObject = (): Key[] => [{ name: ANY_OBJECT }];
   const routes = definition.watches.map((entry) =>
-    entry.references
+    entry.references || entry.all
       ? {
-          ...route("references", entry, entry.by ? itsNamespace : ownKey),
+          ...route("references", entry, entry.all ? anyObject : entry.by ? itsNamespace : ownKey),
           index: referrersIndexName(definition, entry),
         }
       : route("map", entry, (change) => mapped(entry, change)),

@@ -8,6 +8,7 @@ import {
   type Desired,
   type Kind,
   type KubeObject,
+  type Owned,
   type OwnershipStrategy,
 } from "../../shared/index.ts";
 import { digest } from "../nats/subjects.ts";
@@ -81,9 +82,9 @@ export class Applier {
   }
 
   /** Deletes the children that this function applied earlier and this run did not. */
-  async prune(ownerUid: string): Promise<void> {
+  async prune(ownerUid: string, among: (owned: Owned) => boolean = () => true): Promise<void> {
     const { fn, host } = this.scope;
-    for (const owned of fn.definition.owns.filter(({ prune }) => prune)) {
+    for (const owned of fn.definition.owns.filter((entry) => entry.prune && among(entry))) {
       if (!host.directory.available(useOf(fn, owned.kind).watchId)) continue;
       for (const child of await this.reader.lookup(childrenIndex(owned), ownerUid)) {
         const { id } = await this.writer.target(owned.kind, child.metadata);

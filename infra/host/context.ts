@@ -1,8 +1,16 @@
-import { formatKey, type Context, type Kind, type KubeObject, type ObjectContext } from "../../shared/index.ts";
+import {
+  DeclarationError,
+  formatKey,
+  type Context,
+  type Key,
+  type Kind,
+  type KubeObject,
+  type ObjectContext,
+} from "../../shared/index.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { maskedLog } from "../secrets/log.ts";
 import type { Applier } from "./apply.ts";
-import { copy } from "./json.ts";
+import { copy, removingUndefined } from "./json.ts";
 import { recordEvent } from "./kube-event.ts";
 import type { Reader } from "./reader.ts";
 import type { RunScope } from "./scope.ts";
@@ -20,8 +28,19 @@ export function identityOf({ fn, request }: RunScope): object {
   return { function: fn.name, key: formatKey(request.key), run: request.id };
 }
 
+/** Text is only ever a name: it often comes from a user's spec, and must not reach into another namespace. */
+function asKey(key: Key | string): Key {
+  if (typeof key !== "string") return key;
+  if (!key.includes("/")) return { name: key };
+  throw new DeclarationError(
+    `${JSON.stringify(key)} cannot be the name of a Kubernetes object; for another namespace, give { namespace, name }`,
+  );
+}
+
 /** The casts are safe because a `Kind<T>` is the caller's own word for what its objects look like. */
 export function createContext({ scope, reader, writer, applier }: Parts, primary?: KubeObject): Context {
+  const get = async (kind: Kind, key: Key | string, live?: boolean): ReturnType<Reader["get"]> =>
+    reader.get(kind, asKey(key), live);
   return {
     ...scope.host.inquirer.inquiries(scope.signal),
     key: { ...scope.request.key },
@@ -29,8 +48,7 @@ export function createContext({ scope, reader, writer, applier }: Parts, primary
     settings: scope.fn.settings,
     log: maskedLog(scope.host.log, scope.mask, () => identityOf(scope)),
     signal: scope.signal,
-    get: (kind, key, options) =>
-      reader.get(kind, typeof key === "string" ? { name: key } : key, options?.live) as never,
+    get: (kind, key, options) => get(kind, key, options?.live) as never,
     list: (kind, options) => reader.list(kind, options) as never,
     lookup: (index, value) => reader.lookup(index, value) as never,
     informer: (kind) => reader.informer(kind) as never,
@@ -52,7 +70,9 @@ export function createObjectContext(parts: Parts, kind: Kind, object: KubeObject
   };
   const context = createContext(parts, primary);
   return Object.assign(context, {
-    setStatus: (status: object) => writer.patchStatus(kind, primary, status),
+    // Conditions merge by type, so to give none is not to remove those of others.
+    setStatus: ({ conditions, ...fields }: { conditions?: unknown }) =>
+      writer.patchStatus(kind, primary, { ...(removingUndefined(fields) as object), conditions }),
     event: (type: string, reason: string, message: string) =>
       // As in Kubernetes itself, an Event is a courtesy: a terminating namespace, for one, refuses them.
       recordEvent(scope, writer, primary, { type, reason, message }).catch((error: unknown) =>

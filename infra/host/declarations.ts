@@ -1,4 +1,5 @@
 import {
+  compileSelector,
   DeclarationError,
   formatKey,
   formatKind,
@@ -29,7 +30,7 @@ export interface Declared extends LoadedFunction {
   namespaces: readonly string[] | undefined;
   /** By `formatKind`. */
   uses: ReadonlyMap<string, KindUse>;
-  /** Its own, and those behind `references` and `prune`. */
+  /** Its own, and those behind `references`, `all` and `prune`. */
   indexes: readonly Index[];
   /** Its field manager. */
   manager: string;
@@ -45,7 +46,7 @@ export function declare(
   const { definition } = fn;
   const uses = usesOf(definition);
   const pruned = definition.owns.filter(({ prune }) => prune);
-  const referring = definition.watches.filter((entry) => entry.references);
+  const referring = definition.watches.filter((entry) => entry.references || entry.all);
   return {
     ...fn,
     service,
@@ -84,15 +85,31 @@ export function childrenIndex({ kind, by = nativeOwnership }: Owned): Index {
   return { kind, name: "~controller", values: (child) => [by.getController(child)?.uid ?? []].flat() };
 }
 
+/** Whether the function deletes these children with their owner, which Kubernetes would not. */
+export function isCollectedHere({ by = nativeOwnership, prune }: Owned): boolean {
+  return !!prune && by !== nativeOwnership;
+}
+
+export function needsFinalizer(definition: Reconciler): boolean {
+  return !!definition.for && (!!definition.finalize || definition.owns.some(isCollectedHere));
+}
+
+/** What every reconciled object refers to, in the index of a watch with `all`. */
+export const ANY_OBJECT = "any";
+
 export function referrersIndexName(definition: Reconciler, entry: Watch): string {
   return `~references-${definition.watches.indexOf(entry)}`;
 }
 
 /** Files reconciled objects under what they point at, given whether that kind is namespaced. */
 function referrersIndex(definition: Reconciler, entry: Watch, namespaced: () => boolean): Index {
+  const index = { kind: definition.for as Kind, name: referrersIndexName(definition, entry) };
+  if (entry.all) {
+    const matches = compileSelector((definition.for && definition.selector) ?? "");
+    return { ...index, values: ({ metadata }) => (matches(metadata.labels) ? [ANY_OBJECT] : []) };
+  }
   return {
-    kind: definition.for as Kind,
-    name: referrersIndexName(definition, entry),
+    ...index,
     values: (primary) =>
       (entry.references?.(primary) ?? []).map(({ name, namespace = primary.metadata.namespace }) =>
         namespaced() && !entry.by ? formatKey({ namespace, name }) : name,

@@ -17,6 +17,12 @@ export function asJson<T>(value: T): T {
   return JSON.parse(JSON.stringify(value)) as T;
 }
 
+/** A merge patch in which the fields that are `undefined` are removed, and not left as they were. */
+export function removingUndefined(patch: unknown): unknown {
+  if (!isObject(patch) || "toJSON" in patch) return patch ?? null;
+  return Object.fromEntries(Object.entries(patch).map(([name, value]) => [name, removingUndefined(value)]));
+}
+
 /** JSON with sorted keys, so that equal values give equal text. */
 export function canonical(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { compileSelector, isApiError, TerminalError, type ObjectReconciler, type Result } from "../../shared/index.ts";
 import { Applier } from "./apply.ts";
 import { createContext, createObjectContext, identityOf, type Parts } from "./context.ts";
-import type { Declared } from "./declarations.ts";
+import { isCollectedHere, needsFinalizer, type Declared } from "./declarations.ts";
 import type { Outcome, RunRequest, RunResult } from "./protocol.ts";
 import { Reader } from "./reader.ts";
 import { RunScope, type Host, type Supervision } from "./scope.ts";
@@ -80,28 +80,39 @@ async function reconcileObject(definition: ObjectReconciler, parts: Parts): Prom
     scope.signal.throwIfAborted();
     return found;
   }
+  async function release(): Promise<void> {
+    const latest = await read();
+    const finalizers = latest?.metadata.finalizers?.filter((name) => name !== finalizer);
+    if (latest) await writer.patch(kind, latest, { metadata: { finalizers } });
+  }
   let object = await read();
   if (!object) return { outcome: "gone" };
+  const { uid } = object.metadata;
   const guarded = object.metadata.finalizers?.includes(finalizer);
 
   if (object.metadata.deletionTimestamp) {
     if (!guarded) return { outcome: "gone" };
-    // Without `finalize`, the finalizer is left over from earlier code, and would block the deletion for ever.
+    // A finalizer that is left over from earlier code goes too, or it would block the deletion for ever.
     const ending = endingOf(await definition.finalize?.(object, createObjectContext(parts, kind, object)));
     if (ending.requeueAfter !== undefined) return ending;
-    const latest = await read();
-    const finalizers = latest?.metadata.finalizers?.filter((name) => name !== finalizer);
-    if (latest) await writer.patch(kind, latest, { metadata: { finalizers } });
+    await applier.prune(uid, isCollectedHere);
+    await release();
     return { outcome: "gone" };
   }
 
-  if (selector && !compileSelector(selector)(object.metadata.labels)) return { outcome: "gone" };
-  if (definition.finalize && !guarded) {
+  if (selector && !compileSelector(selector)(object.metadata.labels)) {
+    if (guarded && scope.fn.definition.owns.some(isCollectedHere)) {
+      await applier.prune(uid, isCollectedHere);
+      // `finalize` may destroy data, so a change of labels does not call it: it still waits for the deletion.
+      if (!definition.finalize) await release();
+    }
+    return { outcome: "gone" };
+  }
+  if (needsFinalizer(scope.fn.definition) && !guarded) {
     await writer.patch(kind, object, { metadata: { finalizers: [...(object.metadata.finalizers ?? []), finalizer] } });
     object = await read();
     if (!object) return { outcome: "gone" };
   }
-  const { uid } = object.metadata;
   const ending = endingOf(await definition.reconcile(object, createObjectContext(parts, kind, object)));
   await applier.prune(uid);
   return ending;

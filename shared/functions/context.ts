@@ -124,8 +124,8 @@ export interface Context<Settings = unknown> extends Inquiries {
 /** The context of a function that reconciles objects of one kind. */
 export interface ObjectContext<T extends KubeObject = KubeObject, Settings = unknown> extends Context<Settings> {
   /**
-   * Merges into the object's status; `null` removes a field. Conditions merge by type, and get their
-   * `observedGeneration` and `lastTransitionTime` here. Sends nothing if nothing would change.
+   * Merges into the object's status; `null` or `undefined` removes a field. Conditions merge by type, and get
+   * their `observedGeneration` and `lastTransitionTime` here. Sends nothing if nothing would change.
    */
   setStatus(status: MergePatch<StatusOf<T>>): Promise<T>;
 

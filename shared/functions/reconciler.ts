@@ -49,11 +49,11 @@ export interface ObjectReconciler<T extends KubeObject = KubeObject, Settings = 
   for: Kind<T>;
   /** Which changes to the `for` kind wake the function. Entering the selector and the start of a deletion always do. */
   when?(this: void, change: Change<NoInfer<T>>): boolean;
-  /** Reconcile only objects with these labels. */
+  /** Reconcile only objects that match this: `"a=b"`, or `{ matchLabels, matchExpressions }`. */
   selector?: LabelSelector;
   /** Children: `ctx.apply` records the owner on them, and their changes wake it. */
   owns?: readonly (Kind | Owned)[];
-  /** The finalizer that guards `finalize`. The default is `<service>.watchbill.dev/<function>`. */
+  /** The finalizer that guards `finalize`, and children with `by` and `prune`. The default is `<service>.watchbill.dev/<function>`. */
   finalizer?: string;
   /** Runs for an object that exists and is not being deleted. */
   reconcile(object: T, ctx: ObjectContext<T, Settings>): Result | Promise<Result>;
@@ -153,10 +153,12 @@ function check(fn: Reconciler): void {
   }
   for (const entry of fn.watches) {
     const label = `the watch on ${formatKind(entry.kind)}`;
-    if ([entry.map, entry.mapChange, entry.references].filter(Boolean).length !== 1) {
-      throw new DeclarationError(`${label} needs one of "map" and "references", or else "mapChange"`);
+    if ([entry.map, entry.mapChange, entry.references, entry.all].filter(Boolean).length !== 1) {
+      throw new DeclarationError(`${label} needs one of "map" and "references", or else "mapChange" or "all"`);
     }
-    if (entry.references && !fn.for) throw new DeclarationError(`${label} has "references", which needs "for"`);
+    if ((entry.references || entry.all) && !fn.for) {
+      throw new DeclarationError(`${label} has "${entry.all ? "all" : "references"}", which needs "for"`);
+    }
   }
   const abroad = fn.owns.find(({ kind, by }) => !by && kind.cluster?.name !== fn.for?.cluster?.name);
   if (abroad) {

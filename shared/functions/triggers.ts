@@ -25,11 +25,14 @@ export interface Trigger<T extends KubeObject = KubeObject> extends Use<T> {
 export interface Owned<T extends KubeObject = KubeObject> extends Trigger<T> {
   /** How ownership is recorded. The default is native owner references. */
   by?: OwnershipStrategy;
-  /** After a successful run, delete the children of this kind that the run did not apply. */
+  /**
+   * After a successful run, delete the children of this kind that the run did not apply. With `by`, they also go when
+   * their owner is deleted or leaves the `selector`, which a finalizer ensures.
+   */
   prune?: boolean;
 }
 
-/** Give one of `map`, `mapChange` and `references`. All are synchronous and depend on their argument alone. */
+/** Give one of `map`, `mapChange`, `references` and `all`. Callbacks are synchronous and depend on their argument alone. */
 export interface Watch<T extends KubeObject = KubeObject, Primary extends KubeObject = KubeObject> extends Trigger<T> {
   /** The keys that an object concerns. On an update it is called with the previous version too. */
   map?(this: void, object: T): readonly Key[];
@@ -42,6 +45,8 @@ export interface Watch<T extends KubeObject = KubeObject, Primary extends KubeOb
   references?(this: void, primary: Primary): readonly Key[];
   /** With `"namespace"`, `references` names namespaces, and a change to any object of this kind in them wakes it. */
   by?: "namespace";
+  /** A change wakes every reconciled object, as for those that choose this kind by a selector. Narrow it with `when`. */
+  all?: true;
 }
 
 export type WatchOptions<T extends KubeObject = KubeObject, Primary extends KubeObject = KubeObject> = Omit<

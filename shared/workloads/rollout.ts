@@ -5,7 +5,8 @@ import type { Kind, ObjectOf } from "../kinds/kind.ts";
 import { keyOf, type KubeObject } from "../kinds/object.ts";
 import { WaitingError } from "../operators/report.ts";
 
-const IMMUTABLE = /field is immutable$|updates to statefulset spec for fields other than|may not change once set$/;
+const IMMUTABLE =
+  /field is immutable( when `immutable` is set)?$|updates to statefulset spec for fields other than|may not change once set$/;
 /** The API server puts several causes in brackets. */
 const SEVERAL_CAUSES = /is invalid: \[/;
 

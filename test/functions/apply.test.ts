@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import {
+  applyOrRecreate,
   ClusterRole,
   ConfigMap,
   DeclarationError,
@@ -255,4 +256,11 @@ test.each(["..", "../secrets/x", "a%2Fb", ""])("the name %j cannot reach another
   await expect(act(world.kube, "paths", (ctx) => ctx.get(ConfigMap, name, { live: true }))).rejects.toThrow(
     TerminalError,
   );
+});
+
+test("applyOrRecreate replaces a Secret that is marked immutable", async () => {
+  const frozen = (text: string) => ({ metadata: { name: "frozen" }, immutable: true, data: { key: btoa(text) } });
+  await apply(Secret, frozen("before"));
+  const { data } = await act(world.kube, "frozen", (ctx) => applyOrRecreate(ctx, Secret, frozen("after")));
+  expect(data).toEqual({ key: btoa("after") });
 });

@@ -1,4 +1,5 @@
 import { crdSourcesOf, needsConversion } from "../../crds/declared.ts";
+import { needsFinalizer } from "../../host/declarations.ts";
 import type { Member } from "../members.ts";
 import { knative } from "../providers/knative.ts";
 import { kubernetes } from "../providers/kubernetes.ts";
@@ -126,7 +127,7 @@ function usedBy({ definition, rights }: Member): string[] {
 
 function guardsOf({ service, namespaces, members, kinds }: Blueprint): Guard[] {
   return members.flatMap(({ name, definition }) => {
-    if (definition.type !== "reconciler" || !definition.for || !definition.finalize) return [];
+    if (definition.type !== "reconciler" || !definition.for || !needsFinalizer(definition)) return [];
     if (kubeconfigOf(definition.for)) return [];
     const { for: primary, finalizer = `${service}.watchbill.dev/${name}` } = definition;
     const { kind, plural, namespaced, hasStatus } = kinds.of(primary);
