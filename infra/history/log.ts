@@ -3,7 +3,8 @@ import { AMENDED, REDACTION_KEY, type AmendedEvent, type RedactionEvent } from "
 import { createController } from "../loops/waiting.ts";
 import { JetStreamError, type Bus } from "../nats/bus.ts";
 import { openBaseline, openHistory, openState } from "../nats/layout.ts";
-import type { ReadOptions, Stream, StreamInfo } from "../nats/stream.ts";
+import type { ReadOptions } from "../nats/readers.ts";
+import type { Stream, StreamInfo } from "../nats/stream.ts";
 import { HistoryError } from "./errors.ts";
 import { LogRecord } from "./record.ts";
 

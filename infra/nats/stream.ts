@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
 import { JetStreamError, textOf, type Bus, type Headers } from "./bus.ts";
-import { NANOS_PER_MS, pull, type Delivery } from "./pull.ts";
+import type { Delivery } from "./pull.ts";
+import { range, scan, tail, type ReadOptions } from "./readers.ts";
 
 export interface Stored<T> {
   value: T;
@@ -34,30 +34,6 @@ interface RawMessage {
   data?: string;
   hdrs?: string;
 }
-
-export interface ReadOptions {
-  /** Start behind this sequence. */
-  after?: number;
-  /** Start with what was stored at this time, in place of `after`. */
-  sinceMs?: number;
-  headersOnly?: boolean;
-  /** How many messages to fetch at a time. */
-  batch?: number;
-  /** How long NATS may take to set a reader up, for which it goes through the whole stream. */
-  patienceMs?: number;
-}
-
-interface Reader {
-  name: string;
-  num_pending: number;
-  delivered: { stream_seq: number };
-}
-
-const ABANDONED_READER_MS = 60_000;
-/** Each is 3 s without a message. */
-const MOST_EMPTY_BATCHES = 4;
-const PLACEMENT_ATTEMPTS = 8;
-const PLACEMENT_MS = 500;
 
 /** A JetStream stream. Keys and filters are subjects without the stream's prefix. */
 export class Stream {
@@ -160,14 +136,6 @@ export class Stream {
     return this.#message({ seq: from, next_by_subj: this.prefix + filter });
   }
 
-  /** How many messages that match a filter lie behind a sequence. */
-  async countAfter(filter: string, after: number, signal: AbortSignal): Promise<number> {
-    for await (const batch of this.scan(filter, signal, { after, headersOnly: true })) {
-      return batch.length + (batch.at(-1)?.pending ?? 0);
-    }
-    return 0;
-  }
-
   async #message(query: object): Promise<Message | undefined> {
     const response = await this.bus
       .api<{ message: RawMessage }>(`STREAM.MSG.GET.${this.name}`, query)
@@ -202,109 +170,27 @@ export class Stream {
     await this.bus.api(`STREAM.PURGE.${this.name}`, { filter: this.prefix + filter });
   }
 
-  /** Follows the stream in order until the signal aborts. It begins with an empty batch, once it is connected. */
-  async *tail(filter: string, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
-    const { name } = await this.#createReader(filter, options);
-    try {
-      yield [];
-      yield* pull(this.bus, this.name, name, signal, options.batch);
-    } finally {
-      this.#dropReader(name);
+  /** Follows the stream until the signal aborts. */
+  tail(filter: string, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
+    return tail(this, filter, signal, options);
+  }
+
+  /** Reads what the stream holds now. */
+  scan(filter: string, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
+    return scan(this, filter, signal, options);
+  }
+
+  /** Reads up to a sequence, if nothing in the stream is overwritten. */
+  range(filter: string, end: number, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
+    return range(this, filter, end, signal, options);
+  }
+
+  /** How many messages that match a filter lie behind a sequence. */
+  async countAfter(filter: string, after: number, signal: AbortSignal): Promise<number> {
+    for await (const batch of this.scan(filter, signal, { after, headersOnly: true })) {
+      return batch.length + (batch.at(-1)?.pending ?? 0);
     }
-  }
-
-  /** A cluster puts a reader on any node. NATS 2.9 may pick one that is down, and then never answers. */
-  async #createReader(filter: string, options: ReadOptions, attempt = 1): Promise<Reader> {
-    const name = randomUUID();
-    const subject = this.prefix + filter;
-    const config = {
-      name,
-      filter_subject: subject,
-      ...(options.sinceMs === undefined
-        ? { deliver_policy: "by_start_sequence", opt_start_seq: (options.after ?? 0) + 1 }
-        : { deliver_policy: "by_start_time", opt_start_time: new Date(options.sinceMs).toISOString() }),
-      headers_only: options.headersOnly,
-      ack_policy: "none",
-      mem_storage: true,
-      num_replicas: 1,
-      inactive_threshold: ABANDONED_READER_MS * NANOS_PER_MS,
-    };
-    const mayRetry = this.replicas > 1 && attempt < PLACEMENT_ATTEMPTS;
-    try {
-      const path = `CONSUMER.CREATE.${this.name}.${name}.${subject}`;
-      const timeoutMs = mayRetry ? Math.max(PLACEMENT_MS, options.patienceMs ?? 0) : options.patienceMs;
-      return await this.bus.api<Reader>(path, { stream_name: this.name, config }, timeoutMs);
-    } catch (error) {
-      if (error instanceof JetStreamError) throw error;
-      this.#dropReader(name);
-      if (!mayRetry) throw error;
-      return this.#createReader(filter, options, attempt + 1);
-    }
-  }
-
-  /** The server also drops it by itself. */
-  #dropReader(name: string): void {
-    this.bus.api(`CONSUMER.DELETE.${this.name}.${name}`).catch(() => {});
-  }
-
-  /** Reads all that the stream holds under a filter, and ends. Throws rather than end early. */
-  async *scan(filter: string, signal: AbortSignal, options: ReadOptions = {}): AsyncGenerator<Delivery[]> {
-    // The reader may sit on a follower, so the leader says where the end is.
-    const findEnd = async (): Promise<number> => (await this.last(filter))?.sequence ?? 0;
-    const end = await findEnd();
-    let position = options.after ?? 0;
-    if (end <= position) return;
-    const noteProgress = this.#progressCheck();
-    for await (const batch of this.tail(filter, signal, options)) {
-      const last = batch.at(-1);
-      if (last) yield batch;
-      position = last?.sequence ?? position;
-      // An overwritten message moves to the back, so passing the end is not enough while more are pending.
-      if (last?.pending === 0 && position >= end) return;
-      // NATS 2.9 can count an overwritten message as pending for ever, and a busy key never leaves the reader idle.
-      if ((!last || position >= end) && position >= (await findEnd())) return;
-      noteProgress(batch);
-    }
-    signal.throwIfAborted();
-  }
-
-  /** Like `scan`, for a stream in which nothing is overwritten. It ends at a sequence, and copes with removals. */
-  async *range(
-    filter: string,
-    end: number,
-    signal: AbortSignal,
-    options: ReadOptions = {},
-  ): AsyncGenerator<Delivery[]> {
-    if (end <= (options.after ?? 0)) return;
-    const { name, num_pending: pending, delivered } = await this.#createReader(filter, options);
-    try {
-      // On a cluster the reader may sit on a follower that is behind, so only the leader can say that all is read.
-      const final = this.replicas > 1 ? Math.min(end, (await this.last(filter))?.sequence ?? 0) : 0;
-      if (pending === 0 && (options.sinceMs !== undefined || final <= (options.after ?? 0))) return;
-      let position = delivered.stream_seq;
-      const noteProgress = this.#progressCheck();
-      for await (const batch of pull(this.bus, this.name, name, signal)) {
-        const last = batch.at(-1);
-        if (last) yield last.sequence > end ? batch.filter(({ sequence }) => sequence <= end) : batch;
-        if (last && (last.sequence >= end || (last.pending === 0 && last.sequence >= final))) return;
-        position = last?.sequence ?? position;
-        // A message that is removed or damaged can count as pending for ever.
-        if (!last && !(await this.#message({ seq: position + 1, next_by_subj: this.prefix + filter }))) return;
-        noteProgress(batch);
-      }
-      signal.throwIfAborted();
-    } finally {
-      this.#dropReader(name);
-    }
-  }
-
-  /** For a reader that has more to read. On a follower that has lost messages, it would wait for them for ever. */
-  #progressCheck(): (batch: Delivery[]) => void {
-    let idle = 0;
-    return ({ length }) => {
-      idle = length > 0 ? 0 : idle + 1;
-      if (idle >= MOST_EMPTY_BATCHES) throw new Error(`a NATS node lacks messages that the leader of ${this.name} has`);
-    };
+    return 0;
   }
 
   /** The latest value of each key under a filter. */
