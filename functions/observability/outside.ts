@@ -10,12 +10,17 @@ export interface ServiceAddress {
   domain?: string;
 }
 
+export function urlOf({ scheme, name, namespace, port, domain = "svc" }: ServiceAddress): string {
+  return `${scheme}://${name}.${namespace}.${domain}:${port}`;
+}
+
 /** The API behind a Service of this cluster. The setting `serviceAddresses` may say where to connect instead. */
 export function serviceApi(
   { settings, signal }: Context<Settings>,
-  { scheme, name, namespace, port, domain = "svc" }: ServiceAddress,
+  address: ServiceAddress,
   options: Pick<FetchOptions, "headers" | "tls" | "timeoutMs" | "maxBytes"> = {},
 ): JsonApi {
+  const { name, namespace, port } = address;
   // Both may come from a spec, and the allow list is not asked.
   const stray = [name, namespace].find((label) => !/^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(label));
   if (stray !== undefined) throw new Error(`${JSON.stringify(stray)} cannot name a Service or a namespace`);
@@ -23,8 +28,7 @@ export function serviceApi(
   const [, host, otherPort] =
     /^\[?(.*?)\]?:(\d+)$/.exec(known[`${name}.${namespace}:${port}`] ?? known[`*:${port}`] ?? known["*"] ?? "") ?? [];
   const connectTo = host ? { host, port: Number(otherPort) } : undefined;
-  const base = `${scheme}://${name}.${namespace}.${domain}:${port}`;
-  return jsonApi(base, { ...options, allow: "unchecked", signal, connectTo });
+  return jsonApi(urlOf(address), { ...options, allow: "unchecked", signal, connectTo });
 }
 
 /** The options for a URL that a user has written into a resource. */

@@ -10,7 +10,7 @@ import {
   type PodSpec,
 } from "watchbill";
 import { imageOf } from "../../images.ts";
-import { hostPath } from "../mounts.ts";
+import { hostPath } from "../../mounts.ts";
 import { MASTER, WORKER, type NodeFeatureDiscovery } from "./kind.ts";
 
 type Spec = NodeFeatureDiscovery["spec"];

@@ -10,8 +10,9 @@ import {
   type Key,
 } from "watchbill";
 import { ifServed, namespaceOf, PART_OF_OPNI } from "../../children.ts";
-import { OpenSearchCluster, resolved } from "../../logging/opensearch/cluster.ts";
+import { addressOf, OpenSearchCluster, resolved } from "../../logging/opensearch/cluster.ts";
 import type { SecretKeyRef } from "../../nats.ts";
+import { urlOf } from "../../outside.ts";
 import type { OpniCluster, Report } from "./kind.ts";
 
 const USER_SECRET = "opni-opensearch-user";
@@ -46,7 +47,7 @@ export async function openSearchWiring(ctx: Context, cluster: OpniCluster, repor
     ? await applySecret(ctx, { name: USER_SECRET, labels: PART_OF_OPNI }, { username })
     : undefined;
   const env = envVars({
-    ES_ENDPOINT: `https://${server.spec.general?.serviceName || name}.${namespace}.svc:9200`,
+    ES_ENDPOINT: urlOf(addressOf(server)),
     ES_USERNAME: username ? fromSecret(USER_SECRET, "username") : "admin",
     ES_PASSWORD: fromSecret(password.name, password.key),
   });

@@ -1,6 +1,6 @@
 import type { ConfigMap, DesiredOf, Mount } from "watchbill";
 import { PART_OF_OPNI } from "../../children.ts";
-import { configFile } from "../mounts.ts";
+import { configFile } from "../../mounts.ts";
 
 export type Hyperparameters = Record<string, string | number>;
 

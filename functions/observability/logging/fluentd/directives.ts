@@ -28,7 +28,7 @@ const KUBERNETES_LABELS = {
   host: "$.kubernetes.host",
 };
 
-export function fieldsOf(value: unknown, path: string): Fields {
+function fieldsOf(value: unknown, path: string): Fields {
   if (typeof value !== "object" || value === null || Array.isArray(value)) throw new Problem(`${path} must be a map`);
   return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null && field !== undefined));
 }

@@ -10,6 +10,7 @@ import {
   type Mount,
   type PodSpec,
 } from "watchbill";
+import { hostPath } from "../../mounts.ts";
 import {
   CONFIG_FILE,
   forwardTo,
@@ -19,7 +20,7 @@ import {
   type Section,
 } from "../fluent-bit-syntax.ts";
 import { imageFrom, tlsMounts } from "../logging/agent.ts";
-import { configMount, CONTAINER_LOGS, fluentdHost, hostMount, TLS_FILES, tlsEntries } from "../logging/fluent-bit.ts";
+import { configMount, CONTAINER_LOGS, fluentdHost, TLS_FILES, tlsEntries } from "../logging/fluent-bit.ts";
 import type { FluentBit } from "../logging/kind.ts";
 import { controlNamespaceOf, LOG_READER, type LogAdapter } from "./kind.ts";
 import { withDefaults } from "./loggings.ts";
@@ -103,7 +104,7 @@ function aggregatorOf({ provider, k3s, rke, rke2, containerLogDir }: LogAdapter[
     return {
       ...rest,
       sections: [...sections, tail(`${RKE2_LOGS}/kubelet.log`)],
-      mounts: [...mounts, hostMount("kubelet-logs", RKE2_LOGS, "DirectoryOrCreate")],
+      mounts: [...mounts, hostPath(RKE2_LOGS, { name: "kubelet-logs", readOnly: true, type: "DirectoryOrCreate" })],
     };
   }
   if (provider !== "rke") return undefined;
@@ -118,7 +119,10 @@ function aggregatorOf({ provider, k3s, rke, rke2, containerLogDir }: LogAdapter[
       ["SERVICE", { Log_Level: rke?.logLevel || "info", Parsers_File: "parsers.conf" }],
       tail(`${RKE_LOGS}/*.log`, { Parser: "docker" }),
     ],
-    mounts: [hostMount("rke-logs", RKE_LOGS), hostMount("containers", containerLogDir || CONTAINER_LOGS)],
+    mounts: [
+      hostPath(RKE_LOGS, { name: "rke-logs", readOnly: true }),
+      hostPath(containerLogDir || CONTAINER_LOGS, { name: "containers", readOnly: true }),
+    ],
     tolerations: [role("controlplane", "NoSchedule"), role("etcd", "NoExecute")],
   };
 }
@@ -134,6 +138,9 @@ function journal(Tag: string, logPath: string | undefined, units: string[]): Agg
       ["FILTER", { Name: "lua", Match: "*", script: SCRIPT_FILE, call: "append" }],
     ],
     files: { [SCRIPT_FILE]: SCRIPT },
-    mounts: [hostMount("journal", Path), hostMount("machine-id", "/etc/machine-id", "File")],
+    mounts: [
+      hostPath(Path, { name: "journal", readOnly: true }),
+      hostPath("/etc/machine-id", { name: "machine-id", readOnly: true, type: "File" }),
+    ],
   };
 }

@@ -1,4 +1,5 @@
 import { applySecret, containerPorts, DaemonSet, workload, type Context, type Mount, type RunReport } from "watchbill";
+import { hostPath } from "../../mounts.ts";
 import {
   CONFIG_FILE,
   FORWARD_PORT,
@@ -28,10 +29,6 @@ import { FILTER_KUBERNETES, INPUT_TAIL, within } from "./scope.ts";
 export const CONTAINER_LOGS = "/var/lib/docker/containers";
 const ACCOUNT_FILES = "/var/run/secrets/kubernetes.io/serviceaccount";
 export const TLS_FILES = "/fluent-bit/tls/";
-
-export function hostMount(name: string, path: string, type?: string): Mount {
-  return { name, mountPath: path, readOnly: true, hostPath: { path, type } };
-}
 
 /** A file by itself, so that the image's own parsers.conf stays beside it. */
 export function configMount(file: string, source: Omit<Mount, "name" | "mountPath">): Mount {
@@ -66,13 +63,11 @@ export async function applyFluentBit(
     custom
       ? { name: "config", mountPath: "/fluent-bit/etc/", secret: { secretName: custom } }
       : configMount(CONFIG_FILE, { secret: { secretName: metadata.name } }),
-    hostMount("varlogs", "/var/log"),
-    { ...hostMount("varlibcontainers", spec.mountPath || CONTAINER_LOGS), mountPath: CONTAINER_LOGS },
-    ...(spec.extraVolumeMounts ?? []).map(({ source, destination, readOnly = true }, at) => ({
-      ...hostMount(`extra-${at}`, source),
-      mountPath: destination,
-      readOnly,
-    })),
+    hostPath("/var/log", { name: "varlogs", readOnly: true }),
+    hostPath(spec.mountPath || CONTAINER_LOGS, { name: "varlibcontainers", mountPath: CONTAINER_LOGS, readOnly: true }),
+    ...(spec.extraVolumeMounts ?? []).map(({ source, destination, readOnly = true }, at) =>
+      hostPath(source, { name: `extra-${at}`, mountPath: destination, readOnly }),
+    ),
     { name: "positiondb", mountPath: "/tail-db", ...volumeFrom(spec.positiondb) },
     { name: "buffers", mountPath: "/buffers", ...volumeFrom(spec.bufferStorageVolume) },
     ...tlsMounts(spec.tls, TLS_FILES),

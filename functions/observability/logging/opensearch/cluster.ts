@@ -14,7 +14,7 @@ import {
   type Watch,
 } from "watchbill";
 import { ifServed, namespaceOf } from "../../children.ts";
-import { serviceApi } from "../../outside.ts";
+import { serviceApi, type ServiceAddress } from "../../outside.ts";
 import type { Settings } from "../../settings.ts";
 
 /** The OpenSearch operator's own blocks, as far as the pack looks into them. */
@@ -91,6 +91,12 @@ export function alsoKnownAs(name: string): FetchOptions["tls"] {
   return { checkServerIdentity: (host, cert) => checkServerIdentity(name, cert) && checkServerIdentity(host, cert) };
 }
 
+/** The Service that the OpenSearch operator makes for a cluster's API. */
+export function addressOf(cluster: OpenSearchCluster): ServiceAddress {
+  const name = cluster.spec.general?.serviceName || cluster.metadata.name;
+  return { scheme: "https", name, namespace: namespaceOf(cluster), port: 9200 };
+}
+
 async function clientOf(ctx: Context<Settings>, cluster: OpenSearchCluster): Promise<OpenSearch> {
   const [name, namespace] = [cluster.metadata.name, namespaceOf(cluster)];
   const [admin, http] = await Promise.all(
@@ -102,8 +108,8 @@ async function clientOf(ctx: Context<Settings>, cluster: OpenSearchCluster): Pro
   if (!cert || !key || authorities.length === 0) {
     throw new Error(`the Secrets opensearch-${name}-admin and opensearch-${name}-http must hold certificates`);
   }
-  const serviceName = cluster.spec.general?.serviceName || name;
+  const address = addressOf(cluster);
   const tls = { cert, key, ca: authorities, ...alsoKnownAs(`${name}.${namespace}.svc`) };
-  const api = serviceApi(ctx, { scheme: "https", name: serviceName, namespace, port: 9200 }, { tls });
-  return { cluster, api, serviceName, authorities };
+  const api = serviceApi(ctx, address, { tls });
+  return { cluster, api, serviceName: address.name, authorities };
 }

@@ -1,5 +1,5 @@
 import { containerPorts, envVars, fromField } from "watchbill";
-import { configFile, hostPath } from "../../mounts.ts";
+import { configFile, hostPath } from "../../../mounts.ts";
 import { DCGM_PORT, ENV, IMAGES } from "../defaults.ts";
 import type { Block, PolicySpec } from "../kinds.ts";
 import { referenceOf, type Component, type Part, type Stack } from "./component.ts";

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { envVars, TerminalError, type Mount } from "watchbill";
-import { configFile, hostPath } from "../../mounts.ts";
+import { configFile, hostPath } from "../../../mounts.ts";
 import { ENV, IMAGES } from "../defaults.ts";
 import { FEATURE } from "../node-labels.ts";
 import { referenceOf, type Component, type Stack } from "./component.ts";

@@ -1,5 +1,5 @@
 import { envVars, fromField, type Mount } from "watchbill";
-import { hostPath } from "../../mounts.ts";
+import { hostPath } from "../../../mounts.ts";
 import { ENV, IMAGES } from "../defaults.ts";
 import type { Check, PolicySpec } from "../kinds.ts";
 import { referenceOf, type Component, type Part, type Stack } from "./component.ts";
