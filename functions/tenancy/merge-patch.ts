@@ -1,12 +1,10 @@
-type Fields = Record<string, unknown>;
+import { isMapping } from "watchbill";
 
-function isMap(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+type Fields = Record<string, unknown>;
 
 /** The merge patch that turns `before` into `after`, where `after` itself would leave the other keys in place. */
 export function replacing<T>(before: unknown, after: T | undefined): T | null {
-  if (!isMap(before) || !isMap(after)) return after ?? null;
+  if (!isMapping(before) || !isMapping(after)) return after ?? null;
   const [old, wanted] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
   const keys = new Set([...old.keys(), ...wanted.keys()]);
   return Object.fromEntries([...keys].map((key) => [key, replacing(old.get(key), wanted.get(key))])) as T;

@@ -18,7 +18,7 @@ export function pointersOf(trail: string): number[] {
 }
 
 /** The header of the record that follows the one with this header and sequence. */
-export function nextTrail(trail: string, sequence: number): string {
+function nextTrail(trail: string, sequence: number): string {
   const [count = 0, , ...far] = trail.split(" ").map(Number);
   for (let level = 0, stride = STRIDE; count > 0 && count % stride === 0; stride *= STRIDE) far[level++] = sequence;
   return [count + 1, sequence, ...far].join(" ");

@@ -7,7 +7,7 @@ export const RUN_FINISHED = "dev.watchbill.run.finished";
 export const RUN_WROTE = "dev.watchbill.run.wrote";
 export const LISTED = "dev.watchbill.watch.listed";
 export const SYNCED = "dev.watchbill.watch.synced";
-export const GAP = "dev.watchbill.history.gap";
+const GAP = "dev.watchbill.history.gap";
 export const AMENDED = "dev.watchbill.history.amended";
 export const REDACTION = "dev.watchbill.history.redacted";
 

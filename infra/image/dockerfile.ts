@@ -1,5 +1,5 @@
 /** The user of distroless images, and a number so that `runAsNonRoot` can be checked. */
-export const IMAGE_USER = 65532;
+const IMAGE_USER = 65532;
 
 /** Nothing is installed or run, so any builder can make it for any architecture. */
 export const DOCKERFILE: string = `# Written by "watchbill build".

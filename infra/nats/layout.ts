@@ -5,7 +5,7 @@ import { NANOS_PER_MS } from "./pull.ts";
 import { Stream, type StreamInfo } from "./stream.ts";
 
 /** The version of every subject and message layout. Each stream's description carries it. */
-export const FORMAT = 1;
+const FORMAT = 1;
 
 const HOUR_MS = 3_600_000;
 const MIB = 1024 * 1024;

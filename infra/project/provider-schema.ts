@@ -2,7 +2,7 @@ import { z } from "zod";
 import { parseApiVersion } from "../../shared/index.ts";
 import { count, dnsLabel, mapping } from "./schema-parts.ts";
 
-export const PROVIDERS = ["knative", "openfaas", "kubernetes"] as const;
+const PROVIDERS = ["knative", "openfaas", "kubernetes"] as const;
 const IMAGE = /^[a-zA-Z0-9][\w.:/@-]*$/;
 
 const objectName = z.string("the name of a Kubernetes object").regex(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/);

@@ -4,7 +4,7 @@ import { messageOf } from "../loops/supervise.ts";
 import { DELIVERY_DEFAULTS } from "../sinks/retries.ts";
 import { count, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, mapping } from "./schema-parts.ts";
 
-export const SHAPES = ["watchbill", "apiserversource-resource", "apiserversource-reference"] as const;
+const SHAPES = ["watchbill", "apiserversource-resource", "apiserversource-reference"] as const;
 
 function seconds(most: number): z.ZodNumber {
   return z.number(`a number of seconds, from 0 to ${most}`).min(0).max(most);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { CustomResourceDefinition, defineKind } from "../../shared/index.ts";
+import { CustomResourceDefinition, defineKind, isMapping } from "../../shared/index.ts";
 import { messageOf } from "../loops/supervise.ts";
 import { formatPlace, projectError, type Mistake, type Path } from "../project/mistakes.ts";
 
@@ -48,10 +48,7 @@ export const MAX_DEPTH = 64;
 
 const text = z.string("expected text");
 const flag = z.boolean("expected true or false");
-const mapping = z.custom<object>(
-  (value) => typeof value === "object" && value !== null && !Array.isArray(value),
-  "expected a mapping",
-);
+const mapping = z.custom<object>(isMapping, "expected a mapping");
 const section = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> =>
   z.object(shape, "expected a mapping");
 

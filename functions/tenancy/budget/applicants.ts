@@ -1,5 +1,4 @@
-import { Namespace, type Context } from "watchbill";
-import { byAge } from "../age.ts";
+import { byAge, Namespace, type Context } from "watchbill";
 import { isCleanedUp } from "../cleanup.ts";
 import { clusterUid } from "../cluster-uid.ts";
 import { isPast } from "../expiry.ts";

@@ -14,7 +14,7 @@ import {
 } from "../resources.ts";
 
 /** In a budget, this limits the namespaces below. Each child costs 1, and may be given some for children of its own. */
-export const NAMESPACES = "count/namespaces";
+const NAMESPACES = "count/namespaces";
 const ONE_NAMESPACE: Resources = new Map([[NAMESPACES, Quantity.parse(1)]]);
 
 /** An object's annotations may hold 256 KiB, and the shares must fit in one. */

@@ -4,7 +4,7 @@ import { Refusal } from "../status.ts";
 /** Link-local and metadata addresses, and those that mean "this machine" or many machines. No setting allows them. */
 const NEVER = ["0.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/128", "fe80::/10", "fd00:ec2::/32", "ff00::/8"];
 
-export function checkHost(host: string): void {
+function checkHost(host: string): void {
   if (!isIP(host) || host.includes("%")) throw new Refusal("InvalidHost", "Host field must be an IP Address");
 }
 

@@ -1,5 +1,4 @@
-import { byNamespace, ResourceQuota, type Context, type KubeObject } from "watchbill";
-import { byAge } from "../age.ts";
+import { byAge, byNamespace, ResourceQuota, type Context, type KubeObject } from "watchbill";
 import { readLedger, type Quota } from "../budget/ledger.ts";
 import { subNamespacesByNamespace } from "../budget/partition.ts";
 import { isCleanedUp } from "../cleanup.ts";

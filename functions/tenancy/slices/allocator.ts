@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { changed, Node, reconciler, watch, type Context } from "watchbill";
-import { byAge } from "../age.ts";
+import { byAge, changed, Node, reconciler, watch, type Context } from "watchbill";
 import { FINALIZER } from "../cleanup.ts";
 import { Slice } from "../kinds.ts";
 import { FREE_NODE, LABELS } from "../labels.ts";

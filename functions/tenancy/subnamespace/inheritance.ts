@@ -64,7 +64,7 @@ export const heritableWatches = [...OTHERS, BINDINGS].map((heritable) =>
   }),
 );
 
-export function inherits({ spec }: SubNamespace, name: InheritanceClass): boolean {
+function inherits({ spec }: SubNamespace, name: InheritanceClass): boolean {
   return !!spec.workspace && (spec.workspace.inheritance?.[name] ?? ON_BY_DEFAULT.includes(name));
 }
 
