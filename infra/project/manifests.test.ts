@@ -71,3 +71,9 @@ describe("a project's CRDs", () => {
     ]);
   });
 });
+
+it("does not guess a scope that is misspelt", async () => {
+  expect(await mistakesOf(read({ "crds/a.yaml": crd("a.example.com", "cluster") }))).toEqual([
+    "crds/a.yaml:6:10: spec.scope: expected Namespaced or Cluster",
+  ]);
+});

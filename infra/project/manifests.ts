@@ -21,11 +21,12 @@ const KIND = "CustomResourceDefinition";
 const API_VERSION = "apiextensions.k8s.io/v1";
 const MAX_MIB = 16;
 
-/** Enough to apply it by name. The API server judges the rest. */
+/** Enough to apply it by name, and to derive rights. The API server judges the rest. */
 const crdSchema = z.looseObject({
   apiVersion: z.literal(API_VERSION, `expected ${API_VERSION}`),
   kind: z.literal(KIND),
   metadata: z.looseObject({ name: z.string("expected a name").min(1) }, "expected a mapping with a name"),
+  spec: z.looseObject({ scope: z.enum(["Namespaced", "Cluster"], "expected Namespaced or Cluster") }).optional(),
 });
 
 /**

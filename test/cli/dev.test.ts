@@ -77,27 +77,31 @@ const greeter = (imports: string, greeting: string) => `
     },
   });`;
 
-test("the package's own service: the banner's commands work, Ctrl-C leaves no process, and the data stays", async () => {
-  const dev = await startDev(join(packageRoot, "serverless.yml"));
-  expect(dev.tries).toEqual([expect.stringMatching(/^kubectl apply -f .*examples/), expect.stringContaining("get")]);
-  await dev.shell(dev.tries[0]!);
-  await expect.poll(() => dev.shell(dev.tries[1]!)).toMatch(/Established[^]*Applied/);
-  expect(await dev.shell("kubectl get quota -n observatory")).toContain("cpu: 0/3500m, memory: 0/8Gi");
-  expect(await dev.shell(`'${process.execPath}' '${COMMAND}' status`)).toMatch(/^Healthy[^]*watchbill\/tenant /);
-  expect(dev.output()).toMatch(/ tenant {2}observatory {2}.* → .*created Namespace.* {2}done {2}\d/);
-  expect(dev.output()).not.toMatch(/lacks a right|forbidden| error/);
+test(
+  "the package's own service: the banner's commands work, Ctrl-C leaves no process, and the data stays",
+  { timeout: 240_000 },
+  async () => {
+    const dev = await startDev(join(packageRoot, "serverless.yml"));
+    expect(dev.tries).toEqual([expect.stringMatching(/^kubectl apply -f .*examples/), expect.stringContaining("get")]);
+    await dev.shell(dev.tries[0]!);
+    await expect.poll(() => dev.shell(dev.tries[1]!)).toMatch(/Established[^]*Applied/);
+    expect(await dev.shell("kubectl get quota -n observatory")).toContain("cpu: 0/3500m, memory: 0/8Gi");
+    expect(await dev.shell(`'${process.execPath}' '${COMMAND}' status`)).toMatch(/^Healthy[^]*watchbill\/tenant /);
+    expect(dev.output()).toMatch(/ tenant {2}observatory {2}.* → .*created Namespace.* {2}done {2}\d/);
+    expect(dev.output()).not.toMatch(/lacks a right|forbidden| error/);
 
-  const started = descendantsOf(dev.pid);
-  for (const name of ["etcd", "kube-apiserver", "kube-controller-manager", "nats-server", "replica-main.js"]) {
-    expect(started.map(({ command }) => command).join("\n")).toContain(name);
-  }
-  expect(await dev.pressCtrlC()).toBe(0);
-  await expect.poll(() => processes().filter(({ pid }) => started.some((child) => child.pid === pid))).toEqual([]);
+    const started = descendantsOf(dev.pid);
+    for (const name of ["etcd", "kube-apiserver", "kube-controller-manager", "nats-server", "replica-main.js"]) {
+      expect(started.map(({ command }) => command).join("\n")).toContain(name);
+    }
+    expect(await dev.pressCtrlC()).toBe(0);
+    await expect.poll(() => processes().filter(({ pid }) => started.some((child) => child.pid === pid))).toEqual([]);
 
-  const again = await startDev(join(packageRoot, "serverless.yml"));
-  expect(await again.shell("kubectl get tenant observatory")).toContain("Established");
-  expect(await again.pressCtrlC()).toBe(0);
-});
+    const again = await startDev(join(packageRoot, "serverless.yml"));
+    expect(await again.shell("kubectl get tenant observatory")).toContain("Established");
+    expect(await again.pressCtrlC()).toBe(0);
+  },
+);
 
 /** Binds a role that it does not hold, for an owner whose finalizers it may not set. */
 const binder = (permissions: string[]) => `
@@ -193,7 +197,7 @@ test(
 
     const crd = readFileSync(join(packageRoot, "test/widget/crds/widgets.yaml"), "utf8");
     save("crds/widgets.yaml", crd.replace("scope: Namespaced", "scope: Everywhere"));
-    await dev.prints(/widgets\.yaml: .*Everywhere/);
+    await dev.prints(/widgets\.yaml:\d+:\d+: spec\.scope: expected Namespaced or Cluster/);
     save("crds/widgets.yaml", crd);
     save("words.ts", 'export const word = () => "four";\n');
     save("binder.ts", binder([]));

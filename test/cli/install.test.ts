@@ -12,14 +12,14 @@ const install = (files: Record<string, string>) =>
     KUBECONFIG: cluster.kubeconfig,
   });
 
-const crd = (plural: string, kind: string, scope = "Namespaced") =>
+const crd = (plural: string, kind: string) =>
   JSON.stringify({
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
     metadata: { name: `${plural}.example.com` },
     spec: {
       group: "example.com",
-      scope,
+      scope: "Namespaced",
       names: { plural, kind },
       versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }],
     },
@@ -50,8 +50,8 @@ test("says where CRDs go when there are none", async () => {
 });
 
 test("names the file of a CRD that the API server refuses", async () => {
-  const result = await install({ "crds/shelves.yaml": crd("shelves", "Shelf", "Everywhere") });
-  expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(/shelves\.yaml: .*spec\.scope/) });
+  const result = await install({ "crds/shelves.yaml": crd("shelves", "A Shelf") });
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(/shelves\.yaml: .*spec\.names\.kind/) });
 });
 
 test("fails for a CRD whose kind another one has", async () => {

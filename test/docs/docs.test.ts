@@ -7,7 +7,7 @@ import { parseAllDocuments } from "yaml";
 import { addDeclaredCommands, createProgram } from "../../infra/cli/program/index.ts";
 import { packageRoot } from "../../infra/project/own-package.ts";
 import { configSchema } from "../../infra/project/schema.ts";
-import { blocksOf, PAGES, textOf, tutorialFiles } from "./pages.ts";
+import { blocksOf, filesOf, PAGES, textOf } from "./pages.ts";
 
 /** Compiles files that exist only in memory, with a new project's settings, against the built package. */
 function compile(files: Map<string, string>) {
@@ -26,7 +26,7 @@ function compile(files: Map<string, string>) {
 test("every TypeScript example compiles", () => {
   const planted = "planted/mistake.ts";
   const files = new Map([[join(packageRoot, planted), 'import { Pod } from "watchbill"; Pod.knd;']]);
-  const kinds = tutorialFiles()["functions/kinds.ts"]!;
+  const kinds = filesOf("docs/tutorial.md")["functions/kinds.ts"]!;
   for (const page of PAGES) {
     const folder = join(packageRoot, `${page}.examples`);
     for (const { path, line, code } of blocksOf(page, "ts")) {

@@ -20,8 +20,8 @@ export function blocksOf(page: string, language: string) {
   }));
 }
 
-/** The files that a reader has written by the end of the tutorial. */
-export function tutorialFiles(): Record<string, string> {
-  const blocks = ["ts", "yaml"].flatMap((language) => blocksOf("docs/tutorial.md", language));
+/** The files that a reader has written by the end of a page. */
+export function filesOf(page: string): Record<string, string> {
+  const blocks = ["ts", "yaml"].flatMap((language) => blocksOf(page, language));
   return Object.fromEntries(blocks.flatMap(({ path, code }) => (path ? [[path, code]] : [])));
 }

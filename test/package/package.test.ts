@@ -8,7 +8,7 @@ import { promisify } from "node:util";
 import { list } from "tar";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { packageRoot, packageVersion } from "../../infra/project/own-package.ts";
-import { tutorialFiles } from "../docs/pages.ts";
+import { filesOf } from "../docs/pages.ts";
 import { processesUsing, writeFiles } from "../local/sandbox.ts";
 
 const SLOW = { timeout: 420_000 };
@@ -45,8 +45,10 @@ async function digestsIn(file: string) {
   await list({
     file,
     onReadEntry(entry) {
-      const hash = createHash("sha256");
       if (entry.type !== "File") return;
+      // The order of a union's members depends on what the compiler has seen before.
+      if (/\.d\.ts(\.map)?$/.test(entry.path)) return void (digests[entry.path] = "a declaration");
+      const hash = createHash("sha256");
       entry.on("data", (chunk) => hash.update(chunk)).on("end", () => (digests[entry.path] = hash.digest("hex")));
     },
   });
@@ -123,17 +125,23 @@ test("npm start runs it, errors point at its TypeScript, and the tutorial works 
   await expect.poll(() => output, PATIENT).toMatch(new RegExp(`oops[^]*functions/greeting\\.ts:${line}:`));
 
   await sh(shop, "rm functions/greeting* examples/greeting* test/greeting*");
-  await writeFiles(shop, tutorialFiles());
+  await writeFiles(shop, filesOf("docs/tutorial.md"));
   await expect.poll(() => terminal("kubectl apply -f examples"), PATIENT).toContain("docs");
   const directory = () => terminal("kubectl get configmap websites -o 'jsonpath={.data}'");
   await expect.poll(directory, PATIENT).toBe('{"docs":"http://docs.default.svc"}');
   await terminal("kubectl delete service docs");
-  await expect.poll(() => terminal("npx watchbill why service/docs"), PATIENT).toMatch(/website[^]*deleted/);
+  await expect
+    .poll(() => terminal("npx watchbill why service/docs"), PATIENT)
+    .toMatch(/docs deleted[^]*website ran[^]*docs created/);
   await terminal("kubectl delete website docs --timeout 60s");
   expect(await directory()).toBe("");
 
   process.kill(-started.pid!, "SIGINT");
   await closed;
   await expect.poll(() => processesUsing(shop)).toEqual([]);
-  expect(await sh(shop, "npm test")).toMatch(/Tests {2}\d+ passed \(\d+\)/);
+});
+
+test("the tests of the tutorial and of the Secret replicator pass in it", SLOW, async () => {
+  await writeFiles(shop, filesOf("docs/secret-replicator.md"));
+  expect(await sh(shop, "npm test")).toContain("Test Files  2 passed (2)");
 });

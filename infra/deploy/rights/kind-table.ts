@@ -27,13 +27,6 @@ export function groupOf({ apiVersion }: Pick<Kind, "apiVersion">): string {
   return parseApiVersion(apiVersion)?.group ?? "";
 }
 
-function isNamespaced(spec: Crd["spec"]): boolean {
-  if (spec?.scope === "Namespaced" || spec?.scope === "Cluster") return spec.scope === "Namespaced";
-  throw new ProjectError(
-    `the CRD of ${spec?.names?.kind}: spec.scope must be Namespaced or Cluster, not ${JSON.stringify(spec?.scope ?? "")}`,
-  );
-}
-
 /** Plurals and scopes, known without a cluster. It never guesses: a wrong plural would be a right that is missing. */
 export class KindTable {
   readonly #facts: KindFacts[];
@@ -45,7 +38,7 @@ export class KindTable {
         group: spec?.group ?? "",
         kind: spec?.names?.kind ?? "",
         plural: spec?.names?.plural ?? "",
-        namespaced: isNamespaced(spec),
+        namespaced: spec?.scope === "Namespaced",
         hasStatus: !!spec?.versions?.some(({ subresources }) => subresources?.status),
       })),
       // A right to a status that does not exist is harmless.
