@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { formatKind, InformerFactory } from "../../shared/index.ts";
+import { formatKind, InformerFactory, type Key } from "../../shared/index.ts";
 import { runEnqueuer } from "../enqueue/enqueuer.ts";
 import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
 import { cachedUses, type Declared, type KindUse } from "../host/declarations.ts";
@@ -19,6 +19,7 @@ import { Lane } from "./lane.ts";
 import { ORDERS_KEY, StandingOrders } from "./orders.ts";
 import { echoOf } from "./own-writes.ts";
 import { Runner } from "./runner.ts";
+import type { Schedule } from "./schedule.ts";
 import { Shard, type ShardHome } from "./shard.ts";
 import { needsSweep, sweep } from "./sweep.ts";
 import { keyId, SHARDS, type EventCause } from "./work.ts";
@@ -210,23 +211,26 @@ export class Dispatcher implements ShardHome {
   }
 
   #countKeys(): { function: string; state: string; count: number }[] {
-    const held = [...this.#shards].flatMap((shard) => [...shard.keys.values()]);
-    return [...this.lanes].flatMap(([name, { lane }]) => {
-      const all = held.filter(({ fn }) => fn.name === name);
+    const none = { timer: 0, failing: 0, "set-aside": 0, fighting: 0, paused: 0 };
+    const counts = new Map(
+      [...this.lanes].map(([name, { lane }]) => [name, { ready: lane.waiting(), running: lane.running, ...none }]),
+    );
+    const count = (name: string, key: Key, { due, failures, setAside }: Schedule, isFighting = false): void => {
+      const own = counts.get(name)!;
       // Nobody should be alerted to a key that has been paused.
-      const own = all.filter(({ paused }) => !paused);
-      const schedules = own.map(({ schedule }) => schedule);
-      const counts = {
-        ready: lane.waiting(),
-        running: lane.running,
-        timer: schedules.filter(({ due, failures }) => due && !failures).length,
-        failing: schedules.filter(({ failures }) => failures).length,
-        "set-aside": schedules.filter(({ setAside }) => setAside).length,
-        fighting: own.filter(({ fights }) => fights.length > 0).length,
-        paused: all.length - own.length,
-      };
-      return Object.entries(counts).map(([state, count]) => ({ function: name, state, count }));
-    });
+      if (this.orders.isPaused(name, key)) return void own.paused++;
+      if (failures) own.failing++;
+      else if (due) own.timer++;
+      if (setAside) own["set-aside"]++;
+      if (isFighting) own.fighting++;
+    };
+    for (const { keys, resting } of this.#shards) {
+      for (const { fn, key, schedule, fights } of keys.values()) count(fn.name, key, schedule, fights.length > 0);
+      for (const { value } of resting.values()) count(value.function, value.key, value);
+    }
+    return [...counts].flatMap(([name, own]) =>
+      Object.entries(own).map(([state, sum]) => ({ function: name, state, count: sum })),
+    );
   }
 
   #countPauses(): { function: string; scope: string; count: number }[] {

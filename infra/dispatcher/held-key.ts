@@ -12,13 +12,13 @@ import type { Lane, Priority, Runnable } from "./lane.ts";
 import { Ledger, type KeyRecord, type LedgerContext } from "./ledger.ts";
 import type { StandingOrders } from "./orders.ts";
 import { OwnWrites } from "./own-writes.ts";
+import { LONGEST_TIMEOUT_MS, restsUntil } from "./resting.ts";
 import type { Run, Runner } from "./runner.ts";
 import { afterLoss, afterRun, beforeSuspectRun, resumed, type Schedule } from "./schedule.ts";
 import { afterTick, dueTick, resumedTicks, type Ticks } from "./ticks.ts";
 import type { EventCause, LateResult } from "./work.ts";
 import { WriteChecks } from "./write-checks.ts";
 
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 /** By then, the backoff has outlasted any election. */
 const MOST_FAILURES_WITH_FLOORS = 12;
 
@@ -33,10 +33,12 @@ export interface KeyContext extends LedgerContext {
   authors: Map<string, HeldKey>;
   reportLate(held: HeldKey, late: LateResult): Promise<void>;
   forget(held: HeldKey): void;
+  /** Keeps only the record, and makes the key anew when it has work or its time has come. */
+  rest(stored: Stored<KeyRecord>, until: number): void;
 }
 
 /**
- * One key of one function, for as long as it has work, a timer or unconfirmed writes. At most one run is under way.
+ * One key of one function, for as long as it has work, a near timer or unconfirmed writes. At most one run is under way.
  *
  * Work is acknowledged when its run has ended, its outcome is stored and its writes show in the cache. So whatever a
  * crash interrupts comes back as unacknowledged work or a timer that is due, and the next holder reads it live.
@@ -77,6 +79,10 @@ export class HeldKey implements Runnable {
     this.fights = fights;
     this.#schedule = resumed(stored.value, fn.version);
     for (const mark of marks) this.#writes.adopt({ ...mark, shownAt: undefined });
+  }
+
+  get namespace(): string | undefined {
+    return this.key.namespace;
   }
 
   get schedule(): Schedule {
@@ -143,8 +149,7 @@ export class HeldKey implements Runnable {
     const turns = this.fights.map(({ pausedUntil, endsAt }) => (pausedUntil > now ? pausedUntil : endsAt));
     const wakeAt = busy ? busyUntil : Math.min(this.paused ? Infinity : this.#nextTimer(), doubtEnds, ...turns);
     if (priority) this.lane.add(this, priority);
-    else if (wakeAt < Infinity)
-      this.#alarm = setTimeout(() => this.review(), Math.min(wakeAt - now, LONGEST_TIMEOUT_MS));
+    else if (wakeAt < Infinity) this.#sleep(wakeAt, now);
     else if (this.#writes.marks.length === 0 && this.#ledger.blank) this.#forget();
   }
 
@@ -239,7 +244,7 @@ export class HeldKey implements Runnable {
       tick,
       floors: batch.floors,
       unconfirmed: this.#writes.unconfirmed.map(({ object, key }) => ({ object, key })),
-      live: underSuspicion || this.#doubt.readsLive,
+      live: underSuspicion || batch.inherited || this.#doubt.readsLive,
       onWrite: (write, versions) => {
         this.#noteWrite(write);
         this.fights = afterWrite(this, { write, versions, edited: batch.edited }, runner);
@@ -309,8 +314,18 @@ export class HeldKey implements Runnable {
     );
   }
 
+  #sleep(wakeAt: number, now: number): void {
+    // Without marks, the review has just committed all that there is to know.
+    const stored = this.#writes.marks.length === 0 && !this.paused ? this.#ledger.settled : undefined;
+    if (stored && restsUntil(stored.value, this.cron, now) === wakeAt) {
+      this.#forget();
+      this.shard.rest(stored, wakeAt);
+    } else this.#alarm = setTimeout(() => this.review(), Math.min(wakeAt - now, LONGEST_TIMEOUT_MS));
+  }
+
   #forget(): void {
     this.#released = true;
+    this.lane.remove(this);
     this.shard.forget(this);
   }
 }

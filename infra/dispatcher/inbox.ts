@@ -26,6 +26,8 @@ export interface Batch {
   floors: Record<string, number>;
   /** No run has begun since the key's object was edited. */
   edited: boolean;
+  /** It has changes that another holder deferred. A record keeps only the first of them, so `floors` may be too low. */
+  inherited: boolean;
 }
 
 const NONE: readonly Deferred[] = [];
@@ -51,6 +53,7 @@ export class Inbox {
   /** Work that calls for a run: the latest for each subject. */
   readonly #waiting = new Map<string, Ticket>();
   #deferred: readonly Deferred[];
+  #inherited: boolean;
   /** The causes of work that later work has made redundant. */
   readonly #folded: Cause[] = [];
   /** Acknowledgements that wait for the key's record to be stored. */
@@ -63,6 +66,7 @@ export class Inbox {
     deferred = NONE,
   ) {
     this.#deferred = deferred;
+    this.#inherited = deferred.some(({ cause }) => cause.type === "event");
     for (const { cause } of deferred) if (cause.type === "event") this.raiseFloor(cause);
   }
 
@@ -143,6 +147,7 @@ export class Inbox {
       folded: this.#folded.splice(0),
       floors: Object.fromEntries(this.#floors),
       edited: this.isEdited,
+      inherited: this.#inherited && this.#deferred.length > 0,
     };
     this.#waiting.clear();
     this.isEdited = false;
@@ -152,6 +157,7 @@ export class Inbox {
   serve({ tickets }: Batch): void {
     for (const { receipt } of tickets) this.#served.push(receipt);
     this.#deferred = NONE;
+    this.#inherited = false;
   }
 
   putBack({ tickets, folded }: Batch): void {

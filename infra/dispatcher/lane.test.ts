@@ -109,3 +109,15 @@ test("under a long backlog runs start in groups, and a lone free slot is not lef
   await vi.advanceTimersByTimeAsync(20);
   expect(started).toHaveLength(9);
 });
+
+test("a change in another namespace waits for neither a flood's backlog nor its groups", async () => {
+  const quiet: number[] = [];
+  const lane = new Lane(16, 100);
+  lane.setOpen(true);
+  const flood = [...keys(1, { ms: 5 }), ...keys(1, { ms: 8 }), ...keys(1000, { ms: 1000 })];
+  for (const key of flood) lane.add({ ...key, namespace: "flood" }, "change");
+  await vi.advanceTimersByTimeAsync(6);
+  lane.add({ ...keys(1, { started: quiet })[0]!, namespace: "quiet" }, "change");
+  await vi.advanceTimersByTimeAsync(2);
+  expect(quiet).toHaveLength(1);
+});

@@ -1,3 +1,5 @@
+import { Line } from "./line.ts";
+
 /** In order of precedence: a change, a timer or a dead replica's work, a failed key, and a tick or a rerun of every key. */
 const PRIORITIES = ["change", "catch-up", "retry", "sweep"] as const;
 export type Priority = (typeof PRIORITIES)[number];
@@ -5,33 +7,26 @@ export type Priority = (typeof PRIORITIES)[number];
 const GROUP_WITHIN_MS = 20;
 
 export interface Runnable {
+  readonly namespace?: string;
   /** Resolves, and never rejects, to the number of API calls made. */
   run(): Promise<number>;
 }
 
-/** First in, first out, without duplicates. */
-class Line<Item> extends Set<Item> {
-  // Starting a new iterator each time would step over all the deleted entries again.
-  #front = this.values();
-
-  shift(): Item {
-    const item = this.#front.next().value as Item;
-    this.delete(item);
-    return item;
-  }
-}
-
 /**
  * One function's ready keys and its slots. Each function has a lane of its own, so none can hold up another.
- * All but changes draw on a budget of API calls, and failed keys get at most half of the slots.
+ * Within a priority, namespaces take turns. All but changes draw on a budget of API calls, and failed keys get at
+ * most half of the slots.
  */
 export class Lane {
   readonly #lines = new Map(PRIORITIES.map((priority) => [priority, new Line<Runnable>()]));
+  readonly #changes = this.#lines.get("change")!;
   #open = false;
   #running = 0;
   #retrying = 0;
   /** When the calls made so far will have been paid for. */
   #paidAt = 0;
+  /** The latest change that has joined a backlog, alone in its namespace. Runs are not grouped while it waits. */
+  #newcomer: Runnable | undefined;
   #grouping: NodeJS.Timeout | undefined;
   #payday: NodeJS.Timeout | undefined;
 
@@ -59,12 +54,17 @@ export class Lane {
     let placed = false;
     for (const [name, line] of this.#lines) {
       if (placed) line.delete(key);
-      else if (name === priority || line.has(key)) placed = !!line.add(key);
+      else if (name === priority || line.has(key)) {
+        line.add(key);
+        placed = true;
+      }
     }
-    if (!this.#grouping) this.#fill();
+    if (this.#changes.hasOnly(key) && this.waiting() > 1) this.#newcomer = key;
+    if (!this.#grouping || this.#newcomer === key) this.#fill();
   }
 
   remove(key: Runnable): void {
+    if (key === this.#newcomer) this.#newcomer = undefined;
     for (const line of this.#lines.values()) line.delete(key);
   }
 
@@ -93,6 +93,7 @@ export class Lane {
 
   async #start(key: Runnable, priority: Priority): Promise<void> {
     const retries = priority === "retry" ? 1 : 0;
+    if (key === this.#newcomer) this.#newcomer = undefined;
     this.#running++;
     this.#retrying += retries;
     const calls = await key.run();
@@ -103,7 +104,7 @@ export class Lane {
     }
     // Under a long backlog, runs start in groups, whose reads then share system calls.
     const isGroupReady = this.slots - this.#running >= this.slots / 4 || this.waiting() < this.slots;
-    if (isGroupReady) this.#fill();
+    if (isGroupReady || this.#newcomer) this.#fill();
     else this.#grouping ??= setTimeout(() => this.#fill(), GROUP_WITHIN_MS);
   }
 }

@@ -1,6 +1,6 @@
 import type { Key } from "../../shared/index.ts";
 import { pause } from "../loops/waiting.ts";
-import type { Stream } from "../nats/stream.ts";
+import type { Stored, Stream } from "../nats/stream.ts";
 import type { Fight } from "./fights.ts";
 import type { Deferred } from "./inbox.ts";
 import type { Mark } from "./own-writes.ts";
@@ -49,6 +49,12 @@ export class Ledger {
   /** Whether nothing is stored or about to be. */
   get blank(): boolean {
     return !this.#stored && !this.#writing;
+  }
+
+  /** The record as it is stored, unless a write is under way. */
+  get settled(): Stored<KeyRecord> | undefined {
+    const { text, sequence } = this.#stored ?? {};
+    return text && sequence && !this.#writing ? { value: JSON.parse(text) as KeyRecord, sequence } : undefined;
   }
 
   /** Resolves once this record or a later one is stored, or the shard is lost. It keeps trying until then. */

@@ -10,6 +10,7 @@ import { HeldKey, type KeyContext } from "./held-key.ts";
 import type { Lane } from "./lane.ts";
 import type { KeyRecord } from "./ledger.ts";
 import type { StandingOrders } from "./orders.ts";
+import { RestingKeys, restsUntil } from "./resting.ts";
 import type { Runner } from "./runner.ts";
 import type { SweepRecord } from "./sweep.ts";
 import { hasOneKey, SCHEDULE_KEY } from "./ticks.ts";
@@ -31,6 +32,11 @@ export interface ShardHome {
   onActive(): void;
 }
 
+/** Such a key comes from earlier code, and would run a scheduled job at the wrong time. */
+function isLeftOver({ name, definition }: Declared, key: Key): boolean {
+  return hasOneKey(definition) && keyId(name, key) !== keyId(name, SCHEDULE_KEY);
+}
+
 /** A share of a service's keys, for as long as this replica holds its lease. */
 export class Shard implements KeyContext {
   readonly prefix: string;
@@ -39,6 +45,7 @@ export class Shard implements KeyContext {
   readonly orders: StandingOrders;
   readonly authors: Map<string, HeldKey>;
   readonly keys = new Map<string, HeldKey>();
+  readonly resting = new RestingKeys((stored) => this.#keyFor(stored.value, stored)?.review());
   /** By function. */
   readonly sweeps = new Map<string, SweepRecord>();
   readonly #closing = createController();
@@ -94,6 +101,10 @@ export class Shard implements KeyContext {
     this.keys.delete(keyId(fn.name, key));
   }
 
+  rest(stored: Stored<KeyRecord>, until: number): void {
+    this.resting.add(keyId(stored.value.function, stored.value.key), stored, until);
+  }
+
   async #read(working: () => void): Promise<void> {
     const { ending } = this.lease;
     await this.home.session.member.confirm(ending);
@@ -124,7 +135,8 @@ export class Shard implements KeyContext {
       // This replica is about to take work that other code was meant to see, so that code must sweep again.
       if (!fn || ("build" in value && value.version !== fn.version)) obsolete.push(sequence);
       else if ("build" in value) this.sweeps.set(fn.name, value);
-      else if (!this.#keyFor(value, { value, sequence })) obsolete.push(sequence);
+      else if (isLeftOver(fn, value.key)) obsolete.push(sequence);
+      else this.#restore({ value, sequence });
     }
     // No event leads to the key of a function that has only a schedule.
     for (const { fn } of this.home.lanes.values()) {
@@ -133,6 +145,13 @@ export class Shard implements KeyContext {
     }
     await inChunks(obsolete, (sequence) => this.records.remove(sequence));
     this.#loaded = true;
+  }
+
+  #restore(stored: Stored<KeyRecord>): void {
+    const { function: name, key } = stored.value;
+    const until = restsUntil(stored.value, this.home.session.crons.get(name), Date.now());
+    if (until === undefined || this.keys.has(keyId(name, key))) this.#keyFor(stored.value, stored);
+    else this.rest(stored, until);
   }
 
   #receive(delivery: Delivery): void {
@@ -149,9 +168,9 @@ export class Shard implements KeyContext {
     const id = keyId(name, key);
     const known = this.home.lanes.get(name);
     if (!known || this.keys.has(id)) return this.keys.get(id);
-    // Such a key is left over from earlier code, and would run the job at the wrong time.
-    if (hasOneKey(known.fn.definition) && id !== keyId(name, SCHEDULE_KEY)) return undefined;
-    const held = new HeldKey(known.fn, key, known.lane, this.home.session.crons.get(name), this, stored);
+    if (isLeftOver(known.fn, key)) return undefined;
+    const record = this.resting.take(id) ?? stored;
+    const held = new HeldKey(known.fn, key, known.lane, this.home.session.crons.get(name), this, record);
     this.keys.set(id, held);
     return held;
   }
@@ -162,10 +181,12 @@ export class Shard implements KeyContext {
       if (this.lease.abandoned) held.distrust();
       held.review();
     }
+    this.resting.start();
     this.home.onActive();
   }
 
   async #handOver(): Promise<boolean> {
+    this.resting.stop();
     const keys = [...this.keys.values()];
     for (const held of keys) held.suspend();
     await Promise.race([Promise.all(keys.flatMap(({ running }) => running ?? [])), pause(BRIEF_RUN_MS, this.closed)]);

@@ -20,6 +20,21 @@ const OBJECT_EVENTS = "object.";
  */
 export type AuthorOf = (cause: EventCause, functions: readonly string[]) => string | undefined;
 
+/** Whom the events behind one cursor are handled for. */
+interface Audience {
+  watchId: string;
+  functions: string[];
+  /** Those of them that need the kind's events. */
+  interested: Intake[];
+}
+
+function audienceOf(cursorId: string, intakes: Intake[]): Audience {
+  const watchId = watchOf(cursorId);
+  const sharers = intakes.filter((intake) => intake.cursorOf(watchId) === cursorId);
+  const interested = sharers.filter((intake) => intake.watchIds.has(watchId));
+  return { watchId, functions: sharers.map(({ fn }) => fn.name), interested };
+}
+
 /**
  * Turns a service's events into work, on one replica at a time. A cursor moves only behind acknowledged work, so a
  * crash repeats events and never skips one.
@@ -33,16 +48,14 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
     const intakes = session.functions.map((fn) => new Intake(fn, session, confirmLease));
     const keeper = await FeedKeeper.open(session, intakes, confirmLease);
 
-    async function handle(cursorId: string, batch: Delivery[], signal: AbortSignal): Promise<number> {
-      const watchId = watchOf(cursorId);
+    async function handle(audience: Audience, batch: Delivery[], signal: AbortSignal): Promise<number> {
+      const { watchId, functions, interested } = audience;
       // A first list is followed by a sweep, which costs less than its events would.
       const events = batch
         .map((delivery) => ({ delivery, event: delivery.json<ObjectEvent>() }))
         .filter(({ event }) => event.origin !== "list")
         .map(({ delivery, event }) => ({ change: toChange(event), cause: causeOf(delivery, event) }));
-      const sharers = intakes.filter((intake) => intake.cursorOf(watchId) === cursorId);
-      const functions = sharers.map(({ fn }) => fn.name);
-      const listeners = sharers.filter((intake) => intake.watchIds.has(watchId) && intake.listening);
+      const listeners = interested.filter((intake) => intake.listening);
       const changes = events.map(({ change }) => change);
       for (const intake of listeners) {
         await intake.indexes.file(watchId, changes);
@@ -86,11 +99,12 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
       const cursor = await Cursor.open({ ...platform, ...session }, cursorId);
       keeper.lineages.set(cursorId, cursor.record.lineage);
       directory.refreshed.ring();
-      const filter = OBJECT_EVENTS + objectsOf(watchOf(cursorId));
+      const audience = audienceOf(cursorId, intakes);
+      const filter = OBJECT_EVENTS + objectsOf(audience.watchId);
       let connected = false;
       for await (const batch of platform.events.tail(filter, signal, { after: cursor.record.position })) {
         const last = batch.at(-1);
-        if (last) await cursor.advance(last.sequence, await handle(cursorId, batch, signal));
+        if (last) await cursor.advance(last.sequence, await handle(audience, batch, signal));
         else if (connected) await confirmLease().then(() => cursor.idle());
         connected = true;
         following();
