@@ -15,6 +15,7 @@ import {
   type Version,
 } from "../events/object-event.ts";
 import { JetStreamError } from "../nats/bus.ts";
+import { Bell } from "../loops/waiting.ts";
 import type { Platform } from "../nats/layout.ts";
 import { expecting } from "../nats/stream.ts";
 import { clusterId, watchId, withKey } from "../nats/subjects.ts";
@@ -23,6 +24,8 @@ import { objectsOf, TOMBSTONE_HEADER } from "../state/checkpoint.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
 import { eventSpan } from "../telemetry/spans.ts";
 import { beginTrace } from "../telemetry/tracing.ts";
+import { Gathering } from "./gathering.ts";
+import { Progress, type Batch, type Cut } from "./progress.ts";
 
 /** What STATE holds for an object. */
 interface Entry extends Version {
@@ -37,7 +40,20 @@ export interface Sighting {
   type: "ADDED" | "MODIFIED" | "DELETED" | "LISTED";
 }
 
+/** Where a change comes from. */
+interface Source {
+  origin: Origin;
+  batch: Batch;
+}
+
+/** How far both streams have got. Undefined while the watch repeats changes that STATE already has. */
+export type Position = (Cut & { eventsSequence: number }) | undefined;
+
 const RECENT_CHARACTERS = 2_000_000;
+/** The watch is read no further while so many objects are being written, or so much is not behind a checkpoint. */
+const MOST_OBJECTS = 256;
+const MOST_CHARACTERS = 16_000_000;
+const ASSUMED_CHARACTERS = 32_000;
 
 /**
  * Writes one kind's changes to STATE and then to EVENTS, in order for each object.
@@ -47,8 +63,6 @@ const RECENT_CHARACTERS = 2_000_000;
  * lease, which fences a bridge that has been replaced.
  */
 export class Publisher {
-  stateSequence = 0;
-  eventsSequence = 0;
   /** Goes into event ids. */
   listId = "";
   readonly #watchId: string;
@@ -63,6 +77,16 @@ export class Publisher {
   readonly #ahead = new Map<string, ObjectEvent["id"]>();
   /** The STATE sequence up to which all had been announced when the present watch or list began. */
   #settled = 0;
+  #eventsSequence = 0;
+  readonly #progress = new Progress();
+  readonly #gathering = new Gathering();
+  /** The last write of each object that has some under way. One that has failed stays, and fails those after it. */
+  readonly #turns = new Map<string, Promise<void>>();
+  #characters = 0;
+  /** Settles once all batches so far have, and never recovers from a failure. */
+  #finished: Promise<unknown> = Promise.resolve();
+  #hasFailed = false;
+  readonly #eased = new Bell();
 
   constructor(
     private readonly kind: Kind,
@@ -75,51 +99,81 @@ export class Publisher {
     this.#label = formatKind(kind);
   }
 
-  get replaying(): boolean {
-    return this.#ahead.size > 0;
-  }
-
   /** Announces again all that was stored behind a checkpoint, and prepares to skip it when the watch repeats it. */
-  async recover(after: number, signal: AbortSignal): Promise<void> {
+  async recover({ stateSequence: after, passed = [] }: Cut, signal: AbortSignal): Promise<void> {
     const { state } = this.platform;
-    this.stateSequence = after;
-    for await (const batch of state.scan(`${this.#watchId}.>`, signal, { after })) {
+    const done = new Set(passed);
+    const batch = this.#progress.begin();
+    this.#progress.sequence = Math.max(after, ...passed);
+    for await (const deliveries of state.scan(`${this.#watchId}.>`, signal, { after })) {
       await allSettled(
-        batch.map(async (delivery) => {
+        deliveries.map(async (delivery) => {
           const event = delivery.json<Partial<ObjectEvent>>();
-          if (!event.id || !event.data) return;
-          this.#ahead.set(state.keyOf(delivery), markOf(event.data.object, event.type === DELETED));
-          await this.#announce(state.keyOf(delivery), event.id, JSON.stringify(event), delivery.sequence);
+          if (!event.id || !event.data || done.has(delivery.sequence)) return;
+          const id = state.keyOf(delivery);
+          this.#ahead.set(id, markOf(event.data.object, event.type === DELETED));
+          await this.#announce(id, event.id, JSON.stringify(event), delivery.sequence, batch);
         }),
       );
     }
-    this.#settled = this.stateSequence;
+    this.#settled = this.#progress.finish().stateSequence;
   }
 
   /** A list starts from the present, so nothing is repeated. */
   forgetReplay(): void {
     this.#ahead.clear();
-    this.#settled = this.stateSequence;
+    this.#settled = this.#progress.sequence;
   }
 
   idOf(object: KubeObject): string {
     return withKey(this.#watchId, object.metadata);
   }
 
-  /** Resolves when all are acknowledged by both streams. Different objects are written side by side. */
-  async publish(sightings: Sighting[], origin: Origin): Promise<void> {
-    const turns = new Map<string, Promise<void>>();
-    for (const { object, type } of sightings) {
-      const id = this.idOf(object);
-      const record = (): Promise<void> => this.#record(id, { type, object: redact(object, this.kind) }, origin);
-      turns.set(id, turns.get(id)?.then(record) ?? record());
+  /**
+   * Resolves when both streams have acknowledged these changes and all earlier ones, and leaves no write in flight when
+   * it throws. The next call need not wait for that: a change waits only for those of its own object.
+   */
+  publish(sightings: Sighting[], origin: Origin): Promise<Position> {
+    const source = { origin, batch: this.#progress.begin() };
+    const changes = sightings
+      .map(({ type, object }) => ({ type, object, id: this.idOf(object), namespace: object.metadata.namespace }))
+      .filter((change) => !this.#isRepeated(change.id, change));
+    const isReplaying = this.#ahead.size > 0;
+    const characters = changes.reduce((sum, { id }) => sum + this.#likelySize(id), 0);
+    this.#characters += characters;
+    const writes = changes.map(({ type, object, id, namespace }) => {
+      const record = (): Promise<void> => this.#record(id, { type, object: redact(object, this.kind) }, source);
+      const before = this.#turns.get(id) ?? (origin === "watch" ? this.#gathering.hold(namespace, id) : undefined);
+      const turn: Promise<void> = (before ?? Promise.resolve()).then(record).then(() => {
+        if (this.#turns.get(id) === turn) this.#turns.delete(id);
+        this.#eased.ring();
+      });
+      this.#turns.set(id, turn);
+      return turn;
+    });
+    if (origin === "watch") this.#gathering.note(changes);
+    const finished = allSettled([this.#finished, ...writes]).then(() => {
+      this.#characters -= characters;
+      const position = this.#finish();
+      return isReplaying ? undefined : position;
+    });
+    this.#finished = finished;
+    void finished.catch(() => (this.#hasFailed = true)).then(() => this.#eased.ring());
+    return finished;
+  }
+
+  /** Resolves when more may be published, and throws once a write has failed. */
+  async room(): Promise<void> {
+    while (!this.#hasFailed && (this.#turns.size >= MOST_OBJECTS || this.#characters >= MOST_CHARACTERS)) {
+      await this.#eased.wait();
     }
-    await allSettled([...turns.values()]);
+    if (this.#hasFailed) await this.#finished;
   }
 
   /** After a complete list: every stored object that it lacked was deleted during the gap. */
-  async deleteUnlisted(listed: ReadonlySet<string>, origin: Origin, signal: AbortSignal): Promise<void> {
+  async deleteUnlisted(listed: ReadonlySet<string>, origin: Origin, signal: AbortSignal): Promise<Position> {
     const { state } = this.platform;
+    const source = { origin, batch: this.#progress.begin() };
     for await (const batch of state.scan(objectsOf(this.#watchId), signal, { headersOnly: true })) {
       const missing = batch.filter((entry) => !listed.has(state.keyOf(entry)) && !entry.header(TOMBSTONE_HEADER));
       await allSettled(
@@ -127,21 +181,32 @@ export class Publisher {
           const id = state.keyOf(delivery);
           const entry = await this.#read(id);
           if (entry && !entry.deleted)
-            await this.#write(id, DELETED, JSON.parse(entry.json) as KubeObject, entry, origin);
+            await this.#write(id, DELETED, JSON.parse(entry.json) as KubeObject, entry, source);
         }),
       );
     }
+    return this.#finish();
   }
 
-  async #record(id: string, { object, type }: Sighting, origin: Origin): Promise<void> {
-    if (this.#ahead.has(id)) {
-      if (this.#ahead.get(id) === markOf(object, type === "DELETED")) this.#ahead.delete(id);
-      return;
-    }
+  #finish(): Position {
+    return { ...this.#progress.finish(), eventsSequence: this.#eventsSequence };
+  }
+
+  #likelySize(id: string): number {
+    return this.#recent.peek(id)?.json.length ?? ASSUMED_CHARACTERS;
+  }
+
+  #isRepeated(id: string, { object, type }: Sighting): boolean {
+    const mark = this.#ahead.get(id);
+    if (mark && mark === markOf(object, type === "DELETED")) this.#ahead.delete(id);
+    return mark !== undefined;
+  }
+
+  async #record(id: string, { object, type }: Sighting, source: Source): Promise<void> {
     let entry = type === "LISTED" ? undefined : this.#recent.get(id);
     if (type === "ADDED" && (!entry || entry.deleted)) {
       // A new name is the usual case, and needs no read. A tombstone that we remember may have been tidied away.
-      const wasNew = await this.#write(id, CREATED, object, entry, origin).catch(
+      const wasNew = await this.#write(id, CREATED, object, entry, source).catch(
         JetStreamError.tolerate(JetStreamError.WRONG_LAST_SEQUENCE),
       );
       if (wasNew) return;
@@ -149,18 +214,18 @@ export class Publisher {
     }
     entry ??= await this.#read(id);
     if (entry && !entry.deleted && entry.uid !== object.metadata.uid) {
-      entry = await this.#write(id, DELETED, JSON.parse(entry.json) as KubeObject, entry, origin);
+      entry = await this.#write(id, DELETED, JSON.parse(entry.json) as KubeObject, entry, source);
     }
-    if (type === "DELETED") await this.#write(id, DELETED, object, entry, origin);
-    else if (!entry || entry.deleted) await this.#write(id, CREATED, object, entry, origin);
-    else if (entry.exposes || !isSame(entry, object)) await this.#write(id, UPDATED, object, entry, origin);
-    else if (entry.sequence > this.#settled) await this.#announceStored(id);
+    if (type === "DELETED") await this.#write(id, DELETED, object, entry, source);
+    else if (!entry || entry.deleted) await this.#write(id, CREATED, object, entry, source);
+    else if (entry.exposes || !isSame(entry, object)) await this.#write(id, UPDATED, object, entry, source);
+    else if (entry.sequence > this.#settled) await this.#announceStored(id, source.batch);
   }
 
   /** For a write that was given up for lost, or that a former bridge left in flight, and that landed after `recover`. */
-  async #announceStored(id: string): Promise<void> {
+  async #announceStored(id: string, batch: Batch): Promise<void> {
     const stored = await this.platform.state.get<ObjectEvent>(id);
-    if (stored) await this.#announce(id, stored.value.id, JSON.stringify(stored.value), stored.sequence);
+    if (stored) await this.#announce(id, stored.value.id, JSON.stringify(stored.value), stored.sequence, batch);
   }
 
   async #read(id: string): Promise<Entry | undefined> {
@@ -178,7 +243,7 @@ export class Publisher {
     type: ObjectEvent["type"],
     object: KubeObject,
     over: Entry | undefined,
-    origin: Origin,
+    { origin, batch }: Source,
   ): Promise<Entry> {
     const { state } = this.platform;
     const deleted = type === DELETED;
@@ -201,17 +266,23 @@ export class Publisher {
     await this.confirmLease();
     const entry = { ...current, deleted, sequence: await state.publish(id, encoded, headers) };
     this.#recent.set(id, entry);
-    await this.#announce(id, eventId, encoded, entry.sequence);
+    await this.#announce(id, eventId, encoded, entry.sequence, batch);
     this.metrics.events.inc({ kind: this.#label, type });
     return entry;
   }
 
-  async #announce(objectId: string, eventId: string, encoded: string, stateSequence: number): Promise<void> {
+  async #announce(
+    objectId: string,
+    eventId: string,
+    encoded: string,
+    stateSequence: number,
+    batch: Batch,
+  ): Promise<void> {
     const headers = { ...STRUCTURED, "Nats-Msg-Id": eventId };
     const body = withStateSequence(encoded, stateSequence);
     const sequence = await this.platform.events.publish(`object.${objectId}`, body, headers);
-    this.stateSequence = Math.max(this.stateSequence, stateSequence);
-    this.eventsSequence = Math.max(this.eventsSequence, sequence);
+    this.#progress.note(batch, objectId, stateSequence);
+    this.#eventsSequence = Math.max(this.#eventsSequence, sequence);
   }
 }
 

@@ -7,23 +7,16 @@ import { ConnectionError, type ApiClient } from "../kube/client.ts";
 import { apiFor } from "../kube/clusters.ts";
 import { asMetadata, discover, listPages, notServed, typed, type Resource } from "../kube/resources.ts";
 import { serverStart, watchEvents } from "../kube/watch.ts";
-import { pause, together } from "../loops/waiting.ts";
+import { createController, onAbort, pause, together } from "../loops/waiting.ts";
 import type { Platform } from "../nats/layout.ts";
 import { clusterId, watchId } from "../nats/subjects.ts";
 import { checkpointKey, type Checkpoint } from "../state/checkpoint.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { Backoff } from "./backoff.ts";
-import { Publisher, type Sighting } from "./publisher.ts";
+import { Publisher, type Position, type Sighting } from "./publisher.ts";
 
 const SAVE_EVERY_MS = 250;
 const LOOK_FOR_KIND_EVERY_MS = 2000;
-/**
- * Events that arrive together are a sign of load. Letting more gather then saves every later step most of its system
- * calls, and delays no lone change. A full batch needs no help.
- */
-const BURST_EVENTS = 3;
-const FULL_BATCH = 100;
-const GATHER_MS = 25;
 const SHORTEST_WATCH_MS = 1000;
 const SERVERS_REMEMBERED = 16;
 /** Refusals that cast no doubt on the resume point. */
@@ -96,7 +89,7 @@ export class Reflector {
     await this.#save({ eventsSequence: 0 });
     this.context.eventsEnd = Infinity;
     this.#resume = this.#checkpoint.resume;
-    await this.#publisher.recover(this.#checkpoint.stateSequence, signal);
+    await this.#publisher.recover(this.#checkpoint, signal);
   }
 
   async #follow(signal: AbortSignal): Promise<void> {
@@ -161,13 +154,10 @@ export class Reflector {
       resourceVersion = page.resourceVersion;
       for (const object of page.items) listed.add(publisher.idOf(object));
       const type = origin === "list" ? "ADDED" : "LISTED";
-      await publisher.publish(
-        page.items.map((object) => ({ type, object })),
-        origin,
-      );
-      this.#advance(undefined);
+      const sightings = page.items.map((object): Sighting => ({ type, object }));
+      this.#advance(undefined, await publisher.publish(sightings, origin));
     }
-    await publisher.deleteUnlisted(listed, origin, signal);
+    const position = await publisher.deleteUnlisted(listed, origin, signal);
     if (origin === "list") {
       // Tells history that what it knew from before this cache began, and has not heard of again, is gone.
       const notice = cloudEvent(SYNCED, `/clusters/${clusterId(this.kind.cluster)}`, `${listId}.synced`, {
@@ -176,7 +166,7 @@ export class Reflector {
       await platform.events.publish(`list.${watchId(this.kind)}`, JSON.stringify(notice), STRUCTURED);
     }
     const resume = { resourceVersion, listId, servers: servers.slice(0, SERVERS_REMEMBERED) };
-    this.#advance(resume);
+    this.#advance(resume, position);
     await this.#save({ resource, served: true });
     return [resource, resume];
   }
@@ -188,33 +178,47 @@ export class Reflector {
     const opened = performance.now();
     let { resourceVersion } = resume;
     this.#publisher.listId = resume.listId;
+    // A write that fails must also end a watch that has gone quiet.
+    const watching = createController();
+    const unlink = onAbort(signal, () => watching.abort(signal.reason));
+    let written: Promise<void> | undefined;
 
-    for await (const events of watchEvents(api, resource, { resourceVersion, accept, silenceMs, signal })) {
-      const sightings: Sighting[] = [];
-      for (const { type, object } of events) {
-        if (object?.kind !== expectedKind || !object.metadata?.resourceVersion) {
-          telemetry.log.warn({ kind: this.#label, found: object?.kind }, "skipped a watch event of the wrong kind");
-          continue;
+    try {
+      const request = { resourceVersion, accept, silenceMs, signal: watching.signal };
+      for await (const events of watchEvents(api, resource, request)) {
+        const sightings: Sighting[] = [];
+        for (const { type, object } of events) {
+          if (object?.kind !== expectedKind || !object.metadata?.resourceVersion) {
+            telemetry.log.warn({ kind: this.#label, found: object?.kind }, "skipped a watch event of the wrong kind");
+            continue;
+          }
+          resourceVersion = object.metadata.resourceVersion;
+          if (type !== "BOOKMARK") sightings.push({ type, object: typed(resource, object) });
         }
-        resourceVersion = object.metadata.resourceVersion;
-        if (type !== "BOOKMARK") sightings.push({ type, object: typed(resource, object) });
+        written = this.#publish(sightings, { ...resume, resourceVersion });
+        written.catch((error: unknown) => watching.abort(error));
+        await this.#publisher.room();
       }
-      await this.#publisher.publish(sightings, "watch");
-      this.#advance({ ...resume, resourceVersion });
-      this.#checkpoint.problem = undefined;
-      this.report();
-      telemetry.metrics.lastContact.set({ kind: this.#label }, Date.now() / 1000);
-      if (events.length >= BURST_EVENTS && events.length < FULL_BATCH) await pause(GATHER_MS, signal);
+    } finally {
+      unlink();
+      // Trouble with NATS takes the place of any error from the watch.
+      await written;
     }
     if (resourceVersion === resume.resourceVersion && performance.now() - opened < SHORTEST_WATCH_MS) {
       throw new ConnectionError("the API server closed the watch at once");
     }
   }
 
-  #advance(resume: Resume | undefined): void {
-    const { stateSequence, eventsSequence, replaying } = this.#publisher;
+  async #publish(sightings: Sighting[], resume: Resume): Promise<void> {
+    this.#advance(resume, await this.#publisher.publish(sightings, "watch"));
+    this.#checkpoint.problem = undefined;
+    this.report();
+    this.context.telemetry.metrics.lastContact.set({ kind: this.#label }, Date.now() / 1000);
+  }
+
+  #advance(resume: Resume | undefined, position: Position): void {
     this.#resume = resume;
-    if (!replaying) Object.assign(this.#checkpoint, { resume, stateSequence, eventsSequence });
+    if (position) Object.assign(this.#checkpoint, { resume, ...position });
   }
 
   #save(changes: Partial<Checkpoint> = {}): Promise<void> {
