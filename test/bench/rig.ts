@@ -41,6 +41,23 @@ export async function untilBalanced(replicas: Replica[]) {
   while ((await shards()).some((count) => count !== 16 / replicas.length)) await sleep(100);
 }
 
+/** A size, times BENCH_SCALE. With 0.1, say, a suite that heeds it can be tried quickly. */
+export function scaled(size: number) {
+  const scale = Number(process.env.BENCH_SCALE ?? 1);
+  if (!(scale > 0)) throw new Error("BENCH_SCALE must be a number above 0, such as 0.1");
+  return Math.ceil(size * scale);
+}
+
+export function whole(value: number) {
+  return Math.round(value).toLocaleString("en");
+}
+
+export async function until(what: string, holds: () => boolean | Promise<boolean>) {
+  for (const started = Date.now(); !(await holds()); await sleep(100)) {
+    if (Date.now() - started > 600_000) throw new Error(`timed out waiting for ${what}`);
+  }
+}
+
 export function median(values: number[]) {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]!;
 }
