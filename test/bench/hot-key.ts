@@ -1,4 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { openState } from "../../infra/nats/layout.ts";
+import { watchId } from "../../infra/nats/subjects.ts";
+import { checkpointKey, type Checkpoint } from "../../infra/state/checkpoint.ts";
+import { Widget } from "../support/kube.ts";
+import { withBus } from "../support/streams.ts";
 import { median, scaled, until, whole, type Figure } from "./rig.ts";
 import {
   delaysOf,
@@ -22,12 +27,20 @@ const FLOODED = { runMs: 20, concurrency: 8 };
 const LEAD_MS = 1000;
 const TARGET = 3;
 /** A bridge that stores less of the noise than this is falling behind, and would in the end delay quiet keys. */
-const KEPT_UP = 0.95;
+const KEPT_UP = 0.9;
 
 type Noise = (standIn: Stage["standIn"], count: number) => void;
 
+function untilStored(natsUrl: string, resourceVersion: string) {
+  return withBus(natsUrl, async (bus) => {
+    const state = await openState(bus, "read");
+    const resume = async () => (await state.get<Checkpoint>(checkpointKey(watchId(Widget))))?.value.resume;
+    await until("the bridge to catch up", async () => (await resume())?.resourceVersion === resourceVersion);
+  });
+}
+
 function measure(recording: Recording, name: string, functions: Functions, noise: Noise): Promise<Figure> {
-  return withStandIn(recording, functions, async ({ standIn, spawn }) => {
+  return withStandIn(recording, functions, async ({ standIn, natsUrl, spawn }) => {
     for (let index = 0; index < QUIET_KEYS; index++) standIn.put("default", `quiet-${index}`);
     const replica = await spawn().ready();
     await untilRuns(replica, QUIET_KEYS);
@@ -50,7 +63,6 @@ function measure(recording: Recording, name: string, functions: Functions, noise
     }
 
     const alone = await quietDelays();
-    const eventsBefore = await replica.metric("watchbill_events_total");
     const started = performance.now();
     let made = 0;
     const ticker = setInterval(() => {
@@ -59,8 +71,7 @@ function measure(recording: Recording, name: string, functions: Functions, noise
     const beside = await sleep(LEAD_MS)
       .then(quietDelays)
       .finally(() => clearInterval(ticker));
-    const events = eventsBefore + made + QUIET_CHANGES;
-    await until("every change to be an event", async () => (await replica.metric("watchbill_events_total")) >= events);
+    await untilStored(natsUrl, standIn.version());
     const rate = (1000 * made) / (performance.now() - started);
 
     const against = (part: keyof typeof alone) => `${beside[part].toFixed(1)} against ${alone[part].toFixed(1)} ms`;

@@ -119,6 +119,7 @@ async function startStandIn({ discovery, slis, list, lines }: Recording) {
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     put,
+    version: () => String(version),
     change(...what: Parameters<typeof put>) {
       const object = put(...what);
       send(`${JSON.stringify({ type: object.metadata.generation > 1 ? "MODIFIED" : "ADDED", object })}\n`);
