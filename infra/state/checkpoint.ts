@@ -18,6 +18,8 @@ export interface Checkpoint {
   resume?: { resourceVersion: string; listId: string; servers: string[] };
   /** Every change up to this STATE sequence has reached EVENTS, and lies at or before the resume point. */
   stateSequence: number;
+  /** Later sequences of which the same is true. */
+  passed?: number[];
   /** How far EVENTS had got, to notice if it is rewound. */
   eventsSequence: number;
 }

@@ -138,6 +138,39 @@ test("J2: changes that the watch repeats from an old checkpoint neither overwrit
   expect(await rig.summaries()).toEqual([...summaries, "created c"]);
 });
 
+test("G1, G7: one object's backlog holds up no other, and a checkpoint taken meanwhile loses and repeats nothing", async () => {
+  const rig = await setUp();
+  await Promise.all(["hot", "quiet"].map((name) => rig.create(name, { n: 0 })));
+  await rig.bridge();
+  const held: { pass(): void; fail(error: Error): void }[] = [];
+  const mend = interceptWrites(/^watchbill\.state\..*\.(hot|slow)$/, async (send) => {
+    await new Promise<void>((pass, fail) => held.push({ pass, fail }));
+    return send();
+  });
+  const { resourceVersion } = (await rig.update("hot", { n: 1 })).metadata;
+  await expect.poll(() => held).toHaveLength(1);
+  await rig.create("slow", { n: 0 });
+  await rig.update("quiet", { n: 1 });
+  await expect.poll(() => rig.summaries()).toContain("updated quiet");
+
+  // STATE now gets a change from before the resume point behind one from after it.
+  held[0]!.pass();
+  await expect
+    .poll(() => rig.checkpoint())
+    .toMatchObject({ resume: { resourceVersion }, passed: [expect.any(Number)] });
+  mend();
+  held[1]!.fail(new Error("dead"));
+  await rig.watching(2);
+  await Promise.all(["hot", "quiet"].map((name) => rig.update(name, { n: 2 })));
+
+  const steps = async () => {
+    const events = await rig.events();
+    return ["hot", "quiet", "slow"].map((one) => counters(events.filter(({ name }) => name === one)).join(" "));
+  };
+  await expect.poll(steps).toEqual([",0 0,1 1,2", ",0 0,1 1,2", ",0"]);
+  expect(rig.proxy.lists()).toHaveLength(1);
+});
+
 test("J4: while NATS stands still during a burst, no change is discarded", async () => {
   const rig = await setUp();
   const bridge = await rig.bridge();
