@@ -216,7 +216,8 @@ export class HeldKey implements Runnable {
     this.#turn.run = undefined;
     if (result.outcome === "lost" || result.outcome === "postponed") {
       this.#inbox.putBack(batch);
-      this.#schedule = result.outcome === "lost" ? afterLoss(this.#schedule, result.error) : before;
+      if (result.outcome === "postponed" || run.wasCalledOff()) this.#schedule = before;
+      else this.#schedule = afterLoss(this.#schedule, result.error);
       if (result.outcome === "lost") this.#doubt.waitOut(run.id, run.deadline);
       return result.apiCalls;
     }

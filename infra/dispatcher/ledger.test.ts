@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import * as waiting from "../loops/waiting.ts";
-import type { Stream } from "../nats/stream.ts";
+import { expecting, type Stream } from "../nats/stream.ts";
 import { Ledger } from "./ledger.ts";
 
 beforeEach(() => {
@@ -27,7 +28,11 @@ test("J3: whichever requests or replies are lost, the last record is stored and 
     }
     const records = {
       get: () => request(() => stored),
-      publish: (_: string, text: string) => request(() => (stored = { text, sequence: ++sequence }).sequence),
+      publish: (_: string, text: string, headers: object) =>
+        request(() => {
+          expect(headers).toEqual(expecting(stored?.sequence ?? 0));
+          return (stored = { text, sequence: ++sequence }).sequence;
+        }),
       remove: (at: number) => request(() => void (stored = stored?.sequence === at ? undefined : stored)),
     } as unknown as Stream;
     const acknowledged: string[] = [];
@@ -47,3 +52,40 @@ test("J3: whichever requests or replies are lost, the last record is stored and 
   });
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+test.each(["before", "after"])(
+  "a former holder's write that arrives %s the next holder's does not stay",
+  async (when) => {
+    let stored: { text: string; sequence: number } | undefined;
+    let arrive!: () => void;
+    const heldUp = new Promise<void>((resolve) => (arrive = resolve));
+    function holder(closed: AbortSignal, way?: Promise<void>) {
+      const records = {
+        get: async () => stored,
+        async publish(_: string, text: string, headers?: object) {
+          await way;
+          const last = stored?.sequence ?? 0;
+          if (headers && !isDeepStrictEqual(headers, expecting(last))) throw new Error("wrong last sequence");
+          return (stored = { text, sequence: last + 1 }).sequence;
+        },
+      } as unknown as Stream;
+      return new Ledger(
+        { records, closed, acknowledge() {}, confirmLease: async () => closed.throwIfAborted() },
+        () => "k",
+      );
+    }
+    const record = (due: number) => ({ function: "fn", key: { name: "a" }, due });
+    const evicted = new AbortController();
+    void holder(evicted.signal, heldUp).commit(record(1), []);
+    await vi.advanceTimersByTimeAsync(0);
+    evicted.abort();
+
+    if (when === "before") arrive();
+    await vi.advanceTimersByTimeAsync(0);
+    void holder(new AbortController().signal).commit(record(2), []);
+    await vi.advanceTimersByTimeAsync(0);
+    arrive();
+    await vi.runAllTimersAsync();
+    expect(JSON.parse(stored!.text)).toEqual(record(2));
+  },
+);

@@ -1,6 +1,6 @@
 import type { Key } from "../../shared/index.ts";
 import { pause } from "../loops/waiting.ts";
-import type { Stored, Stream } from "../nats/stream.ts";
+import { expecting, type Stored, type Stream } from "../nats/stream.ts";
 import type { Fight } from "./fights.ts";
 import type { Deferred } from "./inbox.ts";
 import type { Mark } from "./own-writes.ts";
@@ -66,15 +66,13 @@ export class Ledger {
   }
 
   async #write(): Promise<void> {
-    const { records, closed } = this.context;
+    const { closed } = this.context;
     do {
       const text = this.#wanted;
       try {
-        await this.context.confirmLease();
-        if (text) this.#stored = { text, sequence: await records.publish(this.kvKey(), text) };
-        else await this.#remove();
+        await this.#replaceWith(text);
       } catch {
-        // The write may have landed all the same.
+        // The write may have landed all the same, or a former holder's has.
         this.#stored = { text: "unknown" };
         // The shard's own loops report trouble with NATS.
         await pause(RETRY_MS, closed);
@@ -84,11 +82,13 @@ export class Ledger {
     this.#writing = undefined;
   }
 
-  async #remove(): Promise<void> {
+  /** It names the record that it replaces, so that a write that is held up cannot land on the next holder's. */
+  async #replaceWith(text: string | undefined): Promise<void> {
     const { records } = this.context;
-    const sequence = this.#stored?.sequence ?? (await records.get(this.kvKey()))?.sequence;
-    if (sequence) await records.remove(sequence);
-    this.#stored = undefined;
+    const over = this.#stored ? (this.#stored.sequence ?? (await records.get(this.kvKey()))?.sequence ?? 0) : 0;
+    await this.context.confirmLease();
+    if (!text && over) await records.remove(over);
+    this.#stored = text ? { text, sequence: await records.publish(this.kvKey(), text, expecting(over)) } : undefined;
   }
 
   #acknowledge(): void {

@@ -31,7 +31,11 @@ export interface Run {
   /** By then it has stopped writing, whether or not its result has come. */
   deadline: number;
   result: Promise<RunResult>;
+  /** Whether this replica gave it up, so that its end says nothing about the key. */
+  wasCalledOff(): boolean;
 }
+
+class CalledOffError extends Error {}
 
 /** Starts runs, records them, and can end them all. */
 export class Runner {
@@ -104,7 +108,12 @@ export class Runner {
       return finished;
     });
     this.track(result);
-    return { id: request.id, deadline: request.deadline + (this.remote(fn) ? CLOCK_MARGIN_MS : 0), result };
+    return {
+      id: request.id,
+      deadline: request.deadline + (this.remote(fn) ? CLOCK_MARGIN_MS : 0),
+      result,
+      wasCalledOff: () => controller.signal.reason instanceof CalledOffError,
+    };
   }
 
   /** Keys that may have crashed a process take turns, so that the next crash points at one of them. */
@@ -125,7 +134,7 @@ export class Runner {
   }
 
   abortAll(reason: string): void {
-    for (const controller of this.#controllers) controller.abort(new Error(reason));
+    for (const controller of this.#controllers) controller.abort(new CalledOffError(reason));
   }
 
   #invokerOf(fn: Declared): Invoke {
