@@ -56,13 +56,13 @@ export class Appender {
       head.position = position;
       head.link = nextLink(previous, history.prefix + key, { source, trail, digest: bodyDigest(salt, body) });
       return history.publish(key, body, {
-        ...STRUCTURED,
         [SOURCE_HEADER]: source,
         [TRAIL_HEADER]: trail,
         [SALT_HEADER]: salt,
         [CHAIN_HEADER]: head.link,
         "Nats-Msg-Id": head.link.slice(0, ID_LENGTH),
         "Nats-Expected-Last-Sequence": head.sequence++,
+        ...STRUCTURED,
         // The record before is not acknowledged yet, and another holder's may have taken its sequence.
         ...(isPipelined && { "Nats-Expected-Last-Msg-Id": previous.slice(0, ID_LENGTH) }),
       });

@@ -1,4 +1,4 @@
-import { createHash, hash } from "node:crypto";
+import { hash } from "node:crypto";
 
 /** `<epoch of EVENTS>:<sequence in EVENTS>`: how far the log had got with this record. */
 export const SOURCE_HEADER = "Watchbill-Source";
@@ -8,7 +8,7 @@ export const SALT_HEADER = "Watchbill-Salt";
 export const CHAIN_HEADER = "Watchbill-Chain";
 
 export function bodyDigest(salt: string, body: string | Uint8Array): string {
-  return createHash("sha256").update(salt).update(body).digest("hex");
+  return hash("sha256", typeof body === "string" ? salt + body : Buffer.concat([Buffer.from(salt), body]));
 }
 
 /** The body enters by its digest, so a record can be erased and the chain still checked from that alone. */

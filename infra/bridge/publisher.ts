@@ -50,9 +50,10 @@ interface Source {
 /** How far both streams have got. Undefined while the watch repeats changes that STATE already has. */
 export type Position = (Cut & { eventsSequence: number }) | undefined;
 
+const TOMBSTONE = { [TOMBSTONE_HEADER]: "true" };
 const RECENT_CHARACTERS = 2_000_000;
 /** The watch is read no further while so many objects are being written, or so much is not behind a checkpoint. */
-const MOST_OBJECTS = 256;
+const MOST_OBJECTS = 100;
 const MOST_CHARACTERS = 16_000_000;
 const ASSUMED_CHARACTERS = 32_000;
 
@@ -191,7 +192,7 @@ export class Publisher {
   }
 
   #finish(): Position {
-    return { ...this.#progress.finish(), eventsSequence: this.#eventsSequence };
+    return { eventsSequence: this.#eventsSequence, ...this.#progress.finish() };
   }
 
   #likelySize(id: string): number {
@@ -260,13 +261,9 @@ export class Publisher {
     const traceparent = origin === "list" ? undefined : beginTrace(() => eventSpan(eventId, type, object));
     const change = { id: eventId, type, origin, traceparent, object, current, previous, cluster: this.#cluster };
     const encoded = encodeObjectEvent(change, state.bus.maxPayload);
-    const headers = {
-      ...STRUCTURED,
-      ...expecting(over?.sequence ?? 0),
-      ...(deleted && { [TOMBSTONE_HEADER]: "true" }),
-    };
+    const headers = Object.assign(expecting(over?.sequence ?? 0), STRUCTURED, deleted && TOMBSTONE);
     await this.confirmLease();
-    const entry = { ...current, deleted, sequence: await state.publish(id, encoded, headers) };
+    const entry = { sequence: await state.publish(id, encoded, headers), deleted, ...current };
     this.#recent.set(id, entry);
     await this.#announce(id, eventId, encoded, entry.sequence, batch);
     this.metrics.events.inc({ kind: this.#label, type });
@@ -280,7 +277,7 @@ export class Publisher {
     stateSequence: number,
     batch: Batch,
   ): Promise<void> {
-    const headers = { ...STRUCTURED, "Nats-Msg-Id": eventId };
+    const headers = { "Nats-Msg-Id": eventId, ...STRUCTURED };
     const body = withStateSequence(encoded, stateSequence);
     const sequence = await this.platform.events.publish(`object.${objectId}`, body, headers);
     this.#progress.note(batch, objectId, stateSequence);

@@ -42,8 +42,9 @@ export async function recordRun(
   record: RunRecord,
 ): Promise<void> {
   const source = `/clusters/${CLUSTER}/services/${record.service}/functions/${record.function}`;
+  const subject = formatKey(record.key);
   const encode = (data: RunRecord): Buffer =>
-    Buffer.from(JSON.stringify({ ...cloudEvent(RUN_FINISHED, source, id, data), subject: formatKey(record.key) }));
+    Buffer.from(JSON.stringify(Object.assign(cloudEvent(RUN_FINISHED, source, id, data), { subject })));
   const fits = (body: Buffer): boolean => body.length <= events.bus.maxPayload - ENVELOPE_BYTES;
   const without = (most: number): RunRecord => ({
     ...record,
@@ -66,7 +67,7 @@ export async function recordRun(
   await (gathering ??= pause(GATHER_MS).then(() => (gathering = undefined)));
   for (let delay = 250; ; delay *= 2) {
     try {
-      await inChunks(messages, (one) => events.publish(one.key, one.body, { ...STRUCTURED, "Nats-Msg-Id": one.id }));
+      await inChunks(messages, (one) => events.publish(one.key, one.body, { "Nats-Msg-Id": one.id, ...STRUCTURED }));
       return await markUnrecorded(events, record.service);
     } catch (error) {
       if (delay <= LONGEST_RETRY_MS) {

@@ -73,7 +73,7 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
             work.push({
               function: name,
               key,
-              cause: intake.isEdit(watchId, key, change) ? { ...cause, edited: true } : cause,
+              cause: intake.isEdit(watchId, key, change) ? { edited: true, ...cause } : cause,
             });
           }
         }

@@ -42,7 +42,6 @@ export function createContext({ scope, reader, writer, applier }: Parts, primary
   const get = async (kind: Kind, key: Key | string, live?: boolean): ReturnType<Reader["get"]> =>
     reader.get(kind, asKey(key), live);
   return {
-    ...scope.host.inquirer.inquiries(scope.signal),
     key: { ...scope.request.key },
     tick: scope.request.tick === undefined ? undefined : new Date(scope.request.tick),
     settings: scope.fn.settings,
@@ -57,17 +56,15 @@ export function createContext({ scope, reader, writer, applier }: Parts, primary
     patch: (kind, object, patch) => writer.patch(kind, object, patch) as never,
     delete: (kind, object, options) => writer.delete(kind, object, options?.gracePeriodSeconds),
     patchStatus: (kind, object, status, options) => writer.patchStatus(kind, object, status, options) as never,
+    ...scope.host.inquirer.inquiries(scope.signal),
   };
 }
 
 export function createObjectContext(parts: Parts, kind: Kind, object: KubeObject): ObjectContext {
   const { scope, writer } = parts;
   // The function may change the object that it was given.
-  const primary = {
-    ...object,
-    metadata: { ...object.metadata },
-    status: copy((object as { status?: unknown }).status),
-  };
+  const status = copy((object as { status?: unknown }).status);
+  const primary = Object.assign({}, object, { metadata: { ...object.metadata }, status });
   const context = createContext(parts, primary);
   return Object.assign(context, {
     // Conditions merge by type, so to give none is not to remove those of others.

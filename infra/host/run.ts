@@ -32,7 +32,7 @@ export async function run(fn: Declared, request: RunRequest, host: Host, supervi
   let stack: string | undefined;
   try {
     ending = await new Promise<Ending>((resolve, reject) => {
-      scope.signal.addEventListener("abort", () => reject(scope.signal.reason as Error));
+      scope.signal.addEventListener("abort", () => reject(scope.signal.reason as Error), { once: true });
       scope.signal.throwIfAborted();
       invoke(parts)
         .finally(() => writer.close())
@@ -53,16 +53,11 @@ export async function run(fn: Declared, request: RunRequest, host: Host, supervi
   const level = ending.error && outcome !== "conflict" ? "error" : writes.length > 0 ? "info" : "debug";
   if (host.log.isLevelEnabled(level)) {
     const ms = Math.round(performance.now() - started);
-    const fields = {
-      ...identityOf(scope),
-      ...ending,
-      writes: writes.length,
-      ms,
-      stack: stack && scope.mask.text(stack),
-    };
+    const details = { writes: writes.length, ms, stack: stack && scope.mask.text(stack) };
+    const fields = Object.assign(identityOf(scope), ending, details);
     host.log[level](fields, ending.error ? "run failed" : "run finished");
   }
-  return { ...ending, reads: [...scope.reads], writes, apiCalls: scope.apiCalls };
+  return { reads: [...scope.reads], writes, apiCalls: scope.apiCalls, ...ending };
 }
 
 async function invoke(parts: Parts): Promise<Ending> {

@@ -105,7 +105,7 @@ export class RunScope {
     if (!resource) throw new KindUnavailableError(`the cache of ${formatKind(kind)} has not synced`);
     const kindInFull =
       secret.length > 0 ? { ...use.kind, secret: [...new Set([...use.kind.secret, ...secret])] } : use.kind;
-    return { ...use, kind: kindInFull, resource, lineage };
+    return { resource, lineage, ...use, kind: kindInFull };
   }
 
   /** For `readsAnyMetadata` and `writesUndeclared`. */

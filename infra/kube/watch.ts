@@ -14,6 +14,8 @@ type WatchLine = WatchEvent | { type: "ERROR"; object: { code: number; reason: s
 const NEWLINE = 10;
 /** The API server takes objects of 3 MiB, and escaping can make one six times as long. */
 const LONGEST_EVENT_BYTES = 64 * 1024 * 1024;
+/** What is parsed long before its turn outlives the cheap collections of the heap. */
+const EVENTS_AT_ONCE = 100;
 const EVENT_TYPES: unknown[] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK"];
 
 /** Turns chunks into batches of whole lines. An unfinished last line is dropped, and one too long is an ApiError. */
@@ -76,10 +78,12 @@ export async function* watchEvents(
   try {
     yield [];
     for await (const lines of splitLines(body, LONGEST_EVENT_BYTES)) {
-      const parsed = lines.map(parseLine);
-      const failure = parsed.find((line) => line.type === "ERROR");
-      yield (failure ? parsed.slice(0, parsed.indexOf(failure)) : parsed) as WatchEvent[];
-      if (failure) throw new ApiError(failure.object.code, failure.object.reason, failure.object.message);
+      while (lines.length > 0) {
+        const parsed = lines.splice(0, EVENTS_AT_ONCE).map(parseLine);
+        const failure = parsed.find((line) => line.type === "ERROR");
+        yield (failure ? parsed.slice(0, parsed.indexOf(failure)) : parsed) as WatchEvent[];
+        if (failure) throw new ApiError(failure.object.code, failure.object.reason, failure.object.message);
+      }
     }
   } catch (cause) {
     if (cause instanceof ApiError) throw cause;

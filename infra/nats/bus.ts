@@ -1,12 +1,12 @@
-import { connect, createInbox, Events, headers, type Msg, type NatsConnection, type PublishOptions } from "nats";
+import { connect, createInbox, Events, MsgHdrsImpl, type Msg, type NatsConnection, type PublishOptions } from "nats";
 import { createController } from "../loops/waiting.ts";
 import { accessFromEnvironment, securityOptions, type NatsAccess } from "./access.ts";
+import { Requests } from "./requests.ts";
 
 export type Headers = Record<string, string | number>;
 export type Reply = Msg;
 
 const REQUEST_TIMEOUT_MS = 5000;
-const NO_RESPONDERS = 503;
 
 /** The server refused a JetStream request. The codes are the server's `err_code`s. */
 export class JetStreamError extends Error {
@@ -38,13 +38,32 @@ export function textOf(data: Uint8Array): string {
   return Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString();
 }
 
+/** The client's own way to build headers costs more than all the rest of a publish. */
+class EncodedHeaders extends MsgHdrsImpl {
+  readonly #bytes: Uint8Array;
+
+  constructor(fields: Headers) {
+    super();
+    let text = "NATS/1.0\r\n";
+    for (const name in fields) {
+      const line = `${name}: ${fields[name]}`;
+      if (/[\r\n]/.test(line)) throw new TypeError(`the NATS header ${JSON.stringify(name)} holds a line break`);
+      text += `${line}\r\n`;
+    }
+    this.#bytes = Buffer.from(`${text}\r\n`);
+  }
+
+  override encode(): Uint8Array {
+    return this.#bytes;
+  }
+}
+
 /** One connection to NATS, which reconnects for ever. Requests fail at once while it is down. */
 export class Bus {
   readonly #connection: NatsConnection;
   readonly #inboxPrefix: string | undefined;
   readonly #inbox: string;
-  // The client's own request() captures a stack trace even on success, which doubles the cost of a publish.
-  readonly #awaited = new Map<string, { subject: string; settle: (outcome: Reply | Error) => void }>();
+  readonly #awaited = new Requests();
   readonly #outbox: [subject: string, data: Uint8Array, options: PublishOptions][] = [];
   #requests = 0;
   #link = createController();
@@ -78,7 +97,7 @@ export class Bus {
     this.#connection = connection;
     this.#inboxPrefix = inboxPrefix;
     this.#inbox = `${this.newInbox()}.`;
-    this.subscribe(`${this.#inbox}*`, (reply) => this.#awaited.get(reply.subject)?.settle(reply));
+    this.subscribe(`${this.#inbox}*`, (reply) => this.#awaited.answer(reply));
     void this.#followStatus();
     void connection.closed().then(() => this.#dropLink());
   }
@@ -112,21 +131,13 @@ export class Bus {
       this.link.throwIfAborted();
       const reply = this.#inbox + (this.#requests++).toString(36);
       this.send(subject, body, reply, fields);
-      const settle = (outcome: Reply | Error): void => {
-        clearTimeout(timer);
-        this.#awaited.delete(reply);
-        if (outcome instanceof Error) reject(outcome);
-        else if (outcome.data.length > 0 || outcome.headers?.code !== NO_RESPONDERS) resolve(outcome);
-        else reject(new Error("NATS: JetStream is off, or a stream is missing or has no leader"));
-      };
-      const timer = setTimeout(() => settle(new Error("NATS did not answer in time")), timeoutMs);
-      this.#awaited.set(reply, { subject, settle });
+      this.#awaited.add(reply, { subject, expiresAt: performance.now() + timeoutMs, resolve, reject });
     });
   }
 
   /** Stores a message in the stream that takes its subject, and gives its sequence. */
-  async publish(subject: string, body: string | Uint8Array, fields?: Headers, timeoutMs?: number): Promise<number> {
-    return parseResponse<{ seq: number }>(await this.request(subject, body, fields, timeoutMs)).seq;
+  publish(subject: string, body: string | Uint8Array, fields?: Headers, timeoutMs?: number): Promise<number> {
+    return this.request(subject, body, fields, timeoutMs).then(sequenceOf);
   }
 
   /** Calls the JetStream API. */
@@ -139,10 +150,9 @@ export class Bus {
    * call, which costs far more than a message does.
    */
   send(subject: string, body: string | Uint8Array, reply?: string, fields?: Headers): void {
-    const encoded = fields && headers();
-    for (const name in fields) encoded?.append(name, String(fields[name]));
+    const headers = fields && new EncodedHeaders(fields);
     const data = typeof body === "string" ? Buffer.from(body) : body;
-    if (this.#outbox.push([subject, data, { reply, headers: encoded }]) === 1) setImmediate(() => this.#flush());
+    if (this.#outbox.push([subject, data, { reply, headers }]) === 1) setImmediate(() => this.#flush());
   }
 
   /** Returns a function that ends the subscription. */
@@ -169,7 +179,7 @@ export class Bus {
       try {
         this.#connection.publish(subject, data, options);
       } catch (error) {
-        this.#awaited.get(options.reply ?? "")?.settle(error as Error);
+        this.#awaited.fail(options.reply ?? "", error as Error);
       }
     }
   }
@@ -184,17 +194,20 @@ export class Bus {
 
   /** The server names only the subject of a request that it forbids, and never answers it. */
   #refuse(forbidden: string): void {
-    for (const { subject, settle } of this.#awaited.values()) {
-      if (subject === forbidden) settle(new Error(`NATS: this user may not publish to ${subject}`));
-    }
+    const error = new Error(`NATS: this user may not publish to ${forbidden}`);
+    this.#awaited.failAll(error, ({ subject }) => subject === forbidden);
   }
 
   #dropLink(): void {
     const error = new Error("the connection to NATS is down");
     this.#link.abort(error);
     this.#outbox.length = 0;
-    for (const { settle } of this.#awaited.values()) settle(error);
+    this.#awaited.failAll(error);
   }
+}
+
+function sequenceOf(acknowledgement: Reply): number {
+  return parseResponse<{ seq: number }>(acknowledgement).seq;
 }
 
 function parseResponse<Response>(reply: Reply): Response {

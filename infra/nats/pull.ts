@@ -1,7 +1,7 @@
 import { Bell } from "../loops/waiting.ts";
 import { textOf, type Bus, type Reply } from "./bus.ts";
 
-const BATCH = 512;
+const BATCH = 128;
 const BATCH_BYTES = 2 * 1024 * 1024;
 /** How long a request lasts, and how long its end is awaited. */
 const USUAL = { expiryMs: 3000, patienceMs: 3500 };
