@@ -18,6 +18,7 @@ test.each([
     const runner = {
       host: { log: { error() {} } },
       remote: () => undefined,
+      pace: { next: () => undefined },
       alone: (_fn, attempt) => attempt(),
       start: () => ({
         id: String(++runs),
@@ -37,7 +38,7 @@ test.each([
       forget() {},
     };
     const lane = new Lane(1, 100);
-    lane.setOpen(true);
+    lane.openWhile(() => true);
     const fn: any = { name: "fn", version: "1", uses: new Map() };
     const held = new HeldKey(fn, { name: "a" }, lane, undefined, shard);
     held.add({ sequence: 1, receipt: "1", cause: { type: "sweep" } });

@@ -155,7 +155,8 @@ export class HeldKey implements Runnable {
 
   run(): Promise<number> {
     const { runner } = this.shard;
-    const attempt = (): Promise<number> => Promise.resolve(runner.remote(this.fn)?.ready()).then(() => this.#attempt());
+    const attempt = (): Promise<number> =>
+      Promise.resolve(runner.remote(this.fn)?.ready() ?? runner.pace.next()).then(() => this.#attempt());
     const start = this.#schedule.strikes ? runner.alone(this.fn, attempt) : attempt();
     const done = start.then((apiCalls) => {
       this.#turn = undefined;

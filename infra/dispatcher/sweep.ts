@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { reportingRoutes } from "../enqueue/intake.ts";
 import { RemoteRoutes } from "../enqueue/remote-routes.ts";
 import { distinct } from "../enqueue/routes.ts";
@@ -10,7 +11,11 @@ import { publishWork, shardOf, type Cause } from "./work.ts";
 
 /** A sweep keeps only this far ahead of the runs, so that memory does not grow with the cluster. */
 const MOST_WAITING = 1000;
+/** With more functions than this, they share that allowance. */
+const FUNCTIONS_IN_FULL = 10;
 const BREATHER_MS = 100;
+/** Each reads STATE as fast as it can, on the connection that the heartbeat needs too. */
+const inTurn = pLimit(4);
 
 /** How far a shard has got with rerunning one function's keys. */
 export interface SweepRecord {
@@ -28,6 +33,13 @@ export interface SweepRecord {
 /** What a sweep is for. When either part changes, it starts again. */
 export type Occasion = Pick<SweepRecord, "build" | "rerun">;
 
+interface Task {
+  fn: Declared;
+  lane: Lane;
+  occasion: Occasion;
+  shards: Shard[];
+}
+
 /** A shard's sweep for an occasion, which may have yet to begin. */
 function sweepOf(shard: Shard, fn: Declared, { build, rerun }: Occasion): SweepRecord {
   const record = shard.sweeps.get(fn.name);
@@ -44,16 +56,23 @@ export function needsSweep(shard: Shard, fn: Declared, occasion: Occasion): bool
  * Queues, behind live changes, the next stretch of a function's keys in these shards. The holder of a shard does this
  * itself, with its own code, so during a rolling upgrade no key is left with a run of the old code as its last.
  */
-export async function sweep(
+export function sweep(session: ServiceSession, task: Task, signal: AbortSignal): Promise<void> {
+  const allowance = MOST_WAITING * Math.min(1, FUNCTIONS_IN_FULL / session.functions.length);
+  if (task.lane.waiting("sweep") > allowance / 2) return pause(BREATHER_MS, signal);
+  const stretch = (): Promise<void> => sweepStretch(session, task, allowance, signal);
+  // Only a function without `for` may have to be asked for its keys, and so could hold up the others.
+  return task.fn.definition.for ? inTurn(stretch) : stretch();
+}
+
+async function sweepStretch(
   session: ServiceSession,
-  { fn, lane }: { fn: Declared; lane: Lane },
-  occasion: Occasion,
-  shards: Shard[],
+  task: Task,
+  allowance: number,
   signal: AbortSignal,
 ): Promise<void> {
-  if (lane.waiting("sweep") > MOST_WAITING / 2) return pause(BREATHER_MS, signal);
+  const { fn, lane, occasion, shards } = task;
+  if (signal.aborted) return;
   const { routes, report } = reportingRoutes(fn, session);
-  // An object is its own key, so only a function without `for` may have to be asked.
   const remote = fn.definition.for ? undefined : new RemoteRoutes(fn, routes, session, report);
   const sources = routes.filter(({ role }) => role === (fn.definition.for ? "for" : "map"));
   const reachedBy = (shard: Shard): Record<string, number> => sweepOf(shard, fn, occasion).reached ?? {};
@@ -91,7 +110,7 @@ export async function sweep(
       });
       await inChunks(due, (work) => publishWork(session.work, work));
       await save((shard) => ({ ...reachedBy(shard), [watchId]: Math.max(positionOf(shard), sequence) }));
-      if (lane.waiting("sweep") > MOST_WAITING) return;
+      if (lane.waiting("sweep") > allowance) return;
     }
   }
   await save(() => undefined);

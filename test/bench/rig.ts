@@ -52,10 +52,14 @@ export function whole(value: number) {
   return Math.round(value).toLocaleString("en");
 }
 
+/** Asking can be work for what is being measured, so it takes no more than a tenth of the time. */
 export async function until(what: string, holds: () => boolean | Promise<boolean>) {
-  for (const started = Date.now(); !(await holds()); await sleep(100)) {
-    if (Date.now() - started > 600_000) throw new Error(`timed out waiting for ${what}`);
+  for (const started = Date.now(); Date.now() - started < 600_000;) {
+    const asked = Date.now();
+    if (await holds()) return;
+    await sleep(Math.min(Math.max(100, 9 * (Date.now() - asked)), 1000));
   }
+  throw new Error(`timed out waiting for ${what}`);
 }
 
 export function median(values: number[]) {
