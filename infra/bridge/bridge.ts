@@ -38,6 +38,7 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
       platform,
       telemetry,
       eventsEnd: end,
+      memberId: member.id,
       confirmLease: () => member.confirm(stop.signal),
       silenceMs: options.watchSilenceMs ?? 30_000,
     };

@@ -26,6 +26,7 @@ export interface ReflectorContext {
   api: ApiClient;
   platform: Platform;
   telemetry: Telemetry;
+  memberId: string;
   confirmLease: () => Promise<void>;
   /** The end of EVENTS before this bridge wrote to it; Infinity once the checkpoint has been checked against it. */
   eventsEnd: number;
@@ -86,7 +87,7 @@ export class Reflector {
       if (stored.value.eventsSequence > this.context.eventsEnd) this.#checkpoint.lineage = randomUUID();
     }
     // Writing it back makes a former bridge's next save fail.
-    await this.#save({ eventsSequence: 0 });
+    await this.#save({ eventsSequence: 0, vouchedBy: undefined });
     this.context.eventsEnd = Infinity;
     this.#resume = this.#checkpoint.resume;
     await this.#publisher.recover(this.#checkpoint, signal);
@@ -100,8 +101,10 @@ export class Reflector {
       try {
         const api = await apiFor(this.context.api, this.kind.cluster);
         const server = await serverStart(api, signal);
-        if (!(server ? this.#resume?.servers.includes(server) : inContact === api)) this.#resume = undefined;
+        const isKnown = server ? this.#checkpoint.resume?.servers.includes(server) : inContact === api;
         inContact = api;
+        if (!isKnown) this.#resume = undefined;
+        if (!isKnown || this.#resume) await this.#save({ vouchedBy: isKnown ? this.context.memberId : undefined });
         const { resource } = this.#checkpoint;
         if (resource && this.#resume) await this.#watch(resource, this.#resume, signal);
         else await this.#watch(...(await this.#list(server, signal)), signal);
@@ -120,6 +123,9 @@ export class Reflector {
         this.report(missing ? undefined : problem);
         if (!isApiError(error, 429)) inContact = undefined;
         if (!(error instanceof ConnectionError || isApiError(error, ...PASSING))) this.#resume = undefined;
+        if (error instanceof ConnectionError || (error instanceof ApiError && error.code >= 500)) {
+          this.#checkpoint.vouchedBy = undefined;
+        }
         await this.#save({ problem, ...(missing && { served: false, resume: undefined }) });
         await pause(missing ? LOOK_FOR_KIND_EVERY_MS : backoff.next(), signal);
       }
@@ -167,7 +173,7 @@ export class Reflector {
     }
     const resume = { resourceVersion, listId, servers: servers.slice(0, SERVERS_REMEMBERED) };
     this.#advance(resume, position);
-    await this.#save({ resource, served: true });
+    await this.#save({ resource, served: true, vouchedBy: this.context.memberId });
     return [resource, resume];
   }
 

@@ -187,13 +187,14 @@ export class Dispatcher implements ShardHome {
   ): Promise<void> {
     const { fn, lane } = entry;
     const { directory, telemetry } = this.session;
+    const uses = cachedUses(fn);
     let reported: KindUse | undefined;
     while (!signal.aborted) {
-      const missing = cachedUses(fn).filter((use) => !directory.satisfies(use.watchId, use.optional));
+      const missing = uses.filter((use) => !directory.satisfies(use.watchId, use.optional));
       const stored = this.#feeds.get(fn.name);
       const feed = stored?.version === fn.version ? stored : undefined;
       const open = missing.length === 0 && (fn.indexes.length === 0 || !!feed);
-      lane.setOpen(open);
+      lane.openWhile(() => open && !uses.some(({ watchId: id }) => directory.mayBeUndone(id)));
       const problem = `waiting for ${missing.map(({ kind }) => formatKind(kind)).join(", ")}`;
       const unserved = missing.find(({ watchId: id }) => directory.checkpoint(id)?.served === false);
       if (unserved && unserved !== reported)
@@ -205,7 +206,7 @@ export class Dispatcher implements ShardHome {
         feed &&
         !this.orders.isPaused(fn.name) && { build: feed.build, rerun: this.orders.rerunOf(fn.name) };
       const due = occasion ? [...this.#shards].filter((shard) => needsSweep(shard, fn, occasion)) : [];
-      if (occasion && due.length > 0) await sweep(this.session, entry, occasion, due, signal);
+      if (occasion && due.length > 0) await sweep(this.session, { fn, lane, occasion, shards: due }, signal);
       else await this.#changed.wait(signal);
     }
   }

@@ -32,7 +32,7 @@ test("Q1, Q8: keys start once each, by their highest priority and then in the or
     });
     expect([started, lane.waiting()]).toEqual([[], model.size]);
 
-    lane.setOpen(true);
+    lane.openWhile(() => true);
     await vi.runAllTimersAsync();
     expect(started).toEqual([...model].sort(([, a], [, b]) => a.rank - b.rank || a.at - b.at).map(([id]) => id));
   });
@@ -51,7 +51,7 @@ test("Q2: however keys arrive, all run, within the slots, and retries take at mo
     const running = new Set<{ priority: Priority }>();
     const most = { all: 0, retries: 0 };
     let finished = 0;
-    lane.setOpen(true);
+    lane.openWhile(() => true);
     for (const { after, ms, calls, priority } of arrivals) {
       const key = {
         priority,
@@ -79,7 +79,7 @@ test("Q2: however keys arrive, all run, within the slots, and retries take at mo
 test.each(PRIORITIES.slice(1))("%s keys spend a second's budget at once, and then go at its rate", async (priority) => {
   const started: number[] = [];
   const lane = new Lane(1, 10);
-  lane.setOpen(true);
+  lane.openWhile(() => true);
   for (const key of keys(100, { ms: 1, calls: 2, started })) lane.add(key, priority);
   await vi.advanceTimersByTimeAsync(100);
   expect(started).toHaveLength(6);
@@ -90,7 +90,7 @@ test.each(PRIORITIES.slice(1))("%s keys spend a second's budget at once, and the
 test("changes neither wait for the budget nor draw on it", async () => {
   const [changes, sweeps]: number[][] = [[], []];
   const lane = new Lane(1, 1);
-  lane.setOpen(true);
+  lane.openWhile(() => true);
   for (const key of keys(5, { calls: 100, started: changes })) lane.add(key, "change");
   for (const key of keys(2, { calls: 100, started: sweeps })) lane.add(key, "sweep");
   await vi.advanceTimersByTimeAsync(1000);
@@ -102,7 +102,7 @@ test("changes neither wait for the budget nor draw on it", async () => {
 test("under a long backlog runs start in groups, and a lone free slot is not left waiting", async () => {
   const started: number[] = [];
   const lane = new Lane(8, 100);
-  lane.setOpen(true);
+  lane.openWhile(() => true);
   for (const key of [...keys(1, { ms: 5, started }), ...keys(30, { ms: 1000, started })]) lane.add(key, "change");
   await vi.advanceTimersByTimeAsync(10);
   expect(started).toHaveLength(8);
@@ -113,7 +113,7 @@ test("under a long backlog runs start in groups, and a lone free slot is not lef
 test("a change in another namespace waits for neither a flood's backlog nor its groups", async () => {
   const quiet: number[] = [];
   const lane = new Lane(16, 100);
-  lane.setOpen(true);
+  lane.openWhile(() => true);
   const flood = [...keys(1, { ms: 5 }), ...keys(1, { ms: 8 }), ...keys(1000, { ms: 1000 })];
   for (const key of flood) lane.add({ ...key, namespace: "flood" }, "change");
   await vi.advanceTimersByTimeAsync(6);

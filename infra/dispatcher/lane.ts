@@ -20,7 +20,7 @@ export interface Runnable {
 export class Lane {
   readonly #lines = new Map(PRIORITIES.map((priority) => [priority, new Line<Runnable>()]));
   readonly #changes = this.#lines.get("change")!;
-  #open = false;
+  #isOpen = (): boolean => false;
   #running = 0;
   #retrying = 0;
   /** When the calls made so far will have been paid for. */
@@ -43,9 +43,9 @@ export class Lane {
     return [...this.#lines].reduce((sum, [name, line]) => sum + (!priority || name === priority ? line.size : 0), 0);
   }
 
-  /** A closed lane takes keys, and starts none. */
-  setOpen(open: boolean): void {
-    this.#open = open;
+  /** A closed lane takes keys, and starts none. `isOpen` is asked before each run; call this again when it may be true. */
+  openWhile(isOpen: () => boolean): void {
+    this.#isOpen = isOpen;
     this.#fill();
   }
 
@@ -71,7 +71,7 @@ export class Lane {
   #fill(): void {
     this.#grouping = void clearTimeout(this.#grouping);
     for (const [priority, line] of this.#lines) {
-      while (this.#open && line.size > 0 && this.#running < this.slots && this.#mayStart(priority)) {
+      while (line.size > 0 && this.#running < this.slots && this.#isOpen() && this.#mayStart(priority)) {
         void this.#start(line.shift(), priority);
       }
     }

@@ -13,6 +13,7 @@ import { createController } from "../loops/waiting.ts";
 import type { ServiceSession } from "../session.ts";
 import { concluded, runSpan } from "../telemetry/spans.ts";
 import { traced } from "../telemetry/tracing.ts";
+import { Pace } from "./pace.ts";
 import { Rounds } from "./rounds.ts";
 import { recordRun } from "./run-record.ts";
 import type { Cause } from "./work.ts";
@@ -41,6 +42,7 @@ class CalledOffError extends Error {}
 export class Runner {
   /** Kept here because a key at rest is forgotten. */
   readonly rounds = new Rounds();
+  readonly pace = new Pace();
   /** How far each watch is known to have got, which is how new a list must be. */
   readonly #floors = new Map<string, number>();
   readonly #controllers = new Set<AbortController>();
@@ -67,9 +69,12 @@ export class Runner {
   }
 
   start({ fn, key, causes, floors: ofObjects, unconfirmed, live, tick, onWrite }: Order): Run {
-    const { member, telemetry } = this.session;
+    const { member, telemetry, directory } = this.session;
     const floors = { ...ofObjects };
-    for (const { watchId } of cachedUses(fn)) floors[watchId] = this.#floors.get(watchId) ?? 0;
+    for (const { watchId } of cachedUses(fn)) {
+      // The checkpoint counts too, so that a list shows all that a relist has found.
+      floors[watchId] = Math.max(this.#floors.get(watchId) ?? 0, directory.checkpoint(watchId)?.stateSequence ?? 0);
+    }
     const startedAt = Date.now();
     const request = {
       id: randomUUID(),

@@ -51,8 +51,8 @@ export function revise(roster: Roster, { id, version, staying, gone, released }:
   return { members, slots };
 }
 
-/** The sequence of the last heartbeat of whoever holds a job's first slot. It rises for as long as they live. */
-export async function holderPulse(control: Stream, job: string): Promise<number | undefined> {
+/** Who holds a job's first slot, and the sequence of their last heartbeat. It rises for as long as they live. */
+export async function holderPulse(control: Stream, job: string): Promise<{ holder?: string; sequence?: number }> {
   const holder = (await control.get<Roster>(rosterKey(job)))?.value.slots[0]?.holder;
-  return holder ? (await control.get(heartbeatKey(holder)))?.sequence : undefined;
+  return { holder, sequence: holder ? (await control.get(heartbeatKey(holder)))?.sequence : undefined };
 }

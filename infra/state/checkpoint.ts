@@ -12,6 +12,8 @@ export interface Checkpoint {
   served?: boolean;
   /** Why the watch is not running. */
   problem?: string;
+  /** The bridge that knows that etcd has not been restored since these objects were seen, while it is in contact. */
+  vouchedBy?: string;
   /** The paths that are kept out of the stored objects. */
   secret: readonly string[];
   /** Where to resume. Without it, the next step is a list. */

@@ -6,7 +6,8 @@ import type { Health } from "../telemetry/health.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { Store } from "./store.ts";
 
-const WHILE_STARTING_MS = 50;
+/** While something is awaited, it is looked for this often, for so long. */
+const EAGER = { everyMs: 50, forMs: 10_000 };
 const AT_REST_MS = 1000;
 const BRIDGE_SILENCE_MS = 3000;
 
@@ -16,6 +17,8 @@ export class Directory {
   readonly refreshed = new Bell();
   readonly #checkpoints = new Map<string, Checkpoint | undefined>();
   readonly #steadySince = new Map<string, number>();
+  /** The bridge whose heartbeat was last seen to move. One that is merely there may be a dead bridge's last. */
+  #bridge: { holder?: string; heardAt: number } = { heardAt: -Infinity };
 
   constructor(
     private readonly store: Store,
@@ -38,6 +41,12 @@ export class Directory {
     return this.available(watchId) || (!!optional && this.checkpoint(watchId)?.served === false);
   }
 
+  /** Whether the cache may hold what a restore of etcd has undone: no living bridge says otherwise. */
+  mayBeUndone(watchId: string): boolean {
+    if (!this.available(watchId) || this.uses.get(watchId)?.kind.cluster) return false;
+    return !this.#hearsBridge() || this.checkpoint(watchId)?.vouchedBy !== this.#bridge.holder;
+  }
+
   /** For how many milliseconds the watch and the bridge have been seen to work without a break. */
   steadyFor(watchId: string): number {
     const now = performance.now();
@@ -45,9 +54,7 @@ export class Directory {
   }
 
   async refresh(): Promise<void> {
-    await Promise.all(
-      [...this.uses].map(async ([id, { kind }]) => this.#checkpoints.set(id, await this.store.checkpoint(kind))),
-    );
+    await this.#readCheckpoints();
     this.refreshed.ring();
   }
 
@@ -59,14 +66,18 @@ export class Directory {
       check: health.register(`cache/${formatKind(use.kind)}`),
     }));
     const bridge = health.register("bridge-alive");
-    const started = performance.now();
-    let pulse: { sequence?: number; at: number } = { at: started };
+    let settledAt = performance.now();
+    let last: { sequence?: number } | undefined;
     try {
       while (!signal.aborted) {
-        const [sequence] = await Promise.all([holderPulse(this.control, "bridge"), this.refresh()]);
+        const [pulse] = await Promise.all([holderPulse(this.control, "bridge"), this.#readCheckpoints()]);
         working();
-        if (sequence !== undefined && sequence !== pulse.sequence) pulse = { sequence, at: performance.now() };
-        const bridged = pulse.sequence && performance.now() - pulse.at < BRIDGE_SILENCE_MS;
+        if (last && pulse.sequence && pulse.sequence !== last.sequence) {
+          this.#bridge = { holder: pulse.holder, heardAt: performance.now() };
+        }
+        last = pulse;
+        this.refreshed.ring();
+        const bridged = this.#hearsBridge();
         if (bridged) bridge.pass();
         else bridge.fail("no bridge is running");
         for (const { id, use, check } of checks) {
@@ -77,12 +88,24 @@ export class Directory {
           if (!works || !bridged) this.#steadySince.delete(id);
           else if (!this.#steadySince.has(id)) this.#steadySince.set(id, performance.now());
         }
-        const starting = !pulse.sequence || checks.some(({ id }) => this.checkpoint(id)?.served === undefined);
-        await pause(starting && performance.now() - started < 10_000 ? WHILE_STARTING_MS : AT_REST_MS, signal);
+        const isAwaited = (id: string): boolean => this.checkpoint(id)?.served === undefined || this.mayBeUndone(id);
+        const isSettled = bridged && !checks.some(({ id }) => isAwaited(id));
+        if (isSettled) settledAt = performance.now();
+        await pause(!isSettled && performance.now() - settledAt < EAGER.forMs ? EAGER.everyMs : AT_REST_MS, signal);
       }
     } finally {
       this.#steadySince.clear();
       for (const { check } of [...checks, { check: bridge }]) check.remove();
     }
+  }
+
+  async #readCheckpoints(): Promise<void> {
+    await Promise.all(
+      [...this.uses].map(async ([id, { kind }]) => this.#checkpoints.set(id, await this.store.checkpoint(kind))),
+    );
+  }
+
+  #hearsBridge(): boolean {
+    return performance.now() - this.#bridge.heardAt < BRIDGE_SILENCE_MS;
   }
 }

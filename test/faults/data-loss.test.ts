@@ -1,6 +1,9 @@
 import { cp, rm } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { byNamespace, reconciler, watch } from "../../shared/index.ts";
-import { names, testWithScenes, type Scene } from "../dispatcher/scene.ts";
+import { gate, names, testWithScenes, type Scene } from "../dispatcher/scene.ts";
+import { startApiProxy } from "../support/api-proxy.ts";
+import { startRuntime } from "../support/runtime.ts";
 import { readHistory, withBus } from "../support/streams.ts";
 import { PATIENT } from "./rig.ts";
 
@@ -117,4 +120,43 @@ test("G5: everything follows etcd back to a snapshot", async ({ scene }) => {
   await cluster.restoreEtcd(snapshot);
   await edit("k29");
   await expectRebuilt();
+}, 180_000);
+
+test("G5: no run reads what a restore of etcd has undone, though the bridge is late or gone", async ({ scene }) => {
+  const { cluster, servers, Thing, create, edit, start, expect, onTestFinished } = scene;
+  const proxy = await startApiProxy(servers.kubeconfig, `${servers.kubeconfig}-proxied`);
+  onTestFinished(() => proxy.stop());
+  const startBridge = async () => {
+    const bridge = await startRuntime({ ...servers, kubeconfig: proxy.kubeconfig }, { roles: ["bridge"] });
+    onTestFinished(() => bridge.stop());
+    return bridge;
+  };
+  let seen: (number | undefined)[] = [];
+  const fn = reconciler({
+    for: Thing,
+    async reconcile({ spec }, ctx) {
+      seen.push(spec.value, (await ctx.list(Thing))[0]?.spec.value);
+      return { requeueAfter: 20 };
+    },
+  });
+  await create("thing");
+  const snapshot = await cluster.snapshotEtcd();
+  await edit("thing");
+  const first = await startBridge();
+  await start({ roles: ["dispatcher"], functions: { fn } });
+  await expect.poll(() => seen).toContain(1);
+
+  const { open, opened } = gate();
+  proxy.always(({ verb }) => (verb === "list" ? opened : undefined));
+  await cluster.restoreEtcd(snapshot);
+  await sleep(1500);
+  seen = [];
+  await first.stop();
+  const lists = proxy.lists().length;
+  await startBridge();
+  await expect.poll(() => proxy.lists().length, PATIENT).toBeGreaterThan(lists);
+  await sleep(500);
+  open();
+  await expect.poll(() => seen.length, PATIENT).toBeGreaterThan(4);
+  expect(new Set(seen)).toEqual(new Set([0]));
 }, 180_000);
