@@ -15,6 +15,11 @@ export class KindUnavailableError extends Error {
   override name = "KindUnavailableError";
 }
 
+/** The API server says that it does not serve the kind, so there are no such objects. */
+export class KindNotServedError extends KindUnavailableError {
+  override name = "KindNotServedError";
+}
+
 /** `ctx.apply` found an object of that name that is not this function's to change. The object was left alone. */
 export class NameTakenError extends Error {
   override name = "NameTakenError";
@@ -38,4 +43,23 @@ export class ApiError extends Error {
 /** Whether the API server refused a request with one of these HTTP statuses. */
 export function isApiError(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
+}
+
+/**
+ * Gives undefined if the work used a kind that the cluster does not serve. A cache that has not synced says nothing
+ * about the cluster, so that is still an error.
+ *
+ * @example
+ * const monitor = await ifServed(ctx.apply(ServiceMonitor, desired));
+ */
+export function ifServed<Value>(work: Promise<Value>): Promise<Value | undefined> {
+  return work.catch((error: unknown) => {
+    if (error instanceof KindNotServedError) return undefined;
+    throw error;
+  });
+}
+
+/** The text of whatever was thrown. */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
 }

@@ -13,6 +13,7 @@ export * from "./functions/sink.ts";
 export * from "./functions/triggers.ts";
 export * from "./http/index.ts";
 export * from "./informers/index.ts";
+export { hashOf, isMapping } from "./json.ts";
 export * from "./kinds/built-in.ts";
 export * from "./kinds/cluster.ts";
 export * from "./kinds/kind.ts";

@@ -1,4 +1,5 @@
-import type { Informer, InformerFactory, InformerFilter, InformerRequest, Kind, KubeObject, Lister } from "watchbill";
+// The package's entry `watchbill/batch`.
+import { typedInformers, type InformerFactory, type InformerFilter, type TypedInformers } from "watchbill";
 import {
   AppWrapper,
   McadAppWrapper,
@@ -21,16 +22,6 @@ const KINDS = {
   mcadQuotaSubtrees: McadQuotaSubtree,
 };
 
-/** Registers an informer with the factory when asked, and not before. */
-export interface TypedInformer<T extends KubeObject> {
-  informer(request?: InformerRequest<T>): Informer<T>;
-  lister(request?: InformerRequest<T>): Lister<T>;
-}
-
-export type BatchInformers = {
-  [Name in keyof typeof KINDS]: (typeof KINDS)[Name] extends Kind<infer T> ? TypedInformer<T> : never;
-};
-
 /**
  * The batch kinds' informers and listers: all objects, or with a filter only some.
  *
@@ -38,10 +29,6 @@ export type BatchInformers = {
  * const wrappers = batchInformers(informers, { namespace: "lab", selector: "team=vision" }).appWrappers.lister();
  * informers.start();
  */
-export function batchInformers(factory: InformerFactory, filter: InformerFilter = {}): BatchInformers {
-  const typed = (kind: Kind): TypedInformer<KubeObject> => ({
-    informer: (request) => factory.informer(kind, { ...filter, ...request }),
-    lister: (request) => factory.lister(kind, { ...filter, ...request }),
-  });
-  return Object.fromEntries(Object.entries(KINDS).map(([name, kind]) => [name, typed(kind)])) as BatchInformers;
+export function batchInformers(factory: InformerFactory, filter?: InformerFilter): TypedInformers<typeof KINDS> {
+  return typedInformers(factory, KINDS, filter);
 }

@@ -1,5 +1,4 @@
-import { defineKind, TerminalError, type Context, type Owned } from "watchbill";
-import { ifServed } from "./children.ts";
+import { defineKind, ifServed, TerminalError, type Context, type Owned } from "watchbill";
 
 const apiVersion = "cert-manager.io/v1";
 

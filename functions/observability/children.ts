@@ -1,6 +1,6 @@
 import {
   annotationOwnership,
-  KindUnavailableError,
+  ifServed,
   nativeOwnership,
   watch,
   type Context,
@@ -45,14 +45,6 @@ export async function deleteDistant(ctx: Context, owner: KubeObject, kind: Kind)
   for (const child of (await ifServed(ctx.list(kind, { selector, live: true }))) ?? []) {
     if (distantOwnership.isController(owner, child)) await ctx.delete(kind, child);
   }
-}
-
-/** Undefined if the call used an optional kind that the cluster does not serve. A cache that lags is still an error. */
-export async function ifServed<Value>(call: Promise<Value>): Promise<Value | undefined> {
-  return call.catch((error: unknown) => {
-    if (!(error instanceof KindUnavailableError) || /has not synced/.test(error.message)) throw error;
-    return undefined;
-  });
 }
 
 /** The namespace of an object of a namespaced kind. */

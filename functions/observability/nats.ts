@@ -2,6 +2,7 @@ import {
   defineKind,
   envVars,
   fromSecret,
+  ifServed,
   unexpanded,
   WaitingError,
   watch,
@@ -14,7 +15,7 @@ import {
   type Volume,
   type Watch,
 } from "watchbill";
-import { ifServed, namespaceOf } from "./children.ts";
+import { namespaceOf } from "./children.ts";
 import type { StateStatus } from "./status.ts";
 
 export const DEFAULT_NATS_USER = "nats-user";

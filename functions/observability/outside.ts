@@ -1,4 +1,4 @@
-import { jsonApi, type Context, type FetchOptions, type JsonApi } from "watchbill";
+import { isDnsLabel, jsonApi, type Context, type FetchOptions, type JsonApi } from "watchbill";
 import type { Settings } from "./settings.ts";
 
 export interface ServiceAddress {
@@ -22,7 +22,7 @@ export function serviceApi(
 ): JsonApi {
   const { name, namespace, port } = address;
   // Both may come from a spec, and the allow list is not asked.
-  const stray = [name, namespace].find((label) => !/^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(label));
+  const stray = [name, namespace].find((label) => !isDnsLabel(label));
   if (stray !== undefined) throw new Error(`${JSON.stringify(stray)} cannot name a Service or a namespace`);
   const known = settings.serviceAddresses;
   const [, host, otherPort] =

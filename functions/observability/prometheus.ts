@@ -1,5 +1,4 @@
-import { defineKind, type Context, type DesiredOf, type Owned, type RunReport } from "watchbill";
-import { ifServed } from "./children.ts";
+import { defineKind, ifServed, type Context, type DesiredOf, type Owned, type RunReport } from "watchbill";
 
 export const ServiceMonitor = defineKind<{ spec: object }>({
   apiVersion: "monitoring.coreos.com/v1",

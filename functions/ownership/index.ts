@@ -1,5 +1,4 @@
-import { createHash } from "node:crypto";
-import { configured, type FunctionDefinition } from "watchbill";
+import { configured, hashOf, type FunctionDefinition } from "watchbill";
 import { collector } from "./collector/index.ts";
 import { groupKind } from "./group-kind.ts";
 import { guard } from "./guard/guard.ts";
@@ -21,5 +20,5 @@ export default configured(settings, (chosen): Record<string, FunctionDefinition>
 function collectorName(rule: Rule): string {
   const name = `collect-${rule.kind.toLowerCase().slice(0, 30)}`;
   if (!rule.apiVersion.includes("/")) return name;
-  return `${name}-${createHash("sha256").update(groupKind(rule)).digest("hex").slice(0, 6)}`;
+  return `${name}-${hashOf(groupKind(rule)).slice(0, 6)}`;
 }

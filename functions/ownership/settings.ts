@@ -1,4 +1,4 @@
-import { annotationOwnership, parseApiVersion } from "watchbill";
+import { isDnsLabel, isQualifiedName, parseApiVersion } from "watchbill";
 import { z } from "zod";
 import { groupKind } from "./group-kind.ts";
 
@@ -19,15 +19,6 @@ const kindFields = {
   kind: z.string().regex(/^[A-Za-z][A-Za-z0-9-]*$/, 'expected a kind such as "ConfigMap"'),
 };
 
-function isAnnotationKey(key: string): boolean {
-  try {
-    annotationOwnership({ key });
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 function eachKindOnce(kinds: { apiVersion: string; kind: string }[], ctx: z.RefinementCtx): void {
   const names = kinds.map(groupKind);
   for (const [position, name] of names.entries()) {
@@ -42,7 +33,7 @@ const rule = z
     annotation: z
       .string('expected the annotation that lists the owners, such as "example.com/owners"')
       .refine(
-        (key) => isAnnotationKey(key) && isAnnotationKey(sealAnnotation(key)),
+        (key) => isQualifiedName(key) && isQualifiedName(sealAnnotation(key)),
         'expected an annotation key such as "example.com/owners", with at most 58 characters after the "/"',
       ),
     owners: z.array(z.strictObject(kindFields)).min(1, "expected at least one owner kind").superRefine(eachKindOnce),
@@ -58,7 +49,7 @@ const seconds = (least: number): z.ZodNumber => {
   return z.number(expected).min(least, expected).max(YEAR_SECONDS, expected);
 };
 
-const dnsLabel = z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "expected a DNS label");
+const dnsLabel = z.string().refine(isDnsLabel, "expected a DNS label");
 
 export const settings = z.strictObject({
   collect: z.array(rule).superRefine(eachKindOnce).default([]),

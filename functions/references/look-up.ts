@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { defineKind, type Inquiries, type Key } from "watchbill";
+import { defineKind, isDnsLabel, type Inquiries, type Key } from "watchbill";
 import type { KindName } from "./kinds.ts";
 import type { Served } from "./rules/survey.ts";
 
@@ -15,7 +15,7 @@ export async function lookUp<T>(read: (live: boolean) => Promise<T>, waitMs: num
 
 /** Whether any object could have this key. One that fails is missing, and must not reach a URL. */
 export function isPossible({ namespaced }: Pick<Served, "namespaced">, { namespace = "", name }: Key): boolean {
-  if (namespaced && !/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace)) return false;
+  if (namespaced && !isDnsLabel(namespace)) return false;
   return name.length <= 512 && !/^\.{0,2}$|[/%\p{Cc}]/u.test(name);
 }
 

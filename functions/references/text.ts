@@ -16,10 +16,6 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
 let collator: Intl.Collator | undefined;
 
 /** Puts `volumes[2]` before `volumes[10]`. */

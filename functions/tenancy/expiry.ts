@@ -1,6 +1,6 @@
 import type { Result } from "watchbill";
 import { z } from "zod";
-import { Refusal } from "./status.ts";
+import { Refusal } from "./refusal.ts";
 
 // Date.parse alone would take "tomorrow 5", or the 30th of February.
 const RFC_3339 = z.iso.datetime({ offset: true });

@@ -1,4 +1,4 @@
-import { defineKind, KindUnavailableError } from "watchbill";
+import { defineKind } from "watchbill";
 
 /** Antrea's. */
 export const ClusterNetworkPolicy = defineKind<{ spec: object }>({
@@ -11,11 +11,3 @@ export const DNSEndpoint = defineKind<{ spec: { endpoints: object[] } }>({
   apiVersion: "externaldns.k8s.io/v1alpha1",
   kind: "DNSEndpoint",
 });
-
-/** Gives undefined if the work needs a kind that the cluster does not serve. */
-export async function ifServed<T>(work: Promise<T>): Promise<T | undefined> {
-  return work.catch((error: unknown) => {
-    if (error instanceof KindUnavailableError) return undefined;
-    throw error;
-  });
-}

@@ -1,6 +1,6 @@
-import { Quantity, QuantityError } from "watchbill";
+import { isMapping, Quantity, QuantityError } from "watchbill";
 import type { Amounts } from "./kinds.ts";
-import { Refusal } from "./status.ts";
+import { Refusal } from "./refusal.ts";
 
 /** Amounts by resource name. Names are compared literally: `cpu` is not `requests.cpu`. */
 export type Resources = ReadonlyMap<string, Quantity>;
@@ -21,7 +21,7 @@ export function canBeLimited(name: string): boolean {
 
 /** Reads a resource list from a spec, or refuses it in words that name the field. */
 export function parseResources(list: unknown, field: string): Resources {
-  if (typeof list !== "object" || !list || Array.isArray(list) || Object.keys(list).length > MOST_RESOURCES) {
+  if (!isMapping(list) || Object.keys(list).length > MOST_RESOURCES) {
     throw new Refusal("InvalidSpec", `${field}: expected a map of at most ${MOST_RESOURCES} resources to quantities`);
   }
   return new Map(Object.entries(list).map(([name, value]) => [name, parseAmount(value, `${field}.${name}`)]));

@@ -1,6 +1,13 @@
-import { isApiError, NameTakenError, type Condition, type KubeObject, type ObjectContext } from "watchbill";
+import {
+  isApiError,
+  NameTakenError,
+  replacingFields,
+  type Condition,
+  type KubeObject,
+  type ObjectContext,
+} from "watchbill";
 import type { Status } from "./kinds.ts";
-import { replacingFields } from "./merge-patch.ts";
+import { Refusal } from "./refusal.ts";
 
 const LONGEST_MESSAGE = 1000;
 
@@ -19,28 +26,6 @@ export interface Outcome<Fields = object> {
   conditions?: Condition[];
   /** Further fields of the status. Each is replaced whole, and removed if undefined. */
   fields?: Partial<Fields>;
-}
-
-/** A failure that lasts until some object changes. It is reported once, and not retried. */
-export class Refusal extends Error {
-  override name = "Refusal";
-
-  constructor(
-    readonly reason: string,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
-/** Gives the refusal that a check throws. Other errors go on. */
-export function orRefusal<T>(check: () => T): T | Refusal {
-  try {
-    return check();
-  } catch (error) {
-    if (error instanceof Refusal) return error;
-    throw error;
-  }
 }
 
 export function failure(reason: string, message: string): Omit<Outcome, "fields"> {

@@ -1,4 +1,5 @@
 import { formatKey, type Key } from "../../shared/index.ts";
+import { LONGEST_TIMEOUT_MS } from "../../shared/timers.ts";
 import { CLOCK_MARGIN_MS } from "../calls/protocol.ts";
 import { cachedUses, type Declared } from "../host/declarations.ts";
 import type { RunResult, WriteRecord } from "../host/protocol.ts";
@@ -12,7 +13,7 @@ import type { Lane, Priority, Runnable } from "./lane.ts";
 import { Ledger, type KeyRecord, type LedgerContext } from "./ledger.ts";
 import type { StandingOrders } from "./orders.ts";
 import { OwnWrites } from "./own-writes.ts";
-import { LONGEST_TIMEOUT_MS, restsUntil } from "./resting.ts";
+import { restsUntil } from "./resting.ts";
 import type { Run, Runner } from "./runner.ts";
 import { afterLoss, afterRun, beforeSuspectRun, resumed, type Schedule } from "./schedule.ts";
 import { afterTick, dueTick, resumedTicks, type Ticks } from "./ticks.ts";

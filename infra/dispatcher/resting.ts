@@ -1,8 +1,8 @@
+import { LONGEST_TIMEOUT_MS } from "../../shared/timers.ts";
 import type { Stored } from "../nats/stream.ts";
 import type { Cron } from "./cron.ts";
 import type { KeyRecord } from "./ledger.ts";
 
-export const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 /** A key that runs again sooner stays whole, and so remembers how new its reads must be. */
 const SHORTEST_REST_MS = 5000;
 /** Many keys can share a tick, and the heartbeat must get a turn among them. */

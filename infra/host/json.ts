@@ -1,6 +1,7 @@
 import { isMapping as isObject } from "../../shared/index.ts";
+import { canonical } from "../../shared/json.ts";
 
-export { isObject };
+export { canonical, isObject };
 export type JsonObject = Record<string, unknown>;
 
 /** A deep copy of parsed JSON, several times faster than structuredClone. */
@@ -21,14 +22,6 @@ export function asJson<T>(value: T): T {
 export function removingUndefined(patch: unknown): unknown {
   if (!isObject(patch) || "toJSON" in patch) return patch ?? null;
   return Object.fromEntries(Object.entries(patch).map(([name, value]) => [name, removingUndefined(value)]));
-}
-
-/** JSON with sorted keys, so that equal values give equal text. */
-export function canonical(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
-  if (!isObject(value)) return JSON.stringify(value);
-  const fields = Object.keys(value).sort();
-  return `{${fields.map((name) => `${JSON.stringify(name)}:${canonical(value[name])}`).join()}}`;
 }
 
 /** Whether a JSON merge patch (RFC 7386) would leave the target as it is. */

@@ -19,7 +19,9 @@ export async function recordEvent(
   const stem = /^[a-z0-9][a-z0-9-]{0,62}(?<!-)/.exec(name)?.[0] ?? "object";
   const hash = digest(JSON.stringify([scope.fn.manager, uid, generation, type, reason, message]));
   const key = { namespace: namespace ?? "default", name: `${stem}.${hash}` };
-  if (await getObject(scope.host.api, EVENTS, key, scope.call())) return;
+  // The look only keeps a run at rest from writing.
+  const mayBeAtRest = scope.writes.length === 0 || scope.host.dryRun;
+  if (mayBeAtRest && (await getObject(scope.host.api, EVENTS, key, scope.call()))) return;
   const now = new Date().toISOString();
   const event = {
     metadata: key,

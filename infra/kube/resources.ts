@@ -1,7 +1,7 @@
 import {
   formatKind,
   isApiError,
-  KindUnavailableError,
+  KindNotServedError,
   TerminalError,
   type Cluster,
   type Key,
@@ -64,8 +64,8 @@ export async function discover(
   return found.verbs?.includes("watch") === false ? { ...resource, unwatchable: true } : resource;
 }
 
-export function notServed(kind: Pick<Kind, "apiVersion" | "kind" | "cluster">): KindUnavailableError {
-  return new KindUnavailableError(`the API server does not serve ${formatKind(kind)}; is its CRD installed?`);
+export function notServed(kind: Pick<Kind, "apiVersion" | "kind" | "cluster">): KindNotServedError {
+  return new KindNotServedError(`the API server does not serve ${formatKind(kind)}; is its CRD installed?`);
 }
 
 export function collectionPath({ apiVersion, plural, namespaced }: Resource, namespace?: string): string {

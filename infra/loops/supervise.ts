@@ -1,12 +1,11 @@
+import { messageOf } from "../../shared/errors.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { pause } from "./waiting.ts";
 
 const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 2000;
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
+export { messageOf };
 
 /**
  * Keeps a loop alive until the signal aborts or it returns. Loops here are crash-only: on any doubt they throw, and

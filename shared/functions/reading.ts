@@ -32,7 +32,7 @@ export interface Inquiries {
 /**
  * What admission functions and commands can read. Whatever the cache cannot answer for certain, because NATS or the
  * bridge is down or the kind has not synced, is read from the API server. A kind that is not served is a
- * KindUnavailableError, and never a miss.
+ * KindNotServedError, and never a miss.
  */
 export interface ReadContext<Settings = unknown> extends Inquiries {
   readonly settings: Settings;

@@ -6,7 +6,7 @@ import type { Change } from "./predicates.ts";
 /** A kind that a function touches. */
 export interface Use<T extends KubeObject = KubeObject> {
   kind: Kind<T>;
-  /** The function runs even while the API server does not serve the kind; using it then throws KindUnavailableError. */
+  /** The function runs even while the API server does not serve the kind; see `ifServed`. */
   optional?: boolean;
 }
 

@@ -6,3 +6,4 @@ export { Informer, type InformerOptions } from "./informer.ts";
 export type { Lister } from "./lister.ts";
 export type { FeedStep, ObjectSource } from "./source.ts";
 export type { Indexer } from "./store.ts";
+export * from "./typed.ts";

@@ -1,4 +1,5 @@
 import { DeclarationError } from "../errors.ts";
+import { isDnsLabel } from "../selectors/names.ts";
 import type { WritableKind } from "./kind.ts";
 import type { KubeObject } from "./object.ts";
 
@@ -8,8 +9,6 @@ export interface Cluster {
   /** The Secret in our own cluster that holds a kubeconfig for it. */
   readonly kubeconfig: { readonly namespace: string; readonly name: string; readonly key: string };
 }
-
-const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
 /**
  * Names another cluster. The key in the Secret is `kubeconfig` unless given.
@@ -23,10 +22,10 @@ export function defineCluster(definition: {
 }): Cluster {
   const { namespace, name, key = "kubeconfig" } = definition.kubeconfig ?? {};
   const fits = (text: unknown, pattern: RegExp): boolean => typeof text === "string" && pattern.test(text);
-  if (!fits(definition.name, DNS_LABEL)) {
+  if (!isDnsLabel(definition.name)) {
     throw new DeclarationError(`a cluster's name must be a DNS label, not ${JSON.stringify(definition.name)}`);
   }
-  if (!fits(namespace, DNS_LABEL) || !fits(name, /^[a-z0-9][a-z0-9.-]{0,252}$/) || !fits(key, /^[\w.-]{1,253}$/)) {
+  if (!isDnsLabel(namespace) || !fits(name, /^[a-z0-9][a-z0-9.-]{0,252}$/) || !fits(key, /^[\w.-]{1,253}$/)) {
     throw new DeclarationError(`cluster ${definition.name}: "kubeconfig" must be a Secret's { namespace, name, key? }`);
   }
   return { name: definition.name, kubeconfig: { namespace, name, key } };

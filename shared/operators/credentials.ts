@@ -1,19 +1,19 @@
 import { randomInt } from "node:crypto";
 import { isApiError, TerminalError } from "../errors.ts";
 import type { ApplyOptions, Context, Desired } from "../functions/context.ts";
+import { hashOf } from "../json.ts";
 import { Secret } from "../kinds/built-in.ts";
 import type { Kind } from "../kinds/kind.ts";
 import { formatKey, keyOf, type Key, type KubeObject } from "../kinds/object.ts";
-import { hashOf } from "../workloads/builders.ts";
 import { WaitingError } from "./report.ts";
 
 const ALPHANUMERICS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const ATTEMPTS = 3;
 const SALT = ".salt";
 
-/** Letters and digits from a secure generator. */
-export function randomPassword(length = 32): string {
-  return Array.from({ length }, () => ALPHANUMERICS[randomInt(ALPHANUMERICS.length)]).join("");
+/** Text from a secure generator: letters and digits, unless another alphabet is given. */
+export function randomPassword(length = 32, alphabet: string = ALPHANUMERICS): string {
+  return Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join("");
 }
 
 /** A Secret's data as text, read live. Undefined if there is no such Secret. */

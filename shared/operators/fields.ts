@@ -1,4 +1,4 @@
-import { isMapping } from "./report.ts";
+import { isMapping } from "../json.ts";
 
 /** The fields that a function implements. `true` takes in all below; a list's scope is that of its items. */
 export type FieldScope = true | { readonly [field: string]: FieldScope };

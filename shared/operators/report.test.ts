@@ -20,7 +20,7 @@ test.for([
 ] as const)("a step that ends in %s leaves the run its timer", async ([error, state]) => {
   const { setStatus, ended } = runFailing(error);
   await expect(ended).rejects.toMatchObject({ name: error.name, requeueAfter: 60_000 });
-  expect(setStatus).toHaveBeenCalledWith({ state, observedGeneration: 1 });
+  expect(setStatus).toHaveBeenCalledWith({ state, observedGeneration: 1, unsupported: null });
 });
 
 test("a conflict is thrown on, and leaves the status alone", async () => {

@@ -2,6 +2,7 @@ import { isApiError, TerminalError } from "../errors.ts";
 import type { MergePatch, ObjectContext, StatusOf } from "../functions/context.ts";
 import type { Result } from "../functions/reconciler.ts";
 import type { KubeObject } from "../kinds/object.ts";
+import { replacingFields } from "./merge-patch.ts";
 
 const LONGEST_REASON = 1000;
 const MOST_PATHS = 200;
@@ -70,7 +71,7 @@ export function withReport<T extends KubeObject & { status?: ReportedStatus }, S
     };
     // An error that a retry may cure goes first.
     const error = report.errors.find((thrown) => !(thrown instanceof TerminalError)) ?? report.errors[0];
-    await ctx.setStatus(replacing(stored, status, false) as MergePatch<StatusOf<T>>).catch((refusal: unknown) => {
+    await ctx.setStatus(replacingFields(stored, status) as MergePatch<StatusOf<T>>).catch((refusal: unknown) => {
       throw error && !(error instanceof TerminalError) ? error : refusal;
     });
     // One step's wait must not cost the others their timer.
@@ -127,21 +128,4 @@ class Findings<Status> implements RunReport<Status> {
     const state = this.#failures.size > 0 ? "Error" : this.#awaited.size > 0 ? "Working" : "Ready";
     return { state, reasons, message: reasons.join("; ") || undefined };
   }
-}
-
-/** The merge patch that turns `stored` into `wanted`. Unless `whole`, fields that `wanted` does not name stay. */
-function replacing(stored: unknown, wanted: unknown, whole: boolean): unknown {
-  if (!isMapping(wanted)) return wanted ?? null;
-  const before = isMapping(stored) ? stored : {};
-  const names = new Set([...Object.keys(wanted), ...(whole ? Object.keys(before) : [])]);
-  return Object.fromEntries(
-    [...names]
-      .filter((name) => wanted[name] !== undefined || name in before)
-      .map((name) => [name, replacing(before[name], wanted[name], true)]),
-  );
-}
-
-/** Whether a value is a JSON object: not null, and no list. */
-export function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

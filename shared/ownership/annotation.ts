@@ -1,4 +1,5 @@
 import { DeclarationError } from "../errors.ts";
+import { isMapping } from "../json.ts";
 import { keyOf } from "../kinds/object.ts";
 import { isQualifiedName } from "../selectors/names.ts";
 import { DEEPEST_NESTING, isNestedTooDeep } from "../untrusted.ts";
@@ -77,8 +78,8 @@ function parseOwners(dependent: Dependent, key: string): OwnerEntry[] {
 }
 
 function isOwnerEntry(value: unknown): value is OwnerEntry {
-  if (typeof value !== "object" || value === null) return false;
-  const { apiVersion, kind, name, namespace = "", uid, controller = false } = value as Record<string, unknown>;
+  if (!isMapping(value)) return false;
+  const { apiVersion, kind, name, namespace = "", uid, controller = false } = value;
   return (
     [apiVersion, kind, name, namespace, uid].every((field) => typeof field === "string") &&
     name !== "" &&

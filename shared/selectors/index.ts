@@ -1,2 +1,2 @@
 export { compileSelector, formatSelector, toLabelSelector, type LabelSelector } from "./labels.ts";
-export { isQualifiedName } from "./names.ts";
+export { isDnsLabel, isQualifiedName } from "./names.ts";

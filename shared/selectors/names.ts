@@ -1,4 +1,5 @@
 const NAME = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
+const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const DNS_SUBDOMAIN = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/;
 
 /** Whether Kubernetes accepts this as the key of a label or annotation: `name` or `example.com/name`. */
@@ -11,4 +12,9 @@ export function isQualifiedName(key: unknown): key is string {
 /** Whether Kubernetes accepts this as the value of a label. */
 export function isLabelValue(value: unknown): value is string {
   return typeof value === "string" && (value === "" || NAME.test(value));
+}
+
+/** Whether Kubernetes accepts this as the name of a namespace. */
+export function isDnsLabel(name: unknown): boolean {
+  return typeof name === "string" && DNS_LABEL.test(name);
 }

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { Desired } from "../functions/context.ts";
+import { hashOf } from "../json.ts";
 import type {
   DaemonSet,
   Deployment,
@@ -104,15 +104,4 @@ export function accountBinding(
     roleRef: { apiGroup: "rbac.authorization.k8s.io", ...role },
     subjects: accounts.map(({ name, namespace }) => ({ kind: "ServiceAccount", name, namespace })),
   };
-}
-
-/** The hex SHA-256 of a text, or of JSON data whatever the order of its keys. */
-export function hashOf(content: unknown): string {
-  const text = typeof content === "string" ? content : JSON.stringify(content, withSortedKeys);
-  return createHash("sha256").update(text).digest("hex");
-}
-
-function withSortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }

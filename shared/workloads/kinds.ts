@@ -1,5 +1,5 @@
 import type { Desired } from "../functions/context.ts";
-import type { Endpoints, Pod, Role, Service } from "../kinds/built-in.ts";
+import type { Endpoints, Pod, Service } from "../kinds/built-in.ts";
 import type { Kind, ObjectOf } from "../kinds/kind.ts";
 
 type ItemOf<List> = NonNullable<List> extends readonly (infer Item)[] ? Item : never;
@@ -14,5 +14,4 @@ export type Probe = NonNullable<Container["livenessProbe"]>;
 export type Volume = ItemOf<PodSpec["volumes"]>;
 export type VolumeMount = ItemOf<Container["volumeMounts"]>;
 export type ServiceSpec = NonNullable<Service["spec"]>;
-export type PolicyRule = ItemOf<Role["rules"]>;
 export type EndpointAddress = ItemOf<ItemOf<Endpoints["subsets"]>["addresses"]>;

@@ -1,3 +1,4 @@
+import { isMapping } from "watchbill";
 import type { Manifest, PodTemplate } from "../kinds.ts";
 
 /** So many pods of one template. The template is the manifest's own, so editing it edits the manifest. */
@@ -9,7 +10,7 @@ export interface PodSet {
 type Fields = Record<string, unknown>;
 
 function fields(value: unknown): Fields {
-  return typeof value === "object" && value !== null ? (value as Fields) : {};
+  return isMapping(value) ? value : {};
 }
 
 function list(value: unknown): Fields[] {

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { Context } from "watchbill";
 import { entryOf } from "../decision/decide.ts";
 import { treesOf } from "../decision/quota-tree.ts";
@@ -45,14 +46,8 @@ export async function withoutDeparted(
   { workloads }: Survey,
 ): Promise<Entry[]> {
   const missing = entries.filter(({ uid }) => !workloads.has(uid));
-  const departed = new Set<Entry>();
-  for (let at = 0; at < missing.length; at += CHECKS_AT_ONCE) {
-    await Promise.all(
-      missing.slice(at, at + CHECKS_AT_ONCE).map(async (entry) => {
-        if (await isGone(ctx, entry)) departed.add(entry);
-      }),
-    );
-  }
+  const gone = await pLimit(CHECKS_AT_ONCE).map(missing, (entry) => isGone(ctx, entry));
+  const departed = new Set(missing.filter((_, at) => gone[at]));
   return entries.filter((entry) => !departed.has(entry));
 }
 

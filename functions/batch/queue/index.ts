@@ -30,7 +30,11 @@ const toPool = (): { name: string }[] => [{ name: "pool" }];
  * once, and a flood in ever larger batches.
  */
 const DUTY = { share: 0.25, burstMs: 1000, longestRestMs: 1000 };
+/** While more grants are open than are taken up at once, new ones would only queue behind them. */
+const BACKLOG = { atOnce: 32, restMsEach: 4 };
+
 let paidAt = 0;
+let busyUntil = 0;
 
 export default configured(settings, (chosen) => ({
   "": decider(chosen),
@@ -51,15 +55,16 @@ function decider(chosen: Settings): Reconciler {
     ],
     writes: [QueueLedger],
     async reconcile(_key, ctx) {
-      const rest = paidAt - DUTY.burstMs - performance.now();
+      const rest = Math.max(paidAt - DUTY.burstMs, busyUntil) - performance.now();
       if (rest > 0) await sleep(Math.min(rest, DUTY.longestRestMs), undefined, { signal: ctx.signal });
       const started = performance.now();
-      const result = await runPass(ctx);
+      const { requeueAfter, openGrants } = await runPass(ctx);
+      busyUntil = performance.now() + Math.min((openGrants - BACKLOG.atOnce) * BACKLOG.restMsEach, DUTY.longestRestMs);
       paidAt = Math.min(
         Math.max(paidAt, started) + (performance.now() - started) / DUTY.share,
         performance.now() + DUTY.burstMs + DUTY.longestRestMs,
       );
-      return result;
+      return { requeueAfter };
     },
   });
 }

@@ -59,6 +59,21 @@ export function ordersFor(snapshot: Snapshot, decision: Decision, standing: read
   return [...grants, ...evictions.slice(0, MOST_EVICTIONS), ...waits].map((order) => byId.get(idOf(order)) ?? order);
 }
 
+/**
+ * Whether new orders are worth a write. Grants that have been taken up do nothing by staying, so while other orders
+ * are open they wait for the next write: each one costs as much as all the orders in it.
+ */
+export function isNews(
+  standing: readonly Order[],
+  orders: readonly Order[],
+  { workloads }: Pick<Snapshot, "workloads">,
+): boolean {
+  const [before, after] = [new Set(standing), new Set(orders)];
+  const mayStay = ({ type, uid, attempt }: Order): boolean =>
+    orders.length > 0 && type === "grant" && (workloads.get(uid)?.attempt ?? 0) >= attempt;
+  return orders.some((order) => !before.has(order)) || standing.some((order) => !after.has(order) && !mayStay(order));
+}
+
 function identityOf({ uid, source, namespace, name }: Identity): Identity {
   return { uid, source, namespace, name };
 }

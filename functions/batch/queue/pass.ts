@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Context, Result } from "watchbill";
+import type { Context } from "watchbill";
 import { decide } from "../decision/decide.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import { QueueLedger } from "../ledger/kind.ts";
@@ -7,7 +7,7 @@ import { readLedger, writeLedger, type Contents } from "../ledger/ledger.ts";
 import type { Settings } from "../settings.ts";
 import { earliest } from "../time.ts";
 import { settle, withoutDeparted } from "./holders.ts";
-import { isUnclaimed, MOST_GRANTS, ordersFor } from "./orders.ts";
+import { isNews, isUnclaimed, MOST_GRANTS, ordersFor } from "./orders.ts";
 import { listWorkloads, survey } from "./survey.ts";
 
 /** Answers to orders wake nothing, or each would cost a pass. They are looked for after this long, and ever less often. */
@@ -15,7 +15,7 @@ const FOLLOW_UP_MS = { first: 250, last: 60_000 };
 const TRY_MEMBERS_AGAIN_MS = 3000;
 
 /** Decides for the whole queue. Its one write, which replaces the ledger that it read, is the decision. */
-export async function runPass(ctx: Context<Settings>): Promise<Result> {
+export async function runPass(ctx: Context<Settings>): Promise<{ requeueAfter?: number; openGrants: number }> {
   const { settings } = ctx;
   const ledger = await readLedger((name, live) => ctx.get(QueueLedger, name, { live }));
   const before = ledger.contents;
@@ -38,7 +38,7 @@ export async function runPass(ctx: Context<Settings>): Promise<Result> {
     line: decision.head,
     orders: ordersFor(snapshot, decision, before?.orders ?? []),
   };
-  const changed = !before || !isSame(before, after);
+  const changed = !before || !isSameDecision(before, after) || isNews(before.orders, after.orders, seen);
   if (changed) await writeLedger(ctx, ledger, after);
 
   const quietFor = changed ? 0 : now - before.writtenAt;
@@ -51,17 +51,14 @@ export async function runPass(ctx: Context<Settings>): Promise<Result> {
     isOpen ? followUp : undefined,
     lacksMember ? TRY_MEMBERS_AGAIN_MS : undefined,
   );
-  return { requeueAfter };
+  return { requeueAfter, openGrants: after.orders.filter(({ type }) => type === "grant").length };
 }
 
-function isSame(before: Contents, after: Contents): boolean {
-  const hasSameItems = <T>(a: readonly T[], b: readonly T[]): boolean => {
-    const items = new Set(a);
-    return a.length === b.length && b.every((item) => items.has(item));
-  };
+function isSameDecision(before: Contents, after: Contents): boolean {
+  const entries = new Set(before.entries);
   return (
-    hasSameItems(before.entries, after.entries) &&
-    hasSameItems(before.orders, after.orders) &&
+    entries.size === after.entries.length &&
+    after.entries.every((entry) => entries.has(entry)) &&
     isDeepStrictEqual(before.line, after.line)
   );
 }

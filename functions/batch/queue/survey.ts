@@ -1,4 +1,4 @@
-import { inCluster, Node, Pod, type Kind, type KubeObject, type ObjectOf } from "watchbill";
+import { ifServed, inCluster, Node, Pod, type Kind, type KubeObject, type ObjectOf } from "watchbill";
 import { HOME, type ClusterView, type PodView, type Snapshot, type Workload } from "../decision/snapshot.ts";
 import { amountsOf } from "../demand/amounts.ts";
 import type { NodeView } from "../demand/eligibility.ts";
@@ -7,7 +7,7 @@ import { McadQuotaSubtree, QuotaSubtree, type PodObject, type QuotaSubtreeObject
 import { HOLDER_UID, WRAPPER_NAME } from "../labels.ts";
 import { perVersion } from "../memo.ts";
 import { membersOf, type Settings } from "../settings.ts";
-import { SOURCES, workloadOf, type Source } from "../sources.ts";
+import { SOURCES, workloadOf } from "../sources.ts";
 import { ifUnavailable } from "../unavailable.ts";
 
 export type List = <T extends KubeObject>(kind: Kind<T>, namespace?: string) => Promise<T[]>;
@@ -57,12 +57,11 @@ function viewAll<T, View>(objects: readonly T[], view: (object: T) => View | und
   return views;
 }
 
-export async function listWorkloads(list: List, sources: readonly Source[] = SOURCES): Promise<Map<string, Workload>> {
+/** A kind whose cache has not synced is an error: taken for empty, its holders would be missing from a rebuilt ledger. */
+export async function listWorkloads(list: List): Promise<Map<string, Workload>> {
   const workloads = new Map<string, Workload>();
-  for (const source of sources) {
-    const objects = (await list(source.kind).catch(ifUnavailable)) ?? [];
-    for (const workload of viewAll(objects, viewers.get(source) ?? (() => undefined)))
-      workloads.set(workload.uid, workload);
+  for (const [{ kind }, view] of viewers) {
+    for (const workload of viewAll((await ifServed(list(kind))) ?? [], view)) workloads.set(workload.uid, workload);
   }
   return workloads;
 }

@@ -1,5 +1,6 @@
 import {
   formatKind,
+  ifServed,
   nativeOwnership,
   Pod,
   reconciler,
@@ -9,7 +10,6 @@ import {
   type Reconciler,
 } from "watchbill";
 import { ATTEMPT, HOLDER_SOURCE, HOLDER_UID, WRAPPER_NAME } from "../labels.ts";
-import { ifUnavailable } from "../unavailable.ts";
 
 const LONGEST_CHAIN = 5;
 const INHERITED = [WRAPPER_NAME, HOLDER_UID, HOLDER_SOURCE, ATTEMPT];
@@ -31,10 +31,10 @@ export function strayPods(watched: ReadonlyMap<string, Kind>): Reconciler {
     for (let depth = 0; object && depth < LONGEST_CHAIN; depth++) {
       const owner = controllerOf(object);
       if (!owner) return undefined;
-      const read = (live: boolean): Promise<KubeObject | undefined> =>
-        ctx
-          .get(owner.kind, owner.name, { live })
-          .then((found) => (found?.metadata.uid === owner.uid ? found : undefined), ifUnavailable);
+      const read = async (live: boolean): Promise<KubeObject | undefined> => {
+        const found = await ifServed(ctx.get(owner.kind, owner.name, { live }));
+        return found?.metadata.uid === owner.uid ? found : undefined;
+      };
       object = (await read(false)) ?? (await read(true));
       if (object?.metadata.labels?.[HOLDER_UID]) return object;
     }

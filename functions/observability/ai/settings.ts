@@ -1,7 +1,8 @@
+import { isDnsLabel } from "watchbill";
 import { z } from "zod";
 import { settings } from "../settings.ts";
 
-const namespaceName = z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "expected the name of a namespace");
+const namespaceName = z.string().refine(isDnsLabel, "expected the name of a namespace");
 
 export const gpuSettings = settings.extend({ gpuNamespace: namespaceName.default("gpu-operator-resources") });
 

@@ -1,6 +1,5 @@
-import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import type { KubeObject, ObjectContext } from "watchbill";
+import { hashOf, type KubeObject, type ObjectContext } from "watchbill";
 
 const MOST_REMEMBERED = 50_000;
 const MOST_PER_OBJECT = 5;
@@ -20,7 +19,7 @@ export class Reporter {
 
   async report(ctx: ObjectContext, { metadata: { uid } }: KubeObject, reports: Report[]): Promise<void> {
     if (reports.length === 0) return void this.#said.delete(uid);
-    const digest = createHash("sha256").update(JSON.stringify(reports)).digest("base64");
+    const digest = hashOf(reports);
     if (this.#said.get(uid) === digest) return;
     for (const { type, reason, message } of reports.slice(0, MOST_PER_OBJECT)) {
       ctx.log[type === "Warning" ? "warn" : "info"](message, { reason });

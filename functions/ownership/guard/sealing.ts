@@ -1,8 +1,8 @@
-import { randomInt } from "node:crypto";
 import {
   defineKind,
   formatKey,
   mutator,
+  randomPassword,
   type AdmissionContext,
   type AdmissionFunction,
   type AdmissionRequest,
@@ -67,9 +67,6 @@ function sharesOwner(rule: Rule, previous: KubeObject, object: KubeObject): bool
 }
 
 /** The seal covers the name, which the API server would generate only after the mutators. */
-function generatedName({ metadata }: KubeObject): string {
-  const { generateName } = metadata as { generateName?: string };
-  if (!generateName) return "";
-  const alphabet = "bcdfghjklmnpqrstvwxz2456789";
-  return generateName.slice(0, 58) + Array.from({ length: 5 }, () => alphabet[randomInt(alphabet.length)]).join("");
+function generatedName({ metadata: { generateName } }: KubeObject): string {
+  return generateName ? generateName.slice(0, 58) + randomPassword(5, "bcdfghjklmnpqrstvwxz2456789") : "";
 }

@@ -1,6 +1,6 @@
-import type { AdmissionContext } from "watchbill";
+import { messageOf, type AdmissionContext } from "watchbill";
 import type { Action } from "../kinds.ts";
-import { inReadingOrder, messageOf } from "../text.ts";
+import { inReadingOrder } from "../text.ts";
 
 /** Collects what concurrent checks find, to report it in a fixed order. */
 export class Findings {

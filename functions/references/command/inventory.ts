@@ -3,6 +3,7 @@ import {
   formatKind,
   isApiError,
   keyOf,
+  messageOf,
   metadataOf,
   type Key,
   type KubeObject,
@@ -14,7 +15,7 @@ import type { Reference } from "../rules/extract.ts";
 import { isInScope, isInSelectedNamespace } from "../rules/namespaces.ts";
 import type { Served } from "../rules/survey.ts";
 import type { KindName } from "../kinds.ts";
-import { brief, messageOf } from "../text.ts";
+import { brief } from "../text.ts";
 
 /** A reference, as the command prints it. */
 export interface Link {

@@ -1,9 +1,10 @@
-import { createHash } from "node:crypto";
 import {
   checkHook,
   compileSelector,
   defineKind,
   formatSelector,
+  hashOf,
+  messageOf,
   metadataOf,
   Namespace,
   SubjectAccessReview,
@@ -12,7 +13,6 @@ import {
   type LabelSelector,
 } from "watchbill";
 import type { EntrySpec, KindName, RuleSpec } from "../kinds.ts";
-import { messageOf } from "../text.ts";
 import { failurePolicyFor, onWrite, type Check, type Entry, type Selection } from "./check.ts";
 import { parseField, parsePath } from "./path.ts";
 import type { Finding, Need, Problem, Served } from "./survey.ts";
@@ -75,7 +75,7 @@ class Compiler {
         skipControlled: !!spec.skipControlled,
         skipFinished: !!spec.skipFinished,
       };
-      return [{ ...check, id: createHash("sha256").update(JSON.stringify(check)).digest("hex").slice(0, 16) }];
+      return [{ ...check, id: hashOf(check).slice(0, 16) }];
     });
     return (await Promise.all(checks)).flat();
   }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { KindUnavailableError, type ReadContext } from "watchbill";
+import { ifServed, type ReadContext } from "watchbill";
 import { ReferenceRule, type RuleSpec } from "../kinds.ts";
 import { builtInRules } from "../sets/index.ts";
 import type { Settings } from "../settings.ts";
@@ -12,12 +12,9 @@ interface Shelved {
   findings: [Need, Finding][];
 }
 
-export function storedRules(ctx: ReadContext): Promise<ReferenceRule[]> {
-  return ctx.list(ReferenceRule).catch((error: unknown) => {
-    // Without the CRD there can be no rule.
-    if (error instanceof KindUnavailableError) return [];
-    throw error;
-  });
+/** Without the CRD there can be no rule. */
+export async function storedRules(ctx: ReadContext): Promise<ReferenceRule[]> {
+  return (await ifServed(ctx.list(ReferenceRule))) ?? [];
 }
 
 /** The rules in force. Each is compiled once, and again only when it or what it needs from the cluster changes. */

@@ -1,3 +1,5 @@
+import { isMapping } from "watchbill";
+
 /** The step that visits each item of a list. No field name can be spelt like it. */
 const EACH = "[]";
 /** This also bounds how deep `select` goes into an object. */
@@ -52,8 +54,7 @@ export function valueAt(root: unknown, path: Path | undefined): unknown {
 }
 
 function childOf(parent: unknown, name: string): unknown {
-  const isMapping = typeof parent === "object" && parent !== null && !Array.isArray(parent);
-  return isMapping && Object.hasOwn(parent, name) ? (parent as Record<string, unknown>)[name] : undefined;
+  return isMapping(parent) && Object.hasOwn(parent, name) ? parent[name] : undefined;
 }
 
 function isEmpty(value: unknown): boolean {

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import { defineKind, formatKind, type Inquiries, type Kind } from "watchbill";
+import { defineKind, formatKind, messageOf, type Inquiries, type Kind } from "watchbill";
 import type { KindName } from "../kinds.ts";
-import { messageOf } from "../text.ts";
 
 const TRUST_GOOD_NEWS_MS = 60_000;
 const TRUST_BAD_NEWS_MS = 1500;

@@ -1,5 +1,5 @@
 import type { AdmissionContext } from "watchbill";
-import { orRefusal, Refusal } from "../status.ts";
+import { orRefusal, Refusal } from "../refusal.ts";
 
 // The API server evaluates these itself, so what they exempt costs no call, and passes while the webhook is down.
 

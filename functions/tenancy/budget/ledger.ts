@@ -1,8 +1,16 @@
-import { changed, isApiError, ResourceQuota, type Context, type Key, type KubeObject, type ObjectOf } from "watchbill";
+import {
+  changed,
+  isApiError,
+  replacing,
+  ResourceQuota,
+  type Context,
+  type Key,
+  type KubeObject,
+  type ObjectOf,
+} from "watchbill";
 import { z } from "zod";
-import { replacing } from "../merge-patch.ts";
+import { Refusal } from "../refusal.ts";
 import { areEqual, fromAmounts, toAmounts, type Resources } from "../resources.ts";
-import { Refusal } from "../status.ts";
 import type { Share } from "./divide.ts";
 
 export const CORE_QUOTA = "core-quota";

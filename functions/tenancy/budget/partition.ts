@@ -3,6 +3,7 @@ import {
   ApiError,
   byNamespace,
   changed,
+  replacing,
   ResourceQuota,
   type Context,
   type Key,
@@ -12,7 +13,6 @@ import {
 import { forAll, thenRest } from "../batches.ts";
 import { deleteSubNamespace, FINALIZER } from "../cleanup.ts";
 import { SubNamespace, type Grant, type Usage } from "../kinds.ts";
-import { replacing } from "../merge-patch.ts";
 import {
   excessOver,
   fromAmounts,

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from "node:net";
-import { Refusal } from "../status.ts";
+import { Refusal } from "../refusal.ts";
 
 /** Link-local and metadata addresses, and those that mean "this machine" or many machines. No setting allows them. */
 const NEVER = ["0.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/128", "fe80::/10", "fd00:ec2::/32", "ff00::/8"];

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { NodeContribution } from "../kinds.ts";
-import { Refusal } from "../status.ts";
+import { Refusal } from "../refusal.ts";
 
 export const HOST_KEY = "edge-net.io/ssh-host-key";
 

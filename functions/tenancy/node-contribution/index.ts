@@ -2,6 +2,7 @@ import {
   ConfigMap,
   configured,
   generationChanged,
+  ifServed,
   nativeOwnership,
   Node,
   reconciler,
@@ -14,10 +15,11 @@ import { deleteDependent, FINALIZER } from "../cleanup.ts";
 import { wakeAt } from "../expiry.ts";
 import { NodeContribution, TenantResourceQuota } from "../kinds.ts";
 import { nodeChanged } from "../nodes.ts";
-import { DNSEndpoint, ifServed } from "../optional-kinds.ts";
+import { DNSEndpoint } from "../optional-kinds.ts";
 import { toBeOwner } from "../permissions.ts";
+import { orRefusal, Refusal } from "../refusal.ts";
 import { settings, type Settings } from "../settings.ts";
-import { orRefusal, Refusal, reportOn } from "../status.ts";
+import { reportOn } from "../status.ts";
 import { checkAllowed } from "./address.ts";
 import { followAttempt, startAttempt, withdrawToken, type Step } from "./join.ts";
 import { CLUSTER_INFO, TOKEN_NAMESPACE } from "./kubeadm.ts";

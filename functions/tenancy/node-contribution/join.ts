@@ -1,8 +1,6 @@
-import { createHash } from "node:crypto";
-import { Secret, type Context, type Key, type ObjectContext } from "watchbill";
+import { hashOf, replacing, Secret, type Context, type Key, type ObjectContext } from "watchbill";
 import { deleteDependent } from "../cleanup.ts";
 import type { JoinAttempt, NodeContribution } from "../kinds.ts";
-import { replacing } from "../merge-patch.ts";
 import type { Settings } from "../settings.ts";
 import { failure, type Outcome } from "../status.ts";
 import { HOST_KEY, pinnedKeyOf, type HostKey } from "./host-key.ts";
@@ -32,8 +30,7 @@ export async function withdrawToken(ctx: Context<Settings>, contribution: NodeCo
 
 /** What an attempt was aimed at. Changing any of it ends the attempt, and the pause after it. */
 function targetOf({ metadata: { annotations }, spec: { host, port, user } }: NodeContribution): string {
-  const target = JSON.stringify([host, port, user, annotations?.[HOST_KEY], annotations?.[RESET]]);
-  return createHash("sha256").update(target).digest("hex").slice(0, 16);
+  return hashOf([host, port, user, annotations?.[HOST_KEY], annotations?.[RESET]]).slice(0, 16);
 }
 
 /**

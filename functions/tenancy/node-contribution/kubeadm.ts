@@ -1,5 +1,5 @@
-import { createHash, randomInt, X509Certificate } from "node:crypto";
-import { ConfigMap, Secret, type Context, type Key } from "watchbill";
+import { createHash, X509Certificate } from "node:crypto";
+import { ConfigMap, randomPassword, Secret, type Context, type Key } from "watchbill";
 import { parse } from "yaml";
 import type { NodeContribution } from "../kinds.ts";
 
@@ -26,7 +26,7 @@ export interface Cluster {
 }
 
 export function randomText(length: number): string {
-  return Array.from({ length }, () => ALPHABET.charAt(randomInt(ALPHABET.length))).join("");
+  return randomPassword(length, ALPHABET);
 }
 
 export function tokenKey(id: string): Key {

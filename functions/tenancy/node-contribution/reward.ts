@@ -1,6 +1,5 @@
-import type { Context } from "watchbill";
+import { replacing, type Context } from "watchbill";
 import { TenantResourceQuota } from "../kinds.ts";
-import { replacing } from "../merge-patch.ts";
 import type { NodeObject } from "../nodes.ts";
 import { amountOf, fromAmounts } from "../resources.ts";
 import { claimedBy, entriesOf, removalOf } from "../tenant-resource-quota/budget.ts";

@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { byAge, changed, Node, reconciler, watch, type Context } from "watchbill";
+import { byAge, changed, Node, reconciler, replacing, watch, type Context } from "watchbill";
 import { FINALIZER } from "../cleanup.ts";
 import { Slice } from "../kinds.ts";
 import { FREE_NODE, LABELS } from "../labels.ts";
-import { replacing } from "../merge-patch.ts";
 import { nodeChanged, type NodeObject } from "../nodes.ts";
 import { toWriteStatus } from "../permissions.ts";
+import { orRefusal, Refusal } from "../refusal.ts";
 import { canBeLimited, fromAmounts, sum, toAmounts } from "../resources.ts";
-import { orRefusal, Refusal } from "../status.ts";
 import { holderOf, isAvailable, selectNodes } from "./selection.ts";
 import { checkSliceName, parseDemand } from "./shape.ts";
 

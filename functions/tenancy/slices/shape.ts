@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { compileSelector, type KubeObject } from "watchbill";
 import type { NodeRequirement, SliceShape } from "../kinds.ts";
 import { NO_SLICE } from "../labels.ts";
+import { orRefusal, Refusal } from "../refusal.ts";
 import { areEqual, parseResources, type Resources } from "../resources.ts";
-import { orRefusal, Refusal } from "../status.ts";
 
 const MOST_TERMS = 32;
 const LABEL_VALUE = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;

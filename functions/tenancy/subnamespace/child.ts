@@ -3,8 +3,8 @@ import type { Terms } from "../budget/ledger.ts";
 import type { SubNamespace } from "../kinds.ts";
 import { GENERATED, LABELS, NODE_SELECTOR, nodesOfSlice, SHARED_NODES } from "../labels.ts";
 import { flowingFrom, lineageBelow } from "../lineage.ts";
+import { Refusal } from "../refusal.ts";
 import type { Settings } from "../settings.ts";
-import { Refusal } from "../status.ts";
 
 /** What a SubNamespace's child is to be, whether a workspace or a subtenant. */
 export interface Blueprint {

@@ -1,11 +1,12 @@
-import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import {
   byNamespace,
   ConfigMap,
+  hashOf,
   isApiError,
   LimitRange,
   NetworkPolicy,
+  replacingFields,
   Role,
   RoleBinding,
   Secret,
@@ -19,7 +20,6 @@ import { forAll } from "../batches.ts";
 import { TENANT_WIDE, revoke } from "../bindings.ts";
 import type { InheritanceClass, SubNamespace } from "../kinds.ts";
 import { GENERATED, LABELS } from "../labels.ts";
-import { replacingFields } from "../merge-patch.ts";
 import { knownChildOf } from "./spec.ts";
 
 export const WORKSPACE_OWNER = "edgenet:workspace:owner";
@@ -133,7 +133,7 @@ export async function inherit(
 /** Changes with any write to either, and says nothing about their data. */
 function versionsOf(source: KubeObject, copied: KubeObject | undefined): string {
   const versions = [source, copied].map((one) => [one?.metadata.uid, one?.metadata.resourceVersion]);
-  return createHash("sha256").update(JSON.stringify(versions)).digest("base64url").slice(0, 16);
+  return hashOf(versions).slice(0, 16);
 }
 
 function isToken(object: KubeObject & { type?: string }): boolean {

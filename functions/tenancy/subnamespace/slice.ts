@@ -1,7 +1,6 @@
-import { nativeOwnership, type Context } from "watchbill";
+import { nativeOwnership, replacing, type Context } from "watchbill";
 import { isCleanedUp } from "../cleanup.ts";
 import { SliceClaim, SubNamespace, type Amounts } from "../kinds.ts";
-import { replacing } from "../merge-patch.ts";
 import { claimNameOf, modeOf } from "./spec.ts";
 
 const SLICE_UNREADY = "Slice Unready";

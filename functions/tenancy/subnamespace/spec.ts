@@ -2,9 +2,9 @@ import type { KubeObject } from "watchbill";
 import { checkExpiry } from "../expiry.ts";
 import type { SubNamespace } from "../kinds.ts";
 import { depthOf } from "../lineage.ts";
+import { Refusal } from "../refusal.ts";
 import { parseLimits, type Resources } from "../resources.ts";
 import type { Settings } from "../settings.ts";
-import { Refusal } from "../status.ts";
 
 export function modeOf({ spec }: SubNamespace): "workspace" | "subtenant" {
   return spec.subtenant ? "subtenant" : "workspace";

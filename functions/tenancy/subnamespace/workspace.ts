@@ -1,11 +1,10 @@
-import { Namespace, RoleBinding, type Context } from "watchbill";
+import { Namespace, replacingFields, RoleBinding, type Context } from "watchbill";
 import { bind, revoke } from "../bindings.ts";
 import { SUB_QUOTA } from "../budget/ledger.ts";
 import { partition } from "../budget/partition.ts";
 import { SubNamespace, Tenant } from "../kinds.ts";
 import { GENERATED, LABELS } from "../labels.ts";
 import { pick } from "../lineage.ts";
-import { replacingFields } from "../merge-patch.ts";
 import type { Settings } from "../settings.ts";
 import { OWNER_ROLE } from "../shared-roles.ts";
 import {
@@ -52,7 +51,8 @@ export async function keepWorkspace(ctx: Context<Settings>, blueprint: Blueprint
   if (!terms && !sub.status?.usage) return { fields: {} };
   const fields = { ...budget, child: name };
   try {
-    await keepOwner(ctx, sub, name);
+    // A namespace that was made just now has no former owner's binding to look for.
+    if (sub.spec.workspace?.owner || !isNew) await keepOwner(ctx, sub, name);
     const secretVersions = await inherit(ctx, sub, namespace, isNew);
     return { fields: { ...fields, secretVersions, inheritedBy: namespace.metadata.uid } };
   } catch (error) {

@@ -6,8 +6,9 @@ import { eligibilityChanged, eligibilityOf } from "../eligibility.ts";
 import { wakeAt } from "../expiry.ts";
 import { SubNamespace, Tenant, TenantResourceQuota, type BudgetStatus } from "../kinds.ts";
 import { toBeOwner, toWriteStatus } from "../permissions.ts";
+import { Refusal } from "../refusal.ts";
 import { settings, type Settings } from "../settings.ts";
-import { Refusal, reportOn, type Outcome } from "../status.ts";
+import { reportOn, type Outcome } from "../status.ts";
 import { budgetOf, entriesOf, hasExpired, removalOf, type Entry } from "./budget.ts";
 
 /** Divides a tenant's budget between its core namespace and the SubNamespaces there, and retires what expires. */

@@ -29,6 +29,7 @@ import { applyBaseline, deleteClusterPolicy, keepClusterPolicy } from "./network
 import { checkTenant } from "./spec.ts";
 
 const itsNamespace = ({ metadata: { namespace } }: KubeObject): Key[] => (namespace ? [{ name: namespace }] : []);
+const whileDisabled = (tenant: Tenant): Key[] => (tenant.spec.enabled ? [] : [keyOf(tenant)]);
 const isNew = ({ type }: Change): boolean => type === "created";
 
 /** Gives a Tenant its core namespace, its owners' rights and its network isolation. */
@@ -54,8 +55,8 @@ export default reconciler({
     watch(TenantResourceQuota, { when: ({ type }) => type === "deleted", map: (quota) => [keyOf(quota)] }),
     // A disabled tenant's namespace may hold none of these, whoever made them. Copies lie in workspaces.
     watch(RoleBinding, { when: ({ object }) => !object.metadata.labels?.[LABELS.inheritedFrom], map: itsNamespace }),
-    watch(SubNamespace, { when: isNew, map: itsNamespace }),
-    watch(SliceClaim, { when: isNew, map: itsNamespace }),
+    watch(SubNamespace, { when: isNew, references: whileDisabled, by: "namespace" }),
+    watch(SliceClaim, { when: isNew, references: whileDisabled, by: "namespace" }),
   ],
   permissions: [
     ...OWN_TENANT,

@@ -1,7 +1,7 @@
-import { NetworkPolicy, type Condition, type Context } from "watchbill";
+import { ifServed, NetworkPolicy, type Condition, type Context } from "watchbill";
 import { deleteDependent } from "../cleanup.ts";
 import type { Tenant } from "../kinds.ts";
-import { ClusterNetworkPolicy, ifServed } from "../optional-kinds.ts";
+import { ClusterNetworkPolicy } from "../optional-kinds.ts";
 import { reclaim } from "../reclaim.ts";
 import type { TenantLabels } from "./core-namespace.ts";
 

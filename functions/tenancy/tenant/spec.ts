@@ -1,7 +1,7 @@
 import type { Subject, Tenant } from "../kinds.ts";
 import { checkNamespaceName } from "../names.ts";
+import { Refusal } from "../refusal.ts";
 import type { Settings } from "../settings.ts";
-import { Refusal } from "../status.ts";
 
 /** Refuses a Tenant that cannot be established. */
 export function checkTenant(tenant: Tenant, settings: Settings): void {

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { byAge, changed, isApiError, Node, reconciler, watch, type Context, type Key } from "watchbill";
 import { ClusterPolicy, GpuPolicyAdapter, type Provider, type Runtime } from "./kinds.ts";
 import { FEATURE, hasGpu, labelChanges } from "./node-labels.ts";
@@ -54,14 +55,9 @@ async function label(ctx: Context, nodes: Node[]): Promise<Error[]> {
   const pending = nodes
     .map((node) => ({ node, labels: labelChanges(node.metadata.labels) }))
     .filter(({ labels }) => Object.keys(labels).length > 0);
-  const errors: Error[] = [];
-  for (let at = 0; at < pending.length; at += PATCHES_AT_ONCE) {
-    const batch = pending.slice(at, at + PATCHES_AT_ONCE);
-    const patches = batch.map(({ node, labels }) => ctx.patch(Node, node, { metadata: { labels } }));
-    for (const end of await Promise.allSettled(patches))
-      if (end.status === "rejected") errors.push(end.reason as Error);
-  }
-  return errors;
+  const limit = pLimit(PATCHES_AT_ONCE);
+  const patches = pending.map(({ node, labels }) => limit(() => ctx.patch(Node, node, { metadata: { labels } })));
+  return (await Promise.allSettled(patches)).flatMap((end) => (end.status === "rejected" ? (end.reason as Error) : []));
 }
 
 function isFeature(key: string): boolean {

@@ -4,6 +4,7 @@ import {
   defineKind,
   envVars,
   formatKey,
+  ifServed,
   nativeOwnership,
   Service,
   service,
@@ -13,7 +14,7 @@ import {
   type Kind,
   type KubeObject,
 } from "watchbill";
-import { applyDistant, deleteDistant, ifServed, namespaceOf, PART_OF_OPNI } from "../../children.ts";
+import { applyDistant, deleteDistant, namespaceOf, PART_OF_OPNI } from "../../children.ts";
 import { resolved } from "../../logging/opensearch/cluster.ts";
 import { applyMonitor } from "../../prometheus.ts";
 import { isEnabled, nameOf, selectorOf, type ServicePlan } from "./deployment.ts";

@@ -2,6 +2,7 @@ import {
   applySecret,
   envVars,
   fromSecret,
+  ifServed,
   readSecret,
   Secret,
   WaitingError,
@@ -9,7 +10,7 @@ import {
   type EnvVar,
   type Key,
 } from "watchbill";
-import { ifServed, namespaceOf, PART_OF_OPNI } from "../../children.ts";
+import { namespaceOf, PART_OF_OPNI } from "../../children.ts";
 import { addressOf, OpenSearchCluster, resolved } from "../../logging/opensearch/cluster.ts";
 import type { SecretKeyRef } from "../../nats.ts";
 import { urlOf } from "../../outside.ts";

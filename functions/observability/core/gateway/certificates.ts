@@ -1,6 +1,6 @@
-import { readSecret, Secret, type Context } from "watchbill";
+import { ifServed, readSecret, Secret, type Context } from "watchbill";
 import { applyChain, ClusterIssuer, withCertManager, type CertificatePlan } from "../../cert-manager.ts";
-import { ifServed, namespaceOf } from "../../children.ts";
+import { namespaceOf } from "../../children.ts";
 import { CORTEX_TARGETS } from "../tls.ts";
 import { Gateway, hostnameOf } from "./kind.ts";
 

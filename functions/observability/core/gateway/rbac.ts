@@ -1,13 +1,12 @@
-import { accountBinding, ClusterRoleBinding, Role, RoleBinding, type Context, type Permission } from "watchbill";
+import { accountBinding, ClusterRoleBinding, type Context, type Permission } from "watchbill";
 import { applyDistant, namespaceOf } from "../../children.ts";
+import { applyRoles, READ, READ_WRITE } from "../../roles.ts";
 import type { Gateway } from "./kind.ts";
 
 export const ACCOUNT = "opni";
 const ROLE = "opni-crd";
 /** The installation provides these. */
 const CLUSTER_ROLES = ["opni-ns", "opni-node-viewer"];
-const READ = ["get", "list", "watch"];
-const READ_WRITE = [...READ, "create", "update", "patch", "delete"];
 const OPNI_GROUPS = ["core.opni.io", "logging.opni.io", "monitoring.opni.io", "ai.opni.io", "opni.io"];
 
 const rules = [
@@ -37,8 +36,7 @@ export const GRANTING: Permission[] = [
 
 export async function applyRights(ctx: Context, gateway: Gateway): Promise<void> {
   const account = { name: ACCOUNT, namespace: namespaceOf(gateway) };
-  await ctx.apply(Role, { metadata: { name: ROLE }, rules });
-  await ctx.apply(RoleBinding, accountBinding({ name: ROLE }, { kind: "Role", name: ROLE }, account));
+  await applyRoles(ctx, { name: ROLE }, account, { local: rules });
   for (const name of CLUSTER_ROLES) {
     // No namespace or name holds a colon, so no two Gateways get the same binding.
     const binding = accountBinding(

@@ -1,3 +1,4 @@
+import { isMapping } from "watchbill";
 import { BUFFER, FILTERS, OUTPUTS, wordsOf, type Section, type Shape } from "./plugins.ts";
 import { refuseMountedPaths } from "./secrets.ts";
 import { Problem, type Directive } from "./syntax.ts";
@@ -29,7 +30,7 @@ const KUBERNETES_LABELS = {
 };
 
 function fieldsOf(value: unknown, path: string): Fields {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) throw new Problem(`${path} must be a map`);
+  if (!isMapping(value)) throw new Problem(`${path} must be a map`);
   return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null && field !== undefined));
 }
 

@@ -41,9 +41,7 @@ export interface Candidate {
 export async function checkHash(ctx: Context, agent: Deployed<Fluentd>, candidate: Candidate): Promise<string> {
   const { salt } = await generateOnce(ctx, suffixed(agent, "salt"), { salt: randomPassword });
   const { spec } = agent;
-  const content = hashOf([salt, candidate, baseFiles(spec, ""), spec.envVars ?? [], checkPod(agent, "", []).spec]);
-  const fnv1 = Buffer.from(content).reduce((hash, byte) => Math.imul(hash, 0x01000193) ^ byte, 0x811c9dc5);
-  return (fnv1 >>> 0).toString(16).padStart(8, "0");
+  return hashOf([salt, candidate, baseFiles(spec, ""), spec.envVars ?? [], checkPod(agent, "", []).spec]).slice(0, 8);
 }
 
 export function checkName(agent: Deployed, hash: string): string {

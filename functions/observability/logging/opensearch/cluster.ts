@@ -3,6 +3,7 @@ import {
   changed,
   defineKind,
   formatKey,
+  ifServed,
   readSecret,
   WaitingError,
   watch,
@@ -13,7 +14,7 @@ import {
   type ObjectOf,
   type Watch,
 } from "watchbill";
-import { ifServed, namespaceOf } from "../../children.ts";
+import { namespaceOf } from "../../children.ts";
 import { serviceApi, type ServiceAddress } from "../../outside.ts";
 import type { Settings } from "../../settings.ts";
 

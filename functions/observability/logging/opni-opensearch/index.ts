@@ -1,6 +1,7 @@
 import {
   ConfigMap,
   generationChanged,
+  ifServed,
   overlay,
   reconciler,
   Secret,
@@ -16,7 +17,7 @@ import {
   withCertManager,
   type CertificatePlan,
 } from "../../cert-manager.ts";
-import { applyDistant, CLEANUP, deleteDistant, distant, ifServed, namespaceOf, pruned } from "../../children.ts";
+import { applyDistant, CLEANUP, deleteDistant, distant, namespaceOf, pruned } from "../../children.ts";
 import { imageIn } from "../../images.ts";
 import { natsWiring, watchNats } from "../../nats.ts";
 import { stateAndConditions } from "../../status.ts";

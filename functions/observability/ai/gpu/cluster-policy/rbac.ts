@@ -1,35 +1,23 @@
-import {
-  accountBinding,
-  ClusterRole,
-  ClusterRoleBinding,
-  Role,
-  RoleBinding,
-  ServiceAccount,
-  type Context,
-  type Permission,
-} from "watchbill";
+import { ServiceAccount, type Context, type Permission } from "watchbill";
+import { applyRoles, READ, READ_WRITE, type Rights, type Rule } from "../../../roles.ts";
 import type { ComponentName } from "../node-labels.ts";
 
-type Rule = Record<"apiGroups" | "resources" | "verbs", string[]>;
-
-const READ = ["get", "list", "watch"];
-const MANAGE = [...READ, "create", "update", "patch", "delete"];
 const rule = (group: string, resources: string[], verbs: string[]): Rule => ({ apiGroups: [group], resources, verbs });
 const [readNodes, patchNodes] = [rule("", ["nodes"], READ), rule("", ["nodes"], [...READ, "patch"])];
-const [readPods, managePods] = [rule("", ["pods"], READ), rule("", ["pods"], MANAGE)];
+const [readPods, managePods] = [rule("", ["pods"], READ), rule("", ["pods"], READ_WRITE)];
 
-const RIGHTS: Partial<Record<ComponentName, { cluster?: Rule[]; local?: Rule[] }>> = {
+const RIGHTS: Partial<Record<ComponentName, Rights>> = {
   driver: {
     cluster: [
-      rule("", ["pods", "pods/eviction"], MANAGE),
-      rule("apps", ["daemonsets", "deployments", "replicasets", "statefulsets"], MANAGE),
+      rule("", ["pods", "pods/eviction"], READ_WRITE),
+      rule("apps", ["daemonsets", "deployments", "replicasets", "statefulsets"], READ_WRITE),
       patchNodes,
     ],
   },
   "mig-manager": { cluster: [patchNodes], local: [managePods] },
   "operator-validator": {
     cluster: [readNodes, rule("nvidia.opni.io", ["clusterpolicies/finalizers"], ["update"])],
-    local: [managePods, rule("apps", ["deployments", "daemonsets"], MANAGE)],
+    local: [managePods, rule("apps", ["deployments", "daemonsets"], READ_WRITE)],
   },
   "node-status-exporter": { cluster: [readNodes], local: [readPods] },
   "dcgm-exporter": { local: [readPods] },
@@ -45,16 +33,7 @@ export function accountOf(component: ComponentName): string {
 }
 
 export async function applyRights(ctx: Context, namespace: string, component: ComponentName): Promise<void> {
-  const name = accountOf(component);
-  const account = { name, namespace };
-  const { cluster, local } = RIGHTS[component] ?? {};
+  const account = { name: accountOf(component), namespace };
   await ctx.apply(ServiceAccount, { metadata: account });
-  if (cluster) {
-    await ctx.apply(ClusterRole, { metadata: { name }, rules: cluster });
-    await ctx.apply(ClusterRoleBinding, accountBinding({ name }, { kind: "ClusterRole", name }, account));
-  }
-  if (local) {
-    await ctx.apply(Role, { metadata: account, rules: local });
-    await ctx.apply(RoleBinding, accountBinding(account, { kind: "Role", name }, account));
-  }
+  await applyRoles(ctx, account, account, RIGHTS[component] ?? {});
 }

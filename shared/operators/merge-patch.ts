@@ -1,4 +1,4 @@
-import { isMapping } from "watchbill";
+import { isMapping } from "../json.ts";
 
 type Fields = Record<string, unknown>;
 
