@@ -71,6 +71,7 @@ export async function stayRegistered(session: ServiceSession, stop: AbortSignal,
     reconcilers: functions.map((fn) => ({
       name: fn.name,
       watch: fn.definition.for && useOf(fn, fn.definition.for).watchId,
+      selector: fn.definition.for && fn.definition.selector,
       schedule: session.crons.get(fn.name)?.text,
     })),
     admission: service.admission.map(({ name }) => name),

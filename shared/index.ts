@@ -18,6 +18,7 @@ export * from "./kinds/built-in.ts";
 export * from "./kinds/cluster.ts";
 export * from "./kinds/kind.ts";
 export * from "./kinds/object.ts";
+export * from "./kinds/plural.ts";
 export * from "./operators/index.ts";
 export * from "./ownership/index.ts";
 export * from "./quantities/index.ts";

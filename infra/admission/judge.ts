@@ -2,12 +2,14 @@ import jsonPatch from "fast-json-patch";
 import {
   formatKey,
   formatKind,
+  isMapping,
   type AdmissionContext,
   type AdmissionFunction,
   type Kind,
   type ReadContext,
 } from "../../shared/index.ts";
-import { asJson, copy, isObject } from "../host/json.ts";
+import { kindsOf } from "../host/declarations.ts";
+import { asJson, copy } from "../host/json.ts";
 import { actingAs } from "../kube/acting.ts";
 import type { Inquirer } from "../kube/inquiries.ts";
 import { createController, onAbort } from "../loops/waiting.ts";
@@ -39,13 +41,11 @@ export async function withReads<T>(
   { timeoutMs, mask, identity, stop }: { timeoutMs: number; mask: Mask; identity?: object; stop?: AbortSignal },
   call: (ctx: ReadContext) => T | Promise<T>,
 ): Promise<T> {
-  const { hooks, reads, indexes, plan } = definition;
-  const kinds = [...reads, ...[...hooks, ...indexes].map(({ kind }) => kind)];
   const controller = createController();
   const ctx = createReadContext({
     inquirer: actingAs(name, inquirer),
     cache,
-    declared: plan ? undefined : new Set(kinds.map(formatKind)),
+    declared: definition.plan ? undefined : new Set(kindsOf(definition).map(formatKind)),
     namespaces: service.namespaces,
     settings,
     log: maskedLog(telemetry.log, mask, () => ({ function: name, ...identity })),
@@ -118,13 +118,13 @@ export function failedVerdict({ name }: Admitter, reason: string, failOpen: bool
 }
 
 function patchBetween(original: object, edited: unknown): Verdict["patch"] {
-  if (!isObject(edited)) throw new Error("request.object is no longer an object");
+  if (!isMapping(edited)) throw new Error("request.object is no longer an object");
   const patch = jsonPatch.compare(original, asJson(edited));
   if (JSON.stringify(patch).includes(REDACTED)) throw new Error("the change holds redacted data; read it live");
   return patch;
 }
 
-/** A function may throw anything, even a value that cannot be made text. */
+/** The requester sees this, so a value that is no message is not spelled out. */
 export function describeThrown(thrown: unknown): string {
   const message = thrown instanceof Error ? thrown.message : thrown;
   return typeof message === "string" ? message : "it threw something that is not an Error";

@@ -3,12 +3,13 @@ import {
   DeclarationError,
   formatKind,
   KindUnavailableError,
+  messageOf,
   type Hook,
   type Plan,
 } from "../../shared/index.ts";
 import type { RemoteAdmitter } from "../calls/remote-admission.ts";
 import type { Resource } from "../kube/resources.ts";
-import { messageOf, supervise } from "../loops/supervise.ts";
+import { supervise } from "../loops/supervise.ts";
 import { Bell, pause } from "../loops/waiting.ts";
 import type { WarmCache } from "../reading/warm-cache.ts";
 import type { Admitter, Court } from "./judge.ts";

@@ -1,14 +1,21 @@
+import { LRUCache } from "lru-cache";
 import {
   defineKind,
+  isMapping,
   type AdmissionRequest,
   type Key,
   type Kind,
   type KubeObject,
   type User,
 } from "../../shared/index.ts";
-import { isObject } from "../host/json.ts";
 
 const DEEPEST = 200;
+
+/** One object for each kind, since its ids are remembered by that. */
+const kinds = new LRUCache<string, Kind, Pick<Kind, "apiVersion" | "kind">>({
+  max: 1000,
+  memoMethod: (_id, _stale, { context }) => defineKind(context),
+});
 
 /** An AdmissionReview that makes no sense. The message never quotes it. */
 export class MalformedReview extends Error {}
@@ -87,15 +94,15 @@ function textOf(value: unknown): string | undefined {
 
 function kindOf(apiVersion: string, kind: string): Kind {
   try {
-    return defineKind({ apiVersion, kind });
+    return kinds.memo(`${apiVersion} ${kind}`, { context: { apiVersion, kind } });
   } catch {
     throw new MalformedReview("the object's apiVersion or kind is malformed");
   }
 }
 
 function checked(value: unknown, field: string): KubeObject {
-  const { apiVersion, kind, metadata } = isObject(value) ? value : ({} as Record<string, unknown>);
-  if (typeof apiVersion !== "string" || typeof kind !== "string" || !isObject(metadata)) {
+  const { apiVersion, kind, metadata } = isMapping(value) ? value : ({} as Record<string, unknown>);
+  if (typeof apiVersion !== "string" || typeof kind !== "string" || !isMapping(metadata)) {
     throw new MalformedReview(`request.${field} is not a Kubernetes object`);
   }
   return value as KubeObject;
@@ -103,7 +110,9 @@ function checked(value: unknown, field: string): KubeObject {
 
 function isDeeperThan(value: unknown, depth: number): boolean {
   if (typeof value !== "object" || value === null) return false;
-  return depth === 0 || Object.values(value).some((item) => isDeeperThan(item, depth - 1));
+  if (depth === 0) return true;
+  for (const name in value) if (isDeeperThan(value[name as never], depth - 1)) return true;
+  return false;
 }
 
 export function formatResponse(uid: string, { outcome, allowed, message, warnings, patch }: Verdict): string {

@@ -1,4 +1,5 @@
-import { isObject, type JsonObject } from "../host/json.ts";
+import { isMapping } from "../../shared/index.ts";
+import type { JsonObject } from "../host/json.ts";
 import { differences } from "../history/differences.ts";
 import { HistoryError } from "../history/errors.ts";
 import { REDACTED } from "../secrets/redact.ts";
@@ -56,7 +57,7 @@ export class Eraser {
   isInRecord(json: string): boolean {
     if (!this.isIn(json)) return false;
     const unnumbered = (content: unknown): unknown =>
-      isObject(content) && isObject(content.metadata)
+      isMapping(content) && isMapping(content.metadata)
         ? { ...content, metadata: { ...content.metadata, uid: undefined, resourceVersion: undefined } }
         : content;
     return this.isIn(JSON.stringify(mapContent(JSON.parse(json), unnumbered, GENERATED)));
@@ -95,10 +96,10 @@ export class Eraser {
   #content(value: unknown): unknown {
     if (!this.isInRecord(JSON.stringify({ value }))) return value;
     const scrubbed = this.#without(value);
-    if (!isObject(value) || !isObject(value.metadata) || !isObject(scrubbed)) return scrubbed;
+    if (!isMapping(value) || !isMapping(value.metadata) || !isMapping(scrubbed)) return scrubbed;
     const metadata = (scrubbed.metadata ??= {}) as JsonObject;
     for (const name of IDENTITY) metadata[name] = value.metadata[name];
-    const annotations = isObject(metadata.annotations) ? metadata.annotations : {};
+    const annotations = isMapping(metadata.annotations) ? metadata.annotations : {};
     for (const name in annotations) if (APPLIED_HASH.test(name)) annotations[name] = REDACTED;
     return scrubbed;
   }
@@ -107,7 +108,7 @@ export class Eraser {
     if (typeof value === "string") return this.text(value);
     if (typeof value === "number") return this.isIn(String(value)) ? REDACTED : value;
     if (Array.isArray(value)) return value.map((item) => this.#without(item));
-    if (!isObject(value)) return value;
+    if (!isMapping(value)) return value;
     return Object.fromEntries(Object.entries(value).map(([name, item]) => [this.text(name), this.#without(item)]));
   }
 }
@@ -123,7 +124,7 @@ function urlForms(value: string): string[] {
 
 function mapContent(node: unknown, change: (content: unknown) => unknown, dropped?: RegExp): unknown {
   if (Array.isArray(node)) return node.map((item) => mapContent(item, change, dropped));
-  if (!isObject(node)) return node;
+  if (!isMapping(node)) return node;
   const fields = Object.entries(node).filter(([name]) => !dropped?.test(name));
   return Object.fromEntries(
     fields.map(([name, item]) => [name, CONTENT.has(name) ? change(item) : mapContent(item, change, dropped)]),

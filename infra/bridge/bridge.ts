@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { formatKind, type Kind } from "../../shared/index.ts";
-import { messageOf, supervise } from "../loops/supervise.ts";
+import { formatKind, messageOf, type Kind } from "../../shared/index.ts";
+import { supervise } from "../loops/supervise.ts";
 import { createController, together } from "../loops/waiting.ts";
 import { textOf } from "../nats/bus.ts";
 import type { Delivery } from "../nats/pull.ts";

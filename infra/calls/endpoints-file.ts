@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import type { Endpoints } from "./remotes.ts";
 
 const schema = z.record(

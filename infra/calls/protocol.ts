@@ -35,6 +35,11 @@ export interface CacheAccess {
   watches: Record<string, Checkpoint | undefined>;
 }
 
+/** A checkpoint without the parts that are the bridge's own, and grow with its load. */
+export function forCall(checkpoint: Checkpoint | undefined): Checkpoint | undefined {
+  return checkpoint && { ...checkpoint, resume: undefined, passed: undefined };
+}
+
 export interface RunCall extends RunRequest {
   cache: CacheAccess;
   /** Objects that the run is likely to read, by id. Null: there is none. */

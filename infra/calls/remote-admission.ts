@@ -1,19 +1,29 @@
-import { formatKey, type Kind } from "../../shared/index.ts";
+import { formatKey, messageOf, type Kind } from "../../shared/index.ts";
 import { failedVerdict, type Admitter } from "../admission/judge.ts";
 import { forRecord } from "../admission/recorded-verdict.ts";
 import type { Review } from "../admission/review.ts";
-import { messageOf } from "../loops/supervise.ts";
+import { createController } from "../loops/waiting.ts";
 import { watchId } from "../nats/subjects.ts";
 import { indexId } from "../reading/cache-views.ts";
 import type { WarmCache } from "../reading/warm-cache.ts";
 import { Mask } from "../secrets/mask.ts";
 import type { Logger } from "../telemetry/telemetry.ts";
 import type { CacheServer } from "./cache-server.ts";
-import { ADMISSION, PLAN, type AdmissionCall, type AdmissionReply, type PlanCall, type PlanReply } from "./protocol.ts";
+import {
+  ADMISSION,
+  forCall,
+  PLAN,
+  type AdmissionCall,
+  type AdmissionReply,
+  type PlanCall,
+  type PlanReply,
+} from "./protocol.ts";
 import type { RemoteFunction } from "./remote-function.ts";
 
 /** The webhook keeps at least a quarter of a second in hand, and half of that may go to a late reply. */
 const REPLY_MARGIN_MS = 125;
+/** In place of the process's signal: a webhook that is leaving still answers the calls that reach it. */
+const NEVER = createController().signal;
 
 /** An admission function in a `serve` process. It may read from the cache what its last plan names. */
 export class RemoteAdmitter {
@@ -50,12 +60,7 @@ export class RemoteAdmitter {
   /** It never throws: a function that cannot be reached in time is one that could not judge. */
   async judge(review: Review, failOpen: boolean, timeoutMs: number): Promise<AdmissionReply> {
     const call: AdmissionCall = { ...this.#access(), review, failOpen };
-    // Not the process's signal: a webhook that is leaving still answers the calls that reach it.
-    const options = {
-      deadline: Date.now() + timeoutMs,
-      marginMs: REPLY_MARGIN_MS,
-      signal: new AbortController().signal,
-    };
+    const options = { deadline: Date.now() + timeoutMs, marginMs: REPLY_MARGIN_MS, signal: NEVER };
     try {
       return await this.remote.insist<AdmissionReply>(ADMISSION, call, options);
     } catch (error) {
@@ -68,10 +73,7 @@ export class RemoteAdmitter {
 
   #access(): PlanCall {
     const watches: PlanCall["cache"]["watches"] = {};
-    for (const [id, kind] of this.#kinds) {
-      const checkpoint = this.cache.checkpoint(kind);
-      watches[id] = checkpoint && { ...checkpoint, resume: undefined };
-    }
+    for (const [id, kind] of this.#kinds) watches[id] = forCall(this.cache.checkpoint(kind));
     return { cache: { ...this.#door, watches, secrets: this.cache.secrets, indexes: this.#indexes } };
   }
 }

@@ -1,13 +1,12 @@
 import { LRUCache } from "lru-cache";
-import { formatKey, type Key, type KubeObject } from "../../shared/index.ts";
+import { formatKey, messageOf, type Key, type KubeObject } from "../../shared/index.ts";
 import { cachedUses, useOf, type Declared, type KindUse } from "../host/declarations.ts";
 import type { RunRequest, RunResult } from "../host/protocol.ts";
 import type { LocalHost, Supervision } from "../host/scope.ts";
 import { CallError } from "../http/endpoint.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { watchOf, withKey } from "../nats/subjects.ts";
 import type { CacheServer } from "./cache-server.ts";
-import { RUN, type CacheAccess, type RunCall, type RunReply } from "./protocol.ts";
+import { forCall, RUN, type CacheAccess, type RunCall, type RunReply } from "./protocol.ts";
 import { isPostponed, type RemoteFunction } from "./remote-function.ts";
 
 /** The longest that two rounds of a fight can lie apart. */
@@ -56,10 +55,7 @@ export function servedInvoker(fn: Declared, remote: RemoteFunction, host: LocalH
 
   return async (request, { controller, onWrite }) => {
     const watches: CacheAccess["watches"] = {};
-    for (const id of uses.keys()) {
-      const checkpoint = directory.checkpoint(id);
-      watches[id] = checkpoint && { ...checkpoint, resume: undefined };
-    }
+    for (const id of uses.keys()) watches[id] = forCall(directory.checkpoint(id));
     const call: RunCall = {
       ...request,
       cache: { ...door, watches },
@@ -75,7 +71,7 @@ export function servedInvoker(fn: Declared, remote: RemoteFunction, host: LocalH
       });
       result.writes.forEach((write, position) => onWrite(write, versions[position] ?? undefined));
       if (result.writes.length > 0) wroteLately.set(formatKey(request.key), true);
-      for (const read of result.reads) {
+      for (const read of likely.size < uses.size ? result.reads : []) {
         if (!("object" in read) || read.live) continue;
         const use = uses.get(watchOf(read.object));
         if (use && !likely.has(use) && read.object === idOf(use, request.key)) likely.add(use);

@@ -1,16 +1,14 @@
-import { formatKey, type Key } from "../../shared/index.ts";
+import { formatKey, messageOf, type Key } from "../../shared/index.ts";
 import type { ObjectEvent } from "../events/object-event.ts";
 import { HistoryError } from "../history/errors.ts";
 import { filterOf, type Scope } from "../history/changes.ts";
 import { objectIdOf, resolveKind, type KnownKind } from "../history/kinds.ts";
 import { latestOf, openLog, type HistoryLog, type Period } from "../history/log.ts";
 import { isoTime, parseTime } from "../history/time.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { createController } from "../loops/waiting.ts";
-import { Bus } from "../nats/bus.ts";
 import { token } from "../nats/subjects.ts";
-import { natsUrl } from "./environment.ts";
-import { endWithOutput, printable } from "./terminal.ts";
+import { printable } from "./terminal.ts";
+import { withBus } from "./with-bus.ts";
 
 /** A clock that is a little ahead of this machine's is no mistake. */
 const CLOCK_SLACK_MS = 5000;
@@ -33,15 +31,7 @@ export interface Target {
 
 /** Runs a command on the log at NATS_URL. */
 export async function withLog(use: (log: HistoryLog, signal: AbortSignal) => Promise<void>): Promise<void> {
-  endWithOutput();
-  const bus = await Bus.connect(natsUrl());
-  try {
-    await use(await openLog(bus), createController().signal);
-  } catch (cause) {
-    throw new Error(printable(messageOf(cause)), { cause });
-  } finally {
-    await bus.close();
-  }
+  await withBus(async (bus) => use(await openLog(bus), createController().signal));
 }
 
 export function warn(text: string): void {

@@ -1,5 +1,5 @@
 import { pause } from "../loops/waiting.ts";
-import { Bus, JetStreamError } from "../nats/bus.ts";
+import { JetStreamError } from "../nats/bus.ts";
 import { openService } from "../nats/layout.ts";
 import type { Stream } from "../nats/stream.ts";
 import { token } from "../nats/subjects.ts";
@@ -7,8 +7,8 @@ import { readProject } from "../project/project.ts";
 import { DeadLetters, type DeadLetter } from "../sinks/dead-letters.ts";
 import { GAP } from "../sinks/events.ts";
 import { redeliveryKey } from "../sinks/records.ts";
-import { natsUrl } from "./environment.ts";
-import { table } from "./terminal.ts";
+import { escaped, print, table } from "./terminal.ts";
+import { withBus } from "./with-bus.ts";
 
 const MOST_SHOWN = 1000;
 const TAKEN_UP_WITHIN_MS = 5000;
@@ -23,8 +23,7 @@ export interface DeadLetterFlags {
 export async function deadLetters(sink: string | undefined, flags: DeadLetterFlags): Promise<void> {
   if (!sink && (flags.redeliver || flags.discard)) throw new Error("name the sink whose dead letters you mean");
   const { name: service } = await readProject(flags.config);
-  const bus = await Bus.connect(natsUrl());
-  try {
+  await withBus(async (bus) => {
     const streams = await openService(bus, "read", service).catch(
       JetStreamError.tolerate(JetStreamError.STREAM_NOT_FOUND),
     );
@@ -35,9 +34,7 @@ export async function deadLetters(sink: string | undefined, flags: DeadLetterFla
     if (!count) throw new Error(`the sink "${sink}" has no dead letters`);
     await (flags.discard ? letters.discard(sink) : requestRedelivery(streams.records, sink, await letters.end()));
     console.log(`${sink}: ${count} ${flags.discard ? "discarded" : "being tried again; those that fail stay listed"}`);
-  } finally {
-    await bus.close();
-  }
+  });
 }
 
 async function requestRedelivery(records: Stream, sink: string, end: number): Promise<void> {
@@ -53,7 +50,7 @@ async function list(letters: DeadLetters, filter: string, { output }: DeadLetter
   const rows: string[][] = [];
   let count = 0;
   for await (const { value } of letters.read(filter, new AbortController().signal)) {
-    if (output) process.stdout.write(`${count === 0 ? "[" : ","}\n${JSON.stringify(value)}`);
+    if (output) await print(`${count === 0 ? "[" : ","}\n${escaped(JSON.stringify(value))}`);
     else if (count < MOST_SHOWN) rows.push(rowOf(value));
     count++;
   }

@@ -3,14 +3,15 @@ import { readBlueprint, type BlueprintFlags } from "../deploy/blueprint.ts";
 import { withCluster } from "../deploy/cluster/cluster.ts";
 import { deploy, type DeployOptions } from "../deploy/deploy.ts";
 import { alertGroup } from "../deploy/manifests/alerts.ts";
-import { inApplyOrder, PLATFORM, toYaml, type Rendered } from "../deploy/manifests/objects.ts";
+import { inApplyOrder, PLATFORM, type Rendered } from "../deploy/manifests/objects.ts";
 import { PLATFORM_ROLES, platformPart } from "../deploy/manifests/platform.ts";
 import { servicePart } from "../deploy/manifests/service.ts";
 import { stackFile } from "../deploy/providers/openfaas.ts";
 import { remove, type RemoveOptions } from "../deploy/remove.ts";
 import { PLATFORM_USERS } from "../deploy/rights/nats-users.ts";
 import { readProject } from "../project/project.ts";
-import { endWithOutput, printable } from "./terminal.ts";
+import { endWithOutput, jsonText, printable } from "./terminal.ts";
+import { yamlOf } from "./yaml-text.ts";
 
 export interface RenderFlags extends BlueprintFlags {
   only?: "platform" | "service" | "stack" | "alerts" | "nats-users";
@@ -31,8 +32,7 @@ export async function render(flags: RenderFlags): Promise<void> {
   const blueprint = await readBlueprint(flags);
   const { service, settings } = blueprint;
   const own = servicePart(blueprint);
-  const print = (value: object): void =>
-    void process.stdout.write(output === "json" ? `${JSON.stringify(value, undefined, 2)}\n` : toYaml(value));
+  const print = (value: object): void => void process.stdout.write(output === "json" ? jsonText(value) : yamlOf(value));
 
   if (only === "alerts") {
     return print({ groups: [alertGroup(PLATFORM, PLATFORM_ROLES), alertGroup(service, own.record.roles)] });
@@ -47,7 +47,7 @@ export async function render(flags: RenderFlags): Promise<void> {
     ...(only === "platform" ? [] : own.objects),
   ]);
   if (output === "json") print({ apiVersion: "v1", kind: "List", items });
-  else process.stdout.write(items.map((item) => `---\n${toYaml(item)}`).join(""));
+  else process.stdout.write(items.map((item) => `---\n${yamlOf(item)}`).join(""));
   if (only !== "platform" && own.stack.length > 0 && !settings.openfaas?.operator) {
     console.error('The functions are not among these objects: "watchbill render --only stack" prints their stack.yml.');
   }

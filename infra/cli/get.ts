@@ -17,7 +17,7 @@ import {
   type Target,
   type Words,
 } from "./audit-session.ts";
-import { asJson, print, printable } from "./terminal.ts";
+import { jsonText, print, printable } from "./terminal.ts";
 
 const MOST_WARNINGS = 20;
 const LACKS = {
@@ -50,7 +50,7 @@ export async function get(words: Words, flags: GetFlags): Promise<void> {
     const shown = (snapshot: Snapshot): object => (raw ? snapshot.object : manifestOf(snapshot));
     if (output === "json") {
       const items = snapshots.map(shown);
-      return print(asJson(target ? items[0] : { apiVersion: "v1", kind: "List", items }));
+      return print(jsonText(target ? items[0] : { apiVersion: "v1", kind: "List", items }));
     }
     const yamlOf = output === "yaml" && (await import("./yaml-text.ts")).yamlOf;
     for (const [index, snapshot] of snapshots.entries()) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import { addDeclaredCommands, createProgram } from "./program/index.ts";
 
 const program = createProgram();

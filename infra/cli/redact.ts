@@ -5,7 +5,7 @@ import { text as readText } from "node:stream/consumers";
 import { redact, type Redaction } from "../audit/redact.ts";
 import { count } from "../history/entries.ts";
 import { withLog } from "./audit-session.ts";
-import { asJson, print, printable, progressLine, table } from "./terminal.ts";
+import { jsonText, print, printable, progressLine, table } from "./terminal.ts";
 
 export interface RedactFlags {
   fromFile?: string;
@@ -35,7 +35,7 @@ export async function redactValue(
       progress.show(() => `Searched ${Math.floor(Math.min(share, 1) * 100)}%`);
     const options = { by: `${userName()}@${hostname()}`, reason, dryRun, onProgress };
     const result = await redact(log.streams.history.bus, value, options, signal).finally(() => progress.clear());
-    await print(output ? asJson(result) : render(result, log.streams.history.replicas > 1));
+    await print(output ? jsonText(result) : render(result, log.streams.history.replicas > 1));
     // A mistyped value must not pass for one that is gone.
     if (!isFound(result) && !dryRun) process.exitCode = 1;
   });

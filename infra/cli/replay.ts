@@ -4,7 +4,7 @@ import { readProject } from "../project/project.ts";
 import { renderReport } from "../replay/render.ts";
 import { replayRuns } from "../replay/replay.ts";
 import { inNamespace, periodOf, withLog } from "./audit-session.ts";
-import { asJson, print, stopSignal } from "./terminal.ts";
+import { jsonText, print, stopSignal } from "./terminal.ts";
 
 /** 1 is for errors, as in every command. */
 const EXIT_CODES = { different: 2, inconclusive: 3 };
@@ -32,6 +32,6 @@ export async function replay(name: string, flags: ReplayFlags): Promise<void> {
       throw new Error(`${project.name}/${name} has no runs${inNamespace(flags)} ${period}`);
     }
     if (report.same < report.runs) process.exitCode = EXIT_CODES[report.different > 0 ? "different" : "inconclusive"];
-    await print(flags.output === "json" ? asJson(report) : renderReport(report));
+    await print(flags.output === "json" ? jsonText(report) : renderReport(report));
   });
 }

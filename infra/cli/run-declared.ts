@@ -11,7 +11,7 @@ import { createReadContext } from "../reading/reads.ts";
 import { Mask } from "../secrets/mask.ts";
 import { optionalProject } from "./declared.ts";
 import { kindNamed } from "./kind-names.ts";
-import { printable, table } from "./terminal.ts";
+import { jsonText, printable, table } from "./terminal.ts";
 
 export interface DeclaredFlags {
   config: string;
@@ -48,7 +48,7 @@ export async function runDeclared(entry: ProjectCommand, args: string[], flags: 
 function print({ data, tables, ifEmpty, errors = [] }: Report, output: DeclaredFlags["output"]): void {
   const text =
     output === "json"
-      ? `${JSON.stringify(data, undefined, 2)}\n`
+      ? jsonText(data)
       : tables
           .map(({ headings, rows }) => table(headings, rows))
           .filter(Boolean)

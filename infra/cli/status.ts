@@ -1,24 +1,21 @@
 import { SHARDS } from "../dispatcher/work.ts";
-import { Bus, JetStreamError } from "../nats/bus.ts";
+import { JetStreamError } from "../nats/bus.ts";
 import { readStatus, type Status } from "../status/status.ts";
 import { optionalProject } from "./declared.ts";
-import { natsUrl } from "./environment.ts";
-import { printable, table } from "./terminal.ts";
+import { jsonText, printable, table } from "./terminal.ts";
+import { withBus } from "./with-bus.ts";
 
 const MOST_KEYS_SHOWN = 50;
 
 export async function status({ config, output }: { config: string; output?: "json" }): Promise<void> {
   const service = (await optionalProject(config))?.name;
-  const bus = await Bus.connect(natsUrl());
-  try {
+  await withBus(async (bus) => {
     const found = await readStatus(bus, service, new AbortController().signal).catch(
       JetStreamError.tolerate(JetStreamError.STREAM_NOT_FOUND),
     );
     if (!found) throw new Error('Watchbill has not run on this NATS server; start it with "watchbill run"');
-    process.stdout.write(output === "json" ? `${JSON.stringify(found, undefined, 2)}\n` : render(found));
-  } finally {
-    await bus.close();
-  }
+    process.stdout.write(output === "json" ? jsonText(found) : render(found));
+  });
 }
 
 function render({ healthy, problems, bridge, audit, watches, services }: Status): string {

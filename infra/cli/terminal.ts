@@ -16,7 +16,7 @@ export function escaped(text: string): string {
   return text.replace(STEERING, (run) => (run === "\n" ? run : run.replace(/[^\n\t]/g, escape)));
 }
 
-export function asJson(value: unknown): string {
+export function jsonText(value: unknown): string {
   return `${escaped(JSON.stringify(value, undefined, 2))}\n`;
 }
 

@@ -1,7 +1,7 @@
 import { verify, type Anchor, type Verification } from "../audit/verify.ts";
 import { count } from "../history/entries.ts";
 import { withLog } from "./audit-session.ts";
-import { asJson, print, printable, progressLine, styled } from "./terminal.ts";
+import { jsonText, print, printable, progressLine, styled } from "./terminal.ts";
 
 const MOST_SHOWN = 20;
 
@@ -18,7 +18,7 @@ export async function verifyLog(flags: VerifyFlags): Promise<void> {
       progress.show(() => `Checked ${Math.floor((100 * (sequence - log.first)) / (log.last - log.first + 1))}%`);
     const result = await verify(log, { anchor, onProgress }, signal);
     progress.clear();
-    await print(flags.output ? asJson(result) : render(result, !!anchor));
+    await print(flags.output ? jsonText(result) : render(result, !!anchor));
     if (!result.intact) process.exitCode = 1;
   });
 }

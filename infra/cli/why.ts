@@ -5,6 +5,7 @@ import { HistoryError } from "../history/errors.ts";
 import { checkReach } from "../history/past.ts";
 import { isoTime } from "../history/time.ts";
 import { timeline } from "../history/timeline.ts";
+import { hasEffect } from "../host/protocol.ts";
 import {
   pastTime,
   scopeOf,
@@ -16,7 +17,7 @@ import {
   type Words,
 } from "./audit-session.ts";
 import { fieldLines, headline } from "./change-text.ts";
-import { asJson, print, printable, styled } from "./terminal.ts";
+import { jsonText, print, printable, styled } from "./terminal.ts";
 
 const MOST_LINES = 8;
 const LONGEST_ERROR = 400;
@@ -38,7 +39,7 @@ export async function why(words: Words, flags: WhyFlags): Promise<void> {
     }
     if (!graph) throw await unknownObject(log, target);
     if (graph.behind) warn(`Warning: ${graph.behind.message}.`);
-    await print(flags.output ? asJson(graph) : [chainText(graph), ...graph.keys.map(standingText)].join("\n"));
+    await print(flags.output ? jsonText(graph) : [chainText(graph), ...graph.keys.map(standingText)].join("\n"));
   });
 }
 
@@ -81,7 +82,7 @@ function runTitle({ service, function: fn, key }: RunSummary, reasons: string): 
 }
 
 function runDetails({ outcome, durationMs, writes, error, version, id }: RunSummary, attempts: number): string[] {
-  const made = writes.filter(({ effect }) => effect !== "none" && effect !== "refused").length;
+  const made = writes.filter(hasEffect).length;
   const retried = attempts > 1 ? `, after ${count(attempts - 1, "failed attempt")}` : "";
   const summary = `${outcome} in ${durationMs} ms with ${count(made, "write")}${retried}; code ${version}, run ${id}`;
   return [styled("dim", printable(summary)), ...(error ? [styled("red", errorText(error))] : [])];

@@ -1,5 +1,5 @@
-import { convertOneStep, type CrdSource, type KubeObject } from "../../shared/index.ts";
-import { copy, isObject } from "../host/json.ts";
+import { convertOneStep, isMapping, type CrdSource, type KubeObject } from "../../shared/index.ts";
+import { copy } from "../host/json.ts";
 import { rootSchemaOf } from "./manifest.ts";
 import type { OpenApi } from "./open-api.ts";
 
@@ -85,7 +85,7 @@ function filled(
   if (each && typeof value === "object" && value) {
     for (const item of Object.values(value)) filled(each, item, `${path}.*`, fills, valueOf);
   }
-  if (!isObject(value)) return value;
+  if (!isMapping(value)) return value;
   for (const [name, field] of Object.entries(node.properties ?? {})) {
     const isPromised = "default" in field || node.required?.includes(name);
     if (value[name] === undefined && isPromised && fills(`${path}.${name}`, field)) value[name] = valueOf(field);
@@ -112,7 +112,7 @@ function isEmptyList(value: unknown): boolean {
 }
 
 function withoutEmptyLists<T>(value: T): T {
-  if (!isObject(value)) return value;
+  if (!isMapping(value)) return value;
   const kept = Object.entries(value).filter(([, field]) => !isEmptyList(field));
   return Object.fromEntries(kept.map(([name, field]) => [name, withoutEmptyLists(field)])) as T;
 }

@@ -1,4 +1,5 @@
-import { crdSourceOf, type CrdSource, type FunctionDefinition, type Kind } from "../../shared/index.ts";
+import { crdSourceOf, type CrdSource, type FunctionDefinition } from "../../shared/index.ts";
+import { kindsOf } from "../host/declarations.ts";
 import { functionsOf, type LoadedFunction, type Service } from "../project/service.ts";
 
 export interface DeclaredCrd {
@@ -27,14 +28,4 @@ export function crdSourcesOf(definition: FunctionDefinition): CrdSource[] {
 /** Whether it takes a webhook to serve the kind. */
 export function needsConversion({ versions }: CrdSource): boolean {
   return versions.length > 1;
-}
-
-function kindsOf(definition: FunctionDefinition): Kind[] {
-  if (definition.type === "sink") return [...definition.for, ...definition.reads];
-  if (definition.type !== "reconciler") {
-    return [...[...definition.hooks, ...definition.indexes].map(({ kind }) => kind), ...definition.reads];
-  }
-  const { for: primary, owns, watches, reads, writes, indexes } = definition;
-  const uses = [...owns, ...watches, ...reads, ...writes, ...indexes];
-  return [...(primary ? [primary] : []), ...uses.map(({ kind }) => kind)];
 }

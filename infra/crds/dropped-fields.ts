@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { formatKey } from "../../shared/index.ts";
+import { formatKey, messageOf } from "../../shared/index.ts";
 import { formatPath } from "../history/differences.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { listPages } from "../kube/resources.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { fieldOf, type OpenApi } from "./open-api.ts";
 import { resourceOf, type LiveCrd, type ServedVersion } from "./stored-objects.ts";
 

@@ -1,6 +1,6 @@
 import semver from "semver";
 import type { KubeObject } from "../../shared/index.ts";
-import { untilServed } from "../cli/install.ts";
+import { untilServed } from "../crds/install.ts";
 import { inChunks } from "../loops/waiting.ts";
 import { packageVersion } from "../project/own-package.ts";
 import { SECRET, type Cluster, type Named } from "./cluster/cluster.ts";

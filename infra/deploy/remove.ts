@@ -1,4 +1,5 @@
 import type { KubeObject } from "../../shared/index.ts";
+import { authoritySecret } from "../webhook/configuration.ts";
 import { PLATFORM_NAMESPACE } from "../webhook/entries.ts";
 import { SECRET, type Cluster } from "./cluster/cluster.ts";
 import { deletableCrds, leaveReadable, reportUnconverted } from "./cluster/crds.ts";
@@ -6,7 +7,6 @@ import { Leftovers } from "./cluster/finalizers.ts";
 import { Gateway, usesGateway } from "./cluster/gateway.ts";
 import { gone, podsGone, waitFor } from "./cluster/readiness.ts";
 import { rolesAmong, sweepAfter } from "./cluster/sweeping.ts";
-import { authoritySecret } from "./manifests/callers.ts";
 import {
   describe,
   isWebhookConfiguration,

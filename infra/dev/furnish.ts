@@ -1,11 +1,11 @@
-import { installCrds } from "../cli/install.ts";
+import { messageOf } from "../../shared/index.ts";
 import { declaredCrds, needsConversion } from "../crds/declared.ts";
+import { installCrds } from "../crds/install.ts";
 import { manifestOf } from "../crds/manifest.ts";
 import { Cluster } from "../deploy/cluster/cluster.ts";
 import { object } from "../deploy/manifests/objects.ts";
 import { membersOf } from "../deploy/members.ts";
 import { kindTableOf } from "../deploy/rights/project-kinds.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { pause } from "../loops/waiting.ts";
 import { digest } from "../nats/subjects.ts";
 import type { Project } from "../project/project.ts";

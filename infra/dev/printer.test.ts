@@ -41,6 +41,13 @@ it("says what woke a run, what it wrote and how it ended", () => {
   ]);
 });
 
+it("tells a finished clean-up from an object that was already gone", () => {
+  const key = { namespace: "shop", name: "a" };
+  ran({ outcome: "gone", writes: [{ verb: "patch", object: idOf("Widget"), key, effect: "terminating" }] });
+  ran({ outcome: "gone" });
+  expect(lines.map((line) => line.split("  ").at(-2))).toEqual(["cleaned up", "gone"]);
+});
+
 it("folds a burst of runs that wrote nothing, and loses count of none", () => {
   for (let at = 0; at < 50; at++) ran({}, `w${at}`);
   vi.advanceTimersByTime(1000);

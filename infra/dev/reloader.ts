@@ -1,5 +1,5 @@
+import { messageOf } from "../../shared/index.ts";
 import { choosePort, LOOPBACK } from "../local/ports.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { aborted, createController, onAbort, pause } from "../loops/waiting.ts";
 import type { Feed } from "./feed.ts";
 import type { Installed, Workplace } from "./orders.ts";

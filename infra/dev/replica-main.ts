@@ -1,6 +1,7 @@
 // The program of a Replica. All that it imports is loaded while it waits as a spare.
 import { on } from "node:events";
 import type { Server } from "node:http";
+import { messageOf } from "../../shared/index.ts";
 import { openRemotes } from "../calls/remotes.ts";
 import { hardenProcess } from "../cli/harden.ts";
 import { stopSignal } from "../cli/terminal.ts";
@@ -8,7 +9,7 @@ import { kindTableOf } from "../deploy/rights/project-kinds.ts";
 import { loadClusterAccess } from "../kube/kubeconfig.ts";
 import { rosterKey } from "../leases/roster.ts";
 import { LOOPBACK } from "../local/ports.ts";
-import { messageOf, supervise } from "../loops/supervise.ts";
+import { supervise } from "../loops/supervise.ts";
 import { createController, onAbort, pause } from "../loops/waiting.ts";
 import { Bus } from "../nats/bus.ts";
 import { openPlatform } from "../nats/layout.ts";

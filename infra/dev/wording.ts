@@ -3,7 +3,8 @@ import { formatKey } from "../../shared/index.ts";
 import type { VerdictRecord } from "../admission/verdict-log.ts";
 import type { RunRecord } from "../dispatcher/run-record.ts";
 import type { Cause } from "../dispatcher/work.ts";
-import type { WriteRecord } from "../host/protocol.ts";
+import { hasEffect, type WriteRecord } from "../host/protocol.ts";
+import { kindIn } from "../nats/subjects.ts";
 import { formatPlace } from "../project/mistakes.ts";
 
 const MOST_LISTED = 4;
@@ -36,7 +37,7 @@ export interface Entry {
 }
 
 export function describeRun(run: RunRecord): Entry {
-  const writes = run.writes.filter(({ effect }) => effect !== "none" && effect !== "refused");
+  const writes = run.writes.filter(hasEffect);
   const again = run.requeueAfter === undefined ? "" : `, again in ${duration(run.requeueAfter)}`;
   const failed = run.outcome === "conflict" ? "notice" : "bad";
   const wrote = writes.length > 0 ? listed(writes.map((write) => describeWrite(write, run))) : "no writes";
@@ -45,7 +46,8 @@ export function describeRun(run: RunRecord): Entry {
     function: run.function,
     key: formatKey(run.key),
     story: `${listed(run.causes.map(describeCause))} → ${wrote}`,
-    outcome: run.outcome + again,
+    // Only a clean-up writes in a run that finds nothing to reconcile.
+    outcome: (run.outcome === "gone" && writes.length > 0 ? "cleaned up" : run.outcome) + again,
     tone: run.error !== undefined ? failed : writes.length > 0 ? "good" : "quiet",
     ms: run.durationMs,
     error: run.error,
@@ -102,17 +104,13 @@ export function listed(items: string[]): string {
 
 function describeCause(cause: Cause): string {
   if (cause.type !== "event") return WAKERS[cause.type] ?? cause.type;
-  return `${kindOf(cause.object)} ${/:(created|deleted)\b/.exec(cause.transition)?.[1] ?? "changed"}`;
+  return `${kindIn(cause.object)} ${/:(created|deleted)\b/.exec(cause.transition)?.[1] ?? "changed"}`;
 }
 
 function describeWrite({ verb, object, key, effect }: WriteRecord, run: RunRecord): string {
   const isOwnName = formatKey(key) === formatKey(run.key);
   const name = isOwnName ? "" : ` ${key.namespace === run.key.namespace ? key.name : formatKey(key)}`;
-  const kind = kindOf(object);
+  const kind = kindIn(object);
   const what = verb === "status" && isOwnName ? "set status" : `${WRITES[verb]} ${kind}${kind === "Event" ? "" : name}`;
   return effect === "unknown" ? `perhaps ${what}` : what;
-}
-
-function kindOf(objectId: string): string {
-  return objectId.split(".")[3] ?? "";
 }

@@ -1,5 +1,4 @@
-import { DeclarationError, type Reconciler } from "../../shared/index.ts";
-import { messageOf } from "../loops/supervise.ts";
+import { DeclarationError, messageOf, type Reconciler } from "../../shared/index.ts";
 
 /** The times of one schedule, in milliseconds since 1970. */
 export interface Cron {

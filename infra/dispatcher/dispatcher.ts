@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { formatKind, InformerFactory, type Key } from "../../shared/index.ts";
+import { formatKind, InformerFactory, messageOf, type Key } from "../../shared/index.ts";
 import { runEnqueuer } from "../enqueue/enqueuer.ts";
 import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
 import { cachedUses, type Declared, type KindUse } from "../host/declarations.ts";
@@ -8,7 +8,7 @@ import { IndexReader } from "../indexes/reader.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { notServed } from "../kube/resources.ts";
 import { share } from "../leases/share.ts";
-import { messageOf, supervise } from "../loops/supervise.ts";
+import { supervise } from "../loops/supervise.ts";
 import { Bell, onAbort, pause, together } from "../loops/waiting.ts";
 import { watchId, watchOf } from "../nats/subjects.ts";
 import { DEFAULT_API_BUDGET } from "../roles.ts";

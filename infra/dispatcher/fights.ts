@@ -1,6 +1,5 @@
-import { formatKey, formatKind, type Key, type KubeObject } from "../../shared/index.ts";
+import { formatKey, formatKind, isMapping, type Key, type KubeObject } from "../../shared/index.ts";
 import { useOf, type Declared } from "../host/declarations.ts";
-import { isObject } from "../host/json.ts";
 import type { WriteRecord } from "../host/protocol.ts";
 import type { Versions } from "../host/scope.ts";
 import { watchOf } from "../nats/subjects.ts";
@@ -112,7 +111,7 @@ function managersOf(object: KubeObject | undefined, path: string[]): string[] {
 
 /** Whether a `fieldsV1` tree holds a field, by itself or as part of a value that is managed whole. */
 function covers(set: unknown, [step, ...rest]: string[]): boolean {
-  if (!isObject(set)) return false;
+  if (!isMapping(set)) return false;
   if (step === undefined || Object.keys(set).length === 0) return true;
   const isItem = (member: string): boolean =>
     member.startsWith("k:") && member.includes(`:${JSON.stringify(step.slice(1, -1))}`);

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { KubeObject } from "../../shared/index.ts";
-import { canonical, isObject } from "../host/json.ts";
+import { isMapping, type KubeObject } from "../../shared/index.ts";
+import { canonical } from "../../shared/json.ts";
 import type { WriteRecord } from "../host/protocol.ts";
 import type { Versions } from "../host/scope.ts";
 import { digest } from "../nats/subjects.ts";
@@ -112,7 +112,7 @@ function fieldsOf(object: KubeObject): Fields {
   const fields: Fields = new Map();
   const visit = (value: unknown, path: string[]): void => {
     if (path.length === 2 && path[0] === "metadata" && SERVER_FIELDS.has(path[1] ?? "")) return;
-    const members = isObject(value) ? Object.entries(value) : namedItems(value);
+    const members = isMapping(value) ? Object.entries(value) : namedItems(value);
     if (members) return members.forEach(([name, member]) => visit(member, [...path, name]));
     const text = canonical(value);
     fields.set(JSON.stringify(path), text.length > LONGEST_VALUE ? digest(text) : text);
@@ -123,7 +123,7 @@ function fieldsOf(object: KubeObject): Fields {
 
 /** Lists such as containers and conditions have several writers, each with items of its own. */
 function namedItems(list: unknown): [string, unknown][] | undefined {
-  if (!Array.isArray(list) || !list.every(isObject)) return undefined;
+  if (!Array.isArray(list) || !list.every(isMapping)) return undefined;
   const names = list.map(({ name, type }) => name ?? type);
   if (!names.every((name) => typeof name === "string") || new Set(names).size < list.length) return undefined;
   return list.map((item, position) => [`[${names[position]}]`, item]);

@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { formatKey, type Key } from "../../shared/index.ts";
+import { formatKey, messageOf, type Key } from "../../shared/index.ts";
 import { cloudEvent, ENVELOPE_BYTES, STRUCTURED, type CloudEvent } from "../events/cloud-event.ts";
 import { GAP_KEY, gapEvent, RUN_FINISHED, RUN_WROTE, runKey, wroteKey, type WroteEvent } from "../events/records.ts";
 import type { RunResult } from "../host/protocol.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { inChunks, pause } from "../loops/waiting.ts";
 import type { Stream } from "../nats/stream.ts";
 import { CLUSTER } from "../nats/subjects.ts";

@@ -1,11 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { KubeObject } from "../../shared/index.ts";
+import { byNamespace, ConfigMap, defineKind, validator, type KubeObject } from "../../shared/index.ts";
 import { parseReview } from "../admission/review.ts";
 import type { JsonObject } from "../host/json.ts";
 import { merged } from "../host/json.ts";
 import { addressOf } from "../kube/address.ts";
-import type { Finding } from "./findings.ts";
+import type { Service } from "../project/service.ts";
+import { SecretFields, type Finding } from "./findings.ts";
 import { applied, patchBetween } from "./prediction.ts";
 import { Tally } from "./tally.ts";
 import { newsText, summaryText } from "./text.ts";
@@ -108,4 +109,11 @@ test("a webhook tells a function's rehearsal from its real write, and from a use
     isRehearsal(false, "watchbill/a/b"),
     isRehearsal(true, "kubectl"),
   ]).toEqual([true, false, false]);
+});
+
+test("a field is secret even if only an admission function's index declares that", () => {
+  const Vault = defineKind({ apiVersion: "example.com/v1", kind: "Vault", secret: ["spec.key"] });
+  const definition = validator({ for: ConfigMap, indexes: [byNamespace(Vault)], validate() {} });
+  const service = { functions: [], sinks: [], admission: [{ definition }] } as unknown as Service;
+  expect(new SecretFields(service).of("Vault")).toEqual(["spec.key"]);
 });

@@ -1,7 +1,8 @@
 import { Secret, type Kind, type KubeObject } from "../../shared/index.ts";
+import { canonical } from "../../shared/json.ts";
 import { contentOf, differences, type FieldChange } from "../history/differences.ts";
-import { usesOf } from "../host/declarations.ts";
-import { canonical, copy, type JsonObject } from "../host/json.ts";
+import { kindsOf } from "../host/declarations.ts";
+import { copy, type JsonObject } from "../host/json.ts";
 import type { Service } from "../project/service.ts";
 import type { Mask } from "../secrets/mask.ts";
 import { mapSecrets, redact, secretValues } from "../secrets/redact.ts";
@@ -27,13 +28,8 @@ export class SecretFields {
   readonly #paths = new Map<string, string[]>();
 
   constructor({ functions, admission, sinks }: Service) {
-    const kinds = [
-      Secret,
-      ...functions.flatMap(({ definition }) => [...usesOf(definition).values()].map(({ kind }) => kind)),
-      ...sinks.flatMap(({ definition }) => [...definition.for, ...definition.reads]),
-      ...admission.flatMap(({ definition }) => [...definition.hooks.map(({ kind }) => kind), ...definition.reads]),
-    ];
-    for (const kind of kinds) this.add(kind);
+    const declared = [...functions, ...admission, ...sinks].flatMap(({ definition }) => kindsOf(definition));
+    for (const kind of [Secret, ...declared]) this.add(kind);
   }
 
   add({ kind, secret }: Pick<Kind, "kind" | "secret">): void {

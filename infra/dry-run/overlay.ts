@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { ApiError, compileSelector, isApiError, type KubeObject } from "../../shared/index.ts";
-import { asJson, canonical, merged, type JsonObject } from "../host/json.ts";
+import { timestamp } from "../host/date.ts";
+import { asJson, isSame, merged, type JsonObject } from "../host/json.ts";
+import { movesGeneration, notFound } from "../host/stand-in.ts";
 import type { ApiRequest } from "../kube/client.ts";
 import { isMissingObject } from "../kube/resources.ts";
 import { addressOf, type Address } from "../kube/address.ts";
@@ -78,7 +80,7 @@ export class Overlay {
   async #get(address: Address, request: ApiRequest): Promise<string> {
     const entry = this.#entries.get(idOf(address));
     if (!entry) return this.send(request);
-    if (!entry.seen) throw notFound(address);
+    if (!entry.seen) throw notFound(address.plural, address.name);
     return JSON.stringify(entry.seen);
   }
 
@@ -148,8 +150,7 @@ export class Overlay {
     const { managedFields } = (seen === real ? reply : predicted).metadata;
     // The server knows nothing of what the run did to the other half of the object.
     if (verb === "status" && seen !== real) return asJson({ ...predicted, status: reply.status });
-    const status =
-      canonical(seen?.status ?? null) === canonical(real?.status ?? null) ? reply.status : predicted.status;
+    const status = isSame(seen?.status ?? null, real?.status ?? null) ? reply.status : predicted.status;
     return asJson({ ...reply, status, metadata: { ...reply.metadata, uid, resourceVersion, managedFields } });
   }
 
@@ -182,10 +183,6 @@ function parentIf(condition: boolean, path: string): string {
   return condition ? path.slice(0, path.lastIndexOf("/")) : path;
 }
 
-function notFound({ plural, name }: Address): ApiError {
-  return new ApiError(404, "NotFound", `${plural} "${name}" not found`);
-}
-
 function isApply({ contentType }: ApiRequest): boolean {
   return !!contentType?.includes("apply-patch");
 }
@@ -198,7 +195,7 @@ function checkPreconditions(address: Address, request: ApiRequest, body: Stored,
   }
   const { uid, resourceVersion } = (body.preconditions ?? body.metadata ?? {}) as Partial<KubeObject["metadata"]>;
   if (!current) {
-    if (!isApply(request) || uid) throw notFound(address);
+    if (!isApply(request) || uid) throw notFound(address.plural, address.name);
     return;
   }
   const { metadata } = current;
@@ -211,7 +208,7 @@ function checkPreconditions(address: Address, request: ApiRequest, body: Stored,
 
 /** The object after a write, without defaults, validation or admission. Its resourceVersion stays, as in a dry run. */
 function predict(verb: Step["verb"], request: ApiRequest, body: Stored, current?: Stored): Stored | undefined {
-  const now = new Date().toISOString().replace(/\.\d+/, "");
+  const now = timestamp();
   const manager = request.query?.fieldManager ?? "";
   if (!current) {
     const metadata = { uid: randomUUID(), resourceVersion: IMAGINED, generation: 1, creationTimestamp: now };
@@ -225,9 +222,8 @@ function predict(verb: Step["verb"], request: ApiRequest, body: Stored, current?
   // The server stores no empty list of finalizers or owners.
   const kept = Object.entries(next.metadata).filter(([, value]) => !Array.isArray(value) || value.length > 0);
   next.metadata = Object.fromEntries(kept) as Stored["metadata"];
-  const content = (of: unknown): string => canonical({ ...(of as object), metadata: null, status: null });
   const { generation } = current.metadata;
-  const isEdited = generation && content(next) !== content(current);
+  const isEdited = generation && movesGeneration(current, next);
   return (isEdited ? merged(next, { metadata: { generation: generation + 1 } }) : next) as Stored;
 }
 

@@ -1,6 +1,6 @@
-import type { KubeObject, ManagedFieldsEntry } from "../../shared/index.ts";
-import { asJson, canonical, isObject, type JsonObject } from "../host/json.ts";
-import { identifies, type FieldSet } from "../host/managed-fields.ts";
+import { isMapping, type KubeObject, type ManagedFieldsEntry } from "../../shared/index.ts";
+import { asJson, isSame, type JsonObject } from "../host/json.ts";
+import { itemOf, namesItem, type FieldSet } from "../host/managed-fields.ts";
 
 /** Who manages one place in an object. */
 interface Managed {
@@ -21,7 +21,7 @@ export function applied(current: KubeObject, desired: JsonObject, manager: strin
 export function managedBy(manager: string, sent: JsonObject, object: KubeObject): KubeObject {
   const fieldsIn = (value: unknown): FieldSet =>
     Object.fromEntries(
-      Object.entries(isObject(value) ? value : {}).map(([name, item]) => [`f:${name}`, fieldsIn(item)]),
+      Object.entries(isMapping(value) ? value : {}).map(([name, item]) => [`f:${name}`, fieldsIn(item)]),
     );
   const { labels, annotations, finalizers, ownerReferences } = (sent.metadata ?? {}) as JsonObject;
   const metadata = { labels, annotations, finalizers, ownerReferences };
@@ -35,7 +35,7 @@ export function managedBy(manager: string, sent: JsonObject, object: KubeObject)
 function applyAt(current: unknown, desired: unknown, { ours, theirs }: Managed, isRoot = false): unknown {
   const sets = ours ? [ours, ...theirs] : theirs;
   if (desired === undefined && !ours) return current;
-  if (desired === undefined && theirs.length === 0 && !isRoot && (!isObject(current) || !hasMembers(ours)))
+  if (desired === undefined && theirs.length === 0 && !isRoot && (!isMapping(current) || !hasMembers(ours)))
     return undefined;
   const within = (member: string): Managed => ({
     ours: ours?.[member],
@@ -43,7 +43,7 @@ function applyAt(current: unknown, desired: unknown, { ours, theirs }: Managed, 
   });
   const isWhole = !isRoot && sets.length > 0 && !sets.some(hasMembers);
 
-  if (isObject(current) && (desired === undefined || isObject(desired)) && !isWhole) {
+  if (isMapping(current) && (desired === undefined || isMapping(desired)) && !isWhole) {
     const [stored, sent] = [new Map(Object.entries(current)), new Map(Object.entries(desired ?? {}))];
     const fields = [...new Set([...stored.keys(), ...sent.keys()])]
       .map((name) => [name, applyAt(stored.get(name), sent.get(name), within(`f:${name}`))] as const)
@@ -51,13 +51,16 @@ function applyAt(current: unknown, desired: unknown, { ours, theirs }: Managed, 
     return fields.length > 0 || desired ? Object.fromEntries(fields) : undefined;
   }
   if (Array.isArray(current) && (desired === undefined || Array.isArray(desired)) && sets.some(hasMembers)) {
-    const members = sets.flatMap((set) => Object.keys(set)).filter((member) => member !== ".");
+    const members = sets
+      .flatMap((set) => Object.keys(set))
+      .filter(namesItem)
+      .map((member) => ({ member, isItem: itemOf(member) }));
     const unmatched = [...((desired ?? []) as unknown[])];
     const items = current.flatMap((item: unknown) => {
-      const member = members.find((candidate) => identifies(candidate, item));
-      if (!member) return [item];
-      const at = unmatched.findIndex((other) => identifies(member, other));
-      const place = within(member);
+      const found = members.find(({ isItem }) => isItem(item));
+      if (!found) return [item];
+      const at = unmatched.findIndex(found.isItem);
+      const place = within(found.member);
       if (at >= 0) return [applyAt(item, unmatched.splice(at, 1)[0], place)];
       return place.ours && place.theirs.length === 0 ? [] : [item];
     });
@@ -76,8 +79,8 @@ export function patchBetween(from: JsonObject, to: JsonObject): JsonObject {
   const removed = [...before.keys()].filter((name) => !Object.hasOwn(to, name)).map((name) => [name, null]);
   const changed = Object.entries(to).flatMap(([name, value]) => {
     const old = before.get(name);
-    if (old !== undefined && canonical(old) === canonical(value)) return [];
-    return [[name, isObject(old) && isObject(value) ? patchBetween(old, value) : value]];
+    if (isSame(old, value)) return [];
+    return [[name, isMapping(old) && isMapping(value) ? patchBetween(old, value) : value]];
   });
   return Object.fromEntries([...removed, ...changed]) as JsonObject;
 }

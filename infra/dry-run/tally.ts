@@ -1,5 +1,5 @@
 import { formatKey, type Key } from "../../shared/index.ts";
-import { canonical } from "../host/json.ts";
+import { canonical } from "../../shared/json.ts";
 import type { ReadRecord } from "../host/protocol.ts";
 import { digest } from "../nats/subjects.ts";
 import type { Finding } from "./findings.ts";

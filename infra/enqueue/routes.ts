@@ -2,6 +2,7 @@ import {
   compileSelector,
   formatKey,
   keyOf,
+  messageOf,
   nativeOwnership,
   type Change,
   type Key,
@@ -12,7 +13,6 @@ import {
 } from "../../shared/index.ts";
 import { ANY_OBJECT, inScope, referrersIndexName, useOf, type Declared } from "../host/declarations.ts";
 import { isAbridged } from "../events/object-event.ts";
-import { messageOf } from "../loops/supervise.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 
 const LONGEST_KEY = 1024;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { canonical } from "../host/json.ts";
+import { canonical } from "../../shared/json.ts";
 import { differences } from "./differences.ts";
 import { managersOf } from "./managers.ts";
 

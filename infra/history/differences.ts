@@ -1,5 +1,5 @@
-import type { KubeObject } from "../../shared/index.ts";
-import { canonical, isObject, type JsonObject } from "../host/json.ts";
+import { isMapping, type KubeObject } from "../../shared/index.ts";
+import { isSame, type JsonObject } from "../host/json.ts";
 
 /** A field's name, a list item's index, or a list item's identifying field and its value. */
 export type Step = string | number | [field: string, value: unknown];
@@ -37,7 +37,7 @@ export function stepwise(from: unknown, to: unknown): (Omit<FieldChange, "path">
     if (pairs) for (const [step, one, other] of pairs) compare(one, other, [...steps, step]);
     else if (before === undefined) changes.push({ steps, to: after });
     else if (after === undefined) changes.push({ steps, from: before });
-    else if (canonical(before) !== canonical(after)) changes.push({ steps, from: before, to: after });
+    else if (!isSame(before, after)) changes.push({ steps, from: before, to: after });
   }
   compare(from, to, []);
   return changes;
@@ -49,12 +49,13 @@ function membersOf(before: unknown, after: unknown): [Step, unknown, unknown][] 
     before === undefined ? emptyLike(after) : before,
     after === undefined ? emptyLike(before) : after,
   ];
-  if (isObject(one) && isObject(other)) {
+  if (isMapping(one) && isMapping(other)) {
     const names = [...new Set([...Object.keys(one), ...Object.keys(other)])];
     const field = (of: JsonObject, name: string): unknown => (Object.hasOwn(of, name) ? of[name] : undefined);
     return names.length > 0 ? names.map((name) => [name, field(one, name), field(other, name)]) : undefined;
   }
-  if (!Array.isArray(one) || !Array.isArray(other) || !one.every(isObject) || !other.every(isObject)) return undefined;
+  if (!Array.isArray(one) || !Array.isArray(other) || !one.every(isMapping) || !other.every(isMapping))
+    return undefined;
   if (one.length + other.length === 0) return undefined;
   for (const field of ITEM_KEYS) {
     const [older, newer] = [byField(one, field), byField(other, field)];
@@ -69,7 +70,7 @@ function membersOf(before: unknown, after: unknown): [Step, unknown, unknown][] 
 }
 
 function emptyLike(value: unknown): unknown {
-  return Array.isArray(value) ? [] : isObject(value) ? {} : undefined;
+  return Array.isArray(value) ? [] : isMapping(value) ? {} : undefined;
 }
 
 function byField(items: JsonObject[], field: string): Map<unknown, JsonObject> | undefined {

@@ -1,5 +1,5 @@
-import type { KubeObject, ManagedFieldsEntry } from "../../shared/index.ts";
-import { isObject, type JsonObject } from "../host/json.ts";
+import { isMapping, type KubeObject, type ManagedFieldsEntry } from "../../shared/index.ts";
+import type { JsonObject } from "../host/json.ts";
 import { contentOf, stepwise, type Step } from "./differences.ts";
 
 /**
@@ -23,7 +23,7 @@ function idOf({ manager, operation, subresource }: ManagedFieldsEntry): string {
 }
 
 function owns(set: unknown, [step, ...rest]: Step[], isRoot = true): boolean {
-  if (!isObject(set)) return false;
+  if (!isMapping(set)) return false;
   const members = Object.keys(set);
   if (members.length === 0) return !isRoot;
   if (step === undefined) return true;

@@ -2,7 +2,7 @@ import type { Key } from "../../shared/index.ts";
 import type { ObjectEvent } from "../events/object-event.ts";
 import { OBJECT_KEYS } from "../events/records.ts";
 import type { Stream } from "../nats/stream.ts";
-import { token } from "../nats/subjects.ts";
+import { token, watchOf } from "../nats/subjects.ts";
 import { knownKinds, type KnownKind } from "./kinds.ts";
 import { latestOf, type HistoryLog } from "./log.ts";
 
@@ -40,13 +40,13 @@ export async function searchObjects(
     for (const [subject] of (await stream?.counts(prefix + filter)) ?? []) {
       const objectId = subject.slice(prefix.length);
       const tokens = objectId.split(".");
-      const known = kinds.get(tokens.slice(0, 5).join("."));
+      const known = kinds.get(watchOf(objectId));
       const [within = "", name = ""] = tokens.slice(5).map(untoken);
       const label = `${known?.kind}/${within}/${name}`.toLowerCase();
       if (!known || !words.every((word) => label.includes(word) || known.plural === word)) continue;
       const identity = `${tokens[1]} ${known.kind} ${tokens[5]} ${tokens[6]}`;
-      const other = found.get(identity)?.objectId.split(".", 5).join(".");
-      if (other && order.indexOf(other) <= order.indexOf(known.watch)) continue;
+      const other = found.get(identity);
+      if (other && order.indexOf(watchOf(other.objectId)) <= order.indexOf(known.watch)) continue;
       const rank = words.includes(name.toLowerCase()) ? 0 : words.some((word) => name.startsWith(word)) ? 1 : 2;
       const key = within ? { namespace: within, name } : { name };
       found.set(identity, { objectId, apiVersion: known.apiVersion, kind: known.kind, key, rank });

@@ -11,10 +11,11 @@ import {
   type Owned,
   type OwnershipStrategy,
 } from "../../shared/index.ts";
+import { canonical } from "../../shared/json.ts";
 import { digest } from "../nats/subjects.ts";
 import { mapSecrets } from "../secrets/redact.ts";
 import { childrenIndex, useOf } from "./declarations.ts";
-import { asJson, canonical, copy, isNoOp, type JsonObject } from "./json.ts";
+import { asJson, copy, isNoOp, type JsonObject } from "./json.ts";
 import { asApplied, isIntact } from "./managed-fields.ts";
 import type { Reader } from "./reader.ts";
 import type { RunScope, Target } from "./scope.ts";

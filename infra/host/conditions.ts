@@ -1,4 +1,5 @@
 import type { Condition } from "../../shared/index.ts";
+import { timestamp } from "./date.ts";
 
 /** Sets conditions by type, in place of their predecessors. A transition time moves only when the status does. */
 export function mergeConditions(existing: Condition[], changes: Condition[], generation?: number): Condition[] {
@@ -17,7 +18,7 @@ export function mergeConditions(existing: Condition[], changes: Condition[], gen
       message: "",
       ...(generation !== undefined && { observedGeneration: generation }),
       ...change,
-      lastTransitionTime: since ?? new Date().toISOString().replace(/\.\d+/, ""),
+      lastTransitionTime: since ?? timestamp(),
     });
   }
   return [...merged.values()];

@@ -1,16 +1,16 @@
 import {
   DeclarationError,
   formatKey,
+  messageOf,
   type Context,
   type Key,
   type Kind,
   type KubeObject,
   type ObjectContext,
 } from "../../shared/index.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { maskedLog } from "../secrets/log.ts";
 import type { Applier } from "./apply.ts";
-import { copy, removingUndefined } from "./json.ts";
+import { copy } from "./json.ts";
 import { recordEvent } from "./kube-event.ts";
 import type { Reader } from "./reader.ts";
 import type { RunScope } from "./scope.ts";
@@ -67,9 +67,7 @@ export function createObjectContext(parts: Parts, kind: Kind, object: KubeObject
   const primary = Object.assign({}, object, { metadata: { ...object.metadata }, status });
   const context = createContext(parts, primary);
   return Object.assign(context, {
-    // Conditions merge by type, so to give none is not to remove those of others.
-    setStatus: ({ conditions, ...fields }: { conditions?: unknown }) =>
-      writer.patchStatus(kind, primary, { ...(removingUndefined(fields) as object), conditions }),
+    setStatus: (status: object) => writer.patchStatus(kind, primary, status),
     event: (type: string, reason: string, message: string) =>
       // As in Kubernetes itself, an Event is a courtesy: a terminating namespace, for one, refuses them.
       recordEvent(scope, writer, primary, { type, reason, message }).catch((error: unknown) =>

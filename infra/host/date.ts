@@ -19,3 +19,8 @@ export function replaceDate(now: (callee: Callable) => number | undefined): () =
     globalThis.Date = RealDate.prototype.constructor = RealDate;
   };
 }
+
+/** A time as Kubernetes writes it, in whole seconds. */
+export function timestamp(timeMs = Date.now()): string {
+  return new Date(timeMs).toISOString().replace(/\.\d+/, "");
+}

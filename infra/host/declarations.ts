@@ -5,6 +5,7 @@ import {
   formatKind,
   nativeOwnership,
   type Access,
+  type FunctionDefinition,
   type Index,
   type Kind,
   type Owned,
@@ -60,8 +61,12 @@ export function declare(
       ),
     ],
     manager: `watchbill/${service}/${fn.name}`,
-    mark: `${service}.watchbill.dev/${fn.name}`,
+    mark: markOf(service, fn.name),
   };
+}
+
+export function markOf(service: string, functionName: string): string {
+  return `${service}.watchbill.dev/${functionName}`;
 }
 
 export function useOf(fn: Declared, kind: Kind): KindUse {
@@ -142,4 +147,15 @@ export function usesOf(definition: Reconciler): Map<string, KindUse> {
   for (const entry of [...definition.watches, ...definition.reads]) add(entry, false);
   for (const { kind } of definition.indexes) add({ kind, optional: uses.get(formatKind(kind))?.optional }, false);
   return uses;
+}
+
+/** Every kind that a function of any type declares, some perhaps several times. */
+export function kindsOf(definition: FunctionDefinition): Kind[] {
+  if (definition.type === "sink") return [...definition.for, ...definition.reads];
+  if (definition.type !== "reconciler") {
+    return [...[...definition.hooks, ...definition.indexes].map(({ kind }) => kind), ...definition.reads];
+  }
+  const { for: primary, owns, watches, reads, writes, indexes } = definition;
+  const uses = [...owns, ...watches, ...reads, ...writes, ...indexes];
+  return [...(primary ? [primary] : []), ...uses.map(({ kind }) => kind)];
 }

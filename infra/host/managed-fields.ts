@@ -1,5 +1,5 @@
-import type { KubeObject, ManagedFieldsEntry } from "../../shared/index.ts";
-import { canonical, isObject, type JsonObject } from "./json.ts";
+import { isMapping, type KubeObject, type ManagedFieldsEntry } from "../../shared/index.ts";
+import { isSame, type JsonObject } from "./json.ts";
 
 /** A `fieldsV1` tree: `f:name` for a field, `k:{keys}` or `v:value` for a list item, and no children for a leaf. */
 export interface FieldSet {
@@ -43,7 +43,7 @@ export function asApplied(current: KubeObject, manager: string): ManagedFieldsEn
 
 /** Whether a write is only the one that stores the result of `asApplied`. */
 export function isHandOver({ verb, body }: { verb: string; body?: unknown }): boolean {
-  return verb === "patch" && isObject(body) && isObject(body.metadata) && "managedFields" in body.metadata;
+  return verb === "patch" && isMapping(body) && isMapping(body.metadata) && "managedFields" in body.metadata;
 }
 
 /** `granular`: the value is known to be managed field by field, so others' additions to it are no drift. */
@@ -56,41 +56,41 @@ function holds(desired: unknown, current: unknown, managed: Managed, granular = 
   // A leaf is a value that is managed whole, unless it is a map or list whose members we have all lost.
   const isLeaf = ours && isEmpty(ours) && theirs.every(isEmpty) && !hasLostMembers(desired, current);
   if (isLeaf && !granular) return true;
-  if (isObject(desired) && isObject(current) && (ours || granular)) {
+  if (isMapping(desired) && isMapping(current) && (ours || granular)) {
     return Object.entries(desired).every(([name, value]) =>
       holds(value, current[name], within(`f:${name}`), granular && GRANULAR.has(name)),
     );
   }
-  const members = [ours, ...theirs].flatMap((set) => Object.keys(set ?? {})).filter((member) => member !== ".");
-  if (Array.isArray(desired) && Array.isArray(current) && members.length > 0) {
-    const unmatched = new Set(members);
-    return desired.every((item) => {
-      const member = [...unmatched].find((candidate) => identifies(candidate, item));
-      if (!member) return false;
+  if (!Array.isArray(desired) || !Array.isArray(current)) return isSame(desired, current);
+  const members = [ours, ...theirs].flatMap((set) => Object.keys(set ?? {})).filter(namesItem);
+  if (members.length === 0) return isSame(desired, current);
+  const unmatched = new Map(members.map((member) => [member, itemOf(member)]));
+  return desired.every((item) => {
+    for (const [member, isItem] of unmatched) {
+      if (!isItem(item)) continue;
       unmatched.delete(member);
-      return holds(
-        item,
-        current.find((other) => identifies(member, other)),
-        within(member),
-      );
-    });
-  }
-  return canonical(desired) === canonical(current);
+      return holds(item, current.find(isItem), within(member));
+    }
+    return false;
+  });
 }
 
 function hasLostMembers(desired: unknown, current: unknown): boolean {
   if (Array.isArray(desired) && Array.isArray(current)) return current.length < desired.length;
-  if (!isObject(desired) || !isObject(current)) return false;
+  if (!isMapping(desired) || !isMapping(current)) return false;
   return Object.keys(desired).some((name) => !(name in current) && !isEmpty(desired[name]));
 }
 
-/** A key that the item leaves out, such as a port's protocol, was defaulted. */
-export function identifies(member: string, item: unknown): boolean {
+export function namesItem(member: string): boolean {
+  return member.startsWith("k:") || member.startsWith("v:");
+}
+
+/** A test for the list item that a member names. A key that the item leaves out, such as a protocol, was defaulted. */
+export function itemOf(member: string): (item: unknown) => boolean {
   const identity: unknown = JSON.parse(member.slice(2));
-  if (member.startsWith("v:")) return canonical(identity) === canonical(item);
-  return (
-    isObject(item) && Object.entries(identity as JsonObject).every(([name, value]) => (item[name] ?? value) === value)
-  );
+  if (member.startsWith("v:")) return (item) => isSame(identity, item);
+  const keys = Object.entries(identity as JsonObject);
+  return (item) => isMapping(item) && keys.every(([name, value]) => (item[name] ?? value) === value);
 }
 
 function isEmpty(value: unknown): boolean {

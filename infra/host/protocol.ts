@@ -54,3 +54,8 @@ export interface WriteRecord {
   /** What was sent. Left out if the run handled secret data. */
   body?: unknown;
 }
+
+/** Whether a write has changed something, or may have. */
+export function hasEffect({ effect }: Pick<WriteRecord, "effect">): boolean {
+  return effect !== "none" && effect !== "refused";
+}

@@ -1,4 +1,3 @@
-import { inspect } from "node:util";
 import { compileSelector, isApiError, TerminalError, type ObjectReconciler, type Result } from "../../shared/index.ts";
 import { Applier } from "./apply.ts";
 import { createContext, createObjectContext, identityOf, type Parts } from "./context.ts";
@@ -6,6 +5,7 @@ import { isCollectedHere, needsFinalizer, type Declared } from "./declarations.t
 import type { Outcome, RunRequest, RunResult } from "./protocol.ts";
 import { Reader } from "./reader.ts";
 import { RunScope, type Host, type Supervision } from "./scope.ts";
+import { textOfThrown } from "./thrown.ts";
 import { Writer } from "./writer.ts";
 
 const LONGEST_ERROR = 2000;
@@ -39,8 +39,7 @@ export async function run(fn: Declared, request: RunRequest, host: Host, supervi
         .then(resolve, reject);
     });
   } catch (error) {
-    const text = error instanceof Error ? String(error.message) : `threw ${inspect(error, { breakLength: Infinity })}`;
-    ending = { outcome: classify(error), error: scope.mask.text(text).slice(0, LONGEST_ERROR) };
+    ending = { outcome: classify(error), error: scope.mask.text(textOfThrown(error)).slice(0, LONGEST_ERROR) };
     const delay = error instanceof TerminalError ? error.requeueAfter : undefined;
     if (delay !== undefined && Number.isFinite(delay)) ending.requeueAfter = Math.max(0, delay);
     stack = error instanceof Error && !(error instanceof DeadlineError) ? error.stack : undefined;

@@ -4,6 +4,7 @@ import {
   formatKey,
   formatKind,
   isApiError,
+  isMapping,
   TerminalError,
   type Condition,
   type Desired,
@@ -11,32 +12,22 @@ import {
   type Kind,
   type KubeObject,
 } from "../../shared/index.ts";
+import { canonical } from "../../shared/json.ts";
 import type { ApiRequest } from "../kube/client.ts";
 import { apiFor } from "../kube/clusters.ts";
-import { collectionPath, isMissingObject, objectPath, typed, type Resource } from "../kube/resources.ts";
+import { isMissingObject, typed, type Resource } from "../kube/resources.ts";
 import { redact, REDACTED, secretValues } from "../secrets/redact.ts";
 import { mergeConditions } from "./conditions.ts";
-import { asJson, canonical, copy, isNoOp, isObject, type JsonObject } from "./json.ts";
+import { asJson, copy, isNoOp, removingUndefined, type JsonObject } from "./json.ts";
 import type { WriteRecord } from "./protocol.ts";
 import type { Reader } from "./reader.ts";
 import type { RunScope, Target } from "./scope.ts";
+import { requestFor, type Write } from "./write-request.ts";
 
 /** How often a write is tried on a fresh read before the conflict reruns the key. */
 export const WRITE_ATTEMPTS = 3;
 
-/** No object has this version, so an apply that names it either creates one or meets a conflict. */
-const MUST_BE_NEW = { resourceVersion: "1" };
 const LONGEST_REFUSAL = 2000;
-const MERGE_PATCH = "application/merge-patch+json";
-
-export interface Write {
-  verb: WriteRecord["verb"];
-  body: JsonObject;
-  /** The version that must still be current. Only a create has none. */
-  over?: { uid: string; resourceVersion: string };
-  /** Makes a create a plain one, whatever the kind. */
-  fieldValidation?: "Strict" | "Ignore";
-}
 
 /**
  * A run's writes. Each one that changes an existing object names its UID and resourceVersion, so a late write cannot
@@ -84,7 +75,7 @@ export class Writer {
     kind: Kind,
     object: KubeObject,
     changes: object,
-    options: { mergeConditions?: boolean } = {},
+    { mergeConditions: merges = true }: { mergeConditions?: boolean } = {},
   ): Promise<KubeObject> {
     const target = await this.target(kind, object.metadata);
     for (let attempt = 1; ; attempt++) {
@@ -93,9 +84,11 @@ export class Writer {
       const isOwn = this.#latest(target, object.metadata.resourceVersion) === current.metadata.resourceVersion;
       // Changes to the rest of the object do not matter, but the new status may have been worked out from the old.
       if (!isOwn && !this.#hasSeenStatus(target, object, current)) throw conflict(target, "has a newer status");
-      const status = asJson(changes) as { conditions?: Condition[] };
+      const status = asJson(removingUndefined(changes)) as { conditions?: Condition[] };
+      // Conditions merge by type, so to give none is not to remove those of others.
+      if (merges && (changes as typeof status).conditions === undefined) delete status.conditions;
       // Some kinds keep plain strings there, which are a list like any other.
-      if (Array.isArray(status.conditions) && status.conditions.every(isObject) && options.mergeConditions !== false) {
+      if (merges && Array.isArray(status.conditions) && status.conditions.every(isMapping)) {
         const existing = (statusOf(current) as typeof status | undefined)?.conditions;
         // A run has observed the generations that it made itself, and no others.
         const { generation } = (isOwn ? current : object).metadata;
@@ -232,60 +225,8 @@ function isGone(deleteReply: KubeObject): boolean {
   return deleteReply.kind === "Status" || !deleteReply.metadata.deletionTimestamp;
 }
 
-/**
- * A plain create is cheaper than an apply, but makes us the manager of the server's defaults, which a later apply
- * would then work out anew. That is harmless only where no default depends on another field.
- */
-export function createsPlainly({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): boolean {
-  const isCustom = /^[^/]*\.[^/]*(?<!\.k8s\.io)\//.test(apiVersion);
-  return isCustom || (apiVersion === "v1" && kind === "ConfigMap");
-}
-
-function requestFor({ served: { resource }, key }: Target, write: Write, manager: string): ApiRequest {
-  const { verb, body, over, fieldValidation } = write;
-  // Checks the name, too.
-  const path = objectPath(resource, key);
-  const preconditions = over && { uid: over.uid, resourceVersion: over.resourceVersion };
-  if (over && !(over.uid && over.resourceVersion)) {
-    throw new TerminalError(
-      `${resource.kind} ${formatKey(key)} has no UID or resourceVersion; pass an object that was read`,
-    );
-  }
-  if (verb === "delete") return { method: "DELETE", path, body: JSON.stringify({ ...body, preconditions }) };
-  const isPlain = verb === "create" && (!!fieldValidation || createsPlainly(resource));
-  const required = verb === "create" && !isPlain ? MUST_BE_NEW : preconditions;
-  const text = JSON.stringify({ ...body, metadata: { ...(body.metadata as object), ...required } });
-  if (isPlain) {
-    const query = { fieldManager: manager, fieldValidation: fieldValidation ?? "Strict" };
-    return { method: "POST", path: collectionPath(resource, key.namespace), query, body: text };
-  }
-  if (verb === "create" || verb === "apply") {
-    const query = { fieldManager: manager, force: "true" };
-    return { method: "PATCH", path, query, body: text, contentType: "application/apply-patch+yaml" };
-  }
-  return {
-    method: "PATCH",
-    path: verb === "status" && resource.hasStatus ? `${path}/status` : path,
-    // Under another name, so that what a patch sets is never taken for something that `apply` should remove.
-    query: { fieldManager: `${manager}/${verb}` },
-    body: text,
-    contentType: MERGE_PATCH,
-  };
-}
-
-/** The reverse of `requestFor`, for what stands in for the API server. It leaves out the preconditions. */
-export function writeOf({ method, query, body: text = "{}" }: ApiRequest): Pick<Write, "verb" | "body"> {
-  const { preconditions: _, metadata: sent = {}, ...rest } = JSON.parse(text) as JsonObject;
-  const { uid, resourceVersion: _version, ...metadata } = sent as JsonObject;
-  const body = Object.keys(metadata).length > 0 ? { ...rest, metadata } : rest;
-  if (method === "DELETE") return { verb: "delete", body };
-  if (method === "POST") return { verb: "create", body };
-  if (query?.force) return { verb: uid === undefined ? "create" : "apply", body };
-  return { verb: query?.fieldManager?.endsWith("/status") ? "status" : "patch", body };
-}
-
 /** In a Secret's base64, the placeholder would become a password that everyone knows. */
 function encodesRedacted({ served: { kind } }: Target, body: unknown): boolean {
-  if (kind.apiVersion !== "v1" || kind.kind !== "Secret" || !isObject(body) || !isObject(body.data)) return false;
+  if (kind.apiVersion !== "v1" || kind.kind !== "Secret" || !isMapping(body) || !isMapping(body.data)) return false;
   return Object.values(body.data).some((value) => Buffer.from(String(value), "base64").includes(REDACTED));
 }

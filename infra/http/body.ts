@@ -10,6 +10,6 @@ export function readBody(body: Readable, declaredLength: unknown, mostBytes: num
     const chunks: Buffer[] = [];
     let size = 0;
     body.on("data", (chunk: Buffer) => ((size += chunk.length) > mostBytes ? refuse() : chunks.push(chunk)));
-    body.on("end", () => resolve(Buffer.concat(chunks)));
+    body.on("end", () => resolve(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)));
   });
 }

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { Agent } from "undici";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import { answered, requestSpan } from "../telemetry/spans.ts";
 import { traceContext, traced } from "../telemetry/tracing.ts";
 import { parseJson, toHttp, type AnyEvent, type Mode } from "./binding.ts";

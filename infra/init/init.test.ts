@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { projectFolder } from "../../test/support/project-folder.ts";
 import { init } from "../cli/init.ts";
 import { readProject } from "../project/project.ts";
+import { isShipped } from "./own-tarball.ts";
 
 const quick = { install: false, from: "git+https://example.com/watchbill.git#v1" };
 
@@ -31,4 +32,10 @@ test.each([
   const folder = projectFolder(files);
   await expect(init(folder, { ...quick, name })).rejects.toThrow(error);
   expect(await readdir(folder)).toEqual(Object.keys(files));
+});
+
+test("the copy of the package leaves out what package.json does", () => {
+  const kept = ["infra/cli/main.ts", "template/test/greeting.test.ts", "dist/infra/testing/index.js", "dist/tests"];
+  const left = ["infra/a/b.test.ts", "shared/a.test.ts", "dist/test", "dist/test/bench/main.js", "dist/.tsbuildinfo"];
+  expect([...kept, ...left].filter(isShipped)).toEqual(kept);
 });

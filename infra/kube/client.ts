@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { Pool, ProxyAgent, type Dispatcher } from "undici";
-import { ApiError } from "../../shared/index.ts";
-import { messageOf } from "../loops/supervise.ts";
+import { ApiError, messageOf } from "../../shared/index.ts";
 import { pause } from "../loops/waiting.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
 import { answered, requestSpan } from "../telemetry/spans.ts";

@@ -1,5 +1,4 @@
-import { ApiError, formatKey, isApiError, type Cluster } from "../../shared/index.ts";
-import { messageOf } from "../loops/supervise.ts";
+import { ApiError, formatKey, isApiError, messageOf, type Cluster } from "../../shared/index.ts";
 import { ApiClient, ConnectionError, type ApiRequest } from "./client.ts";
 
 const READ_SECRET_EVERY_MS = 30_000;

@@ -1,6 +1,6 @@
 import { delimiter, join, resolve } from "node:path";
 import which from "which";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import { condaForge, debian, type PackageSource } from "./package-sources.ts";
 import { cacheDirectory, publish, withScratch } from "./program-cache.ts";
 import { releaseOf, type Platform } from "./releases.ts";

@@ -1,11 +1,9 @@
-import { messageOf } from "../../shared/errors.ts";
+import { messageOf } from "../../shared/index.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { pause } from "./waiting.ts";
 
 const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 2000;
-
-export { messageOf };
 
 /**
  * Keeps a loop alive until the signal aborts or it returns. Loops here are crash-only: on any doubt they throw, and

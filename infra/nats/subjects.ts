@@ -51,3 +51,8 @@ export function withKey(prefix: string, { namespace, name }: Key): string {
 export function watchOf(objectId: string): string {
   return objectId.split(".", 5).join(".");
 }
+
+/** The name of the kind in the id of a watch or an object. */
+export function kindIn(id: string): string {
+  return id.split(".")[3] ?? "";
+}

@@ -1,4 +1,4 @@
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import { expand } from "./expand.ts";
 import type { Exported } from "./import-bundle.ts";
 import type { Mistake } from "./mistakes.ts";

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { readFile, realpath } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -85,7 +85,7 @@ async function compile(project: Project, functions: readonly HandlerFunction[]):
       fn,
       code,
       files: inputs.flatMap(({ file }) => file ?? []),
-      digest: sha256(inputs.map(({ identity }) => identity).join("\n")),
+      digest: hash("sha256", inputs.map(({ identity }) => identity).join("\n")),
     };
   });
 }
@@ -97,7 +97,7 @@ function recordDigests(digests: Map<string, string>): Plugin {
     setup(plugin) {
       plugin.onLoad({ filter: /./, namespace: "file" }, async ({ path }) => {
         const contents = await readFile(path);
-        digests.set(path, sha256(contents));
+        digests.set(path, hash("sha256", contents));
         return { contents, loader: "default" };
       });
     },
@@ -137,8 +137,4 @@ function compileErrors(error: unknown): Message[] {
   const { errors } = error as Partial<BuildFailure>;
   if (!errors?.length) throw error;
   return errors;
-}
-
-function sha256(data: string | Uint8Array): string {
-  return createHash("sha256").update(data).digest("hex");
 }

@@ -1,5 +1,4 @@
-import type { AdmissionFunction, FunctionDefinition } from "../../shared/index.ts";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf, type AdmissionFunction, type FunctionDefinition } from "../../shared/index.ts";
 import type { Exported } from "./import-bundle.ts";
 import type { Mistake } from "./mistakes.ts";
 import type { Project } from "./project.ts";

@@ -2,8 +2,7 @@ import { mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Configured, FunctionDefinition } from "../../shared/index.ts";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf, type Configured, type FunctionDefinition } from "../../shared/index.ts";
 import type { Bundle } from "./bundle.ts";
 import type { Mistake, Place } from "./mistakes.ts";
 

@@ -4,7 +4,8 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { ConfigMap, TerminalError } from "../../shared/index.ts";
 import { mistakesOf, projectFolder } from "../../test/support/project-folder.ts";
-import { loadService, readProject } from "./index.ts";
+import { loadService } from "./load.ts";
+import { readProject } from "./project.ts";
 
 const handler = ({ top = "", declare = "", body = "" } = {}) => `import { ConfigMap, reconciler } from "watchbill";
 ${top}

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { stringify } from "yaml";
+import { digest } from "../nats/subjects.ts";
 import { assemble, completeEntry, declaredAtUrl } from "./assemble.ts";
 import { bundleHandlers, type Bundle } from "./bundle.ts";
 import { importBundle, type Exported } from "./import-bundle.ts";
@@ -53,5 +53,5 @@ function versionOf(code: unknown, settings: unknown, namespaces: readonly string
     { code, settings, namespaces: namespaces?.toSorted() },
     { sortMapEntries: true, aliasDuplicateObjects: false },
   );
-  return createHash("sha256").update(canonical).digest("hex").slice(0, 16);
+  return digest(canonical);
 }

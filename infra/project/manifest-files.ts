@@ -1,6 +1,6 @@
 import { readdir, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import { projectError } from "./mistakes.ts";
 import type { Project } from "./project.ts";
 
@@ -17,10 +17,8 @@ export async function findManifestFiles(project: Project): Promise<ManifestFile[
     ...project.packs.flatMap(({ folder, parts }) => [folder, ...parts]),
     ...project.functions.flatMap(({ handler }) => (handler ? dirname(handler) : [])),
   ]);
-  const filesOf = async (entry: string): Promise<string[]> => ((await isFile(entry)) ? [entry] : manifestsIn(entry));
-
   const dedicated = await Promise.all([
-    ...project.crds.map(filesOf),
+    ...project.crds.map(manifestsAt),
     ...[...homes].map((home) => manifestsIn(join(home, "crds"))),
   ]);
   // JSON beside code is package.json and the like.
@@ -42,6 +40,7 @@ export async function manifestsIn(folder: string): Promise<string[]> {
     .map((name) => join(folder, name));
 }
 
-async function isFile(path: string): Promise<boolean> {
-  return (await stat(path).catch(() => undefined))?.isFile() ?? false;
+/** A file, or those of a folder. */
+export async function manifestsAt(path: string): Promise<string[]> {
+  return (await stat(path).catch(() => undefined))?.isFile() ? [path] : manifestsIn(path);
 }

@@ -1,5 +1,6 @@
 import { stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
+import { isMapping } from "../../shared/index.ts";
 import { commandsOf, type ProjectCommand } from "./commands.ts";
 import { readConfigFile } from "./config-file.ts";
 import { projectError, suggest, type Mistake, type Path } from "./mistakes.ts";
@@ -149,5 +150,5 @@ function valueAt(parent: unknown, key: string): unknown {
 
 function entriesAt(parent: unknown, key: string): [string, unknown][] {
   const value = valueAt(parent, key);
-  return typeof value === "object" && value !== null && !Array.isArray(value) ? Object.entries(value) : [];
+  return isMapping(value) ? Object.entries(value) : [];
 }

@@ -1,5 +1,5 @@
+import { messageOf } from "../../shared/index.ts";
 import { cronOf } from "../dispatcher/cron.ts";
-import { messageOf } from "../loops/supervise.ts";
 import type { Mistake } from "./mistakes.ts";
 import type { Project } from "./project.ts";
 import type { Service } from "./service.ts";

@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { isMapping } from "../../shared/index.ts";
 import { providerSchema } from "./provider-schema.ts";
 import { count, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, dnsLabel, mapping, serviceName } from "./schema-parts.ts";
 import { deliveryEntry, sinkEntry } from "./sink-schema.ts";
 
 // A rule that spans keys is checked even when one of them is wrong, so that all mistakes show at once.
-const isMapping = ({ value }: { value: unknown }): boolean =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+const isGivenMapping = ({ value }: { value: unknown }): boolean => isMapping(value);
 
 const scale = mapping({
   min: count(0).optional().describe("The fewest replicas. 0 allows scaling to zero."),
@@ -17,7 +17,7 @@ const scale = mapping({
 }).refine(({ min, max }) => typeof min !== "number" || typeof max !== "number" || min <= max, {
   error: "no more than max",
   path: ["min"],
-  when: isMapping,
+  when: isGivenMapping,
 });
 
 const handler = z
@@ -72,15 +72,15 @@ const functionEntry = mapping({
 })
   .refine(({ handler, url }) => (handler === undefined) !== (url === undefined), {
     error: 'exactly one of "handler" and "url"',
-    when: isMapping,
+    when: isGivenMapping,
   })
   .refine((entry) => entry.url === undefined || entry.handler !== undefined || entry.for !== undefined, {
     error: '"for" beside "url", naming the kind that the function reconciles',
-    when: isMapping,
+    when: isGivenMapping,
   })
   .refine((entry) => entry.handler === undefined || Object.keys(urlDeclaration).every((key) => !(key in entry)), {
     error: `none of ${Object.keys(urlDeclaration).join(", ")} beside "handler", whose code declares what it needs`,
-    when: isMapping,
+    when: isGivenMapping,
   })
   .meta({ oneOf: [{ required: ["handler"] }, { required: ["url"] }] });
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import type { Exported } from "./import-bundle.ts";
 import type { Mistake, Path } from "./mistakes.ts";
 import type { Project, ProjectFunction } from "./project.ts";

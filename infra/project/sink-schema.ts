@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { compileSelector, defineKind, formatKind } from "../../shared/index.ts";
-import { messageOf } from "../loops/supervise.ts";
+import { compileSelector, defineKind, formatKind, messageOf } from "../../shared/index.ts";
 import { DELIVERY_DEFAULTS } from "../sinks/retries.ts";
 import { count, DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, mapping } from "./schema-parts.ts";
 

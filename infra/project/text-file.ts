@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import { projectError } from "./mistakes.ts";
 
 /** Reads UTF-8 text, less any byte-order mark. Whatever stands in the way becomes a ProjectError. */

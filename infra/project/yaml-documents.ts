@@ -1,6 +1,6 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from "yaml";
 import type { Document, Pair, YAMLError } from "yaml";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import type { Mistake, Path, Place } from "./mistakes.ts";
 import { findFlaws, keyName } from "./yaml-check.ts";
 

@@ -2,8 +2,10 @@ import { randomUUID } from "node:crypto";
 import { ApiError, formatKind, type Key, type Kind, type KubeObject } from "../../shared/index.ts";
 import type { RunRecord } from "../dispatcher/run-record.ts";
 import { isAbridged } from "../events/object-event.ts";
-import { canonical, copy, merged, type JsonObject } from "../host/json.ts";
+import { timestamp } from "../host/date.ts";
+import { copy, merged, type JsonObject } from "../host/json.ts";
 import type { WriteRecord } from "../host/protocol.ts";
+import { movesGeneration } from "../host/stand-in.ts";
 import { ConnectionError } from "../kube/client.ts";
 import type { Doubts } from "./doubts.ts";
 import type { RecordedState } from "./recorded-state.ts";
@@ -76,15 +78,14 @@ function imagine(
   real: KubeObject | undefined,
   recorded: WriteRecord | undefined,
 ): KubeObject {
-  const now = new Date().toISOString().replace(/\.\d+/, "");
+  const now = timestamp();
   const { uid = randomUUID(), creationTimestamp = now, generation } = real?.metadata ?? {};
   const blank = { apiVersion: kind.apiVersion, kind: kind.kind, metadata: { ...key, uid, creationTimestamp } };
   const change = verb === "delete" ? { metadata: { deletionTimestamp: now } } : body;
   const object = merged(copy(current ?? blank), change) as KubeObject;
   const { metadata } = object;
-  const content = (of: KubeObject): string => canonical({ ...of, metadata: null, status: null });
   if (!current) metadata.generation = generation ?? 1;
-  else if (metadata.generation && content(object) !== content(current)) metadata.generation++;
+  else if (metadata.generation && movesGeneration(current, object)) metadata.generation++;
   metadata.uid = recorded?.uid ?? metadata.uid;
   metadata.resourceVersion = recorded?.to ?? `replayed-${randomUUID()}`;
   return object;

@@ -1,4 +1,4 @@
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 
 type Message = { id: number } & ({ method: string; args: unknown[] } | { value: unknown } | { error: string });
 

@@ -1,10 +1,11 @@
-import type { Key } from "../../shared/index.ts";
+import { isMapping, type Key } from "../../shared/index.ts";
 import type { RunRecord } from "../dispatcher/run-record.ts";
 import { contentOf, differences, type FieldChange } from "../history/differences.ts";
-import { copy, isObject } from "../host/json.ts";
+import { copy } from "../host/json.ts";
 import type { RunResult, WriteRecord } from "../host/protocol.ts";
 import { isHandOver } from "../host/managed-fields.ts";
 import type { Versions } from "../host/scope.ts";
+import { kindIn } from "../nats/subjects.ts";
 import type { IsSame } from "./captured-writes.ts";
 
 /** Kubernetes keeps times in whole seconds. */
@@ -46,7 +47,7 @@ export class Comparison {
     );
     const found: Difference[] = [];
     const add = (type: "changed" | "added" | "dropped", write: WriteRecord, fields: FieldChange[]): void =>
-      void found.push({ type, verb: write.verb, kind: write.object.split(".")[3] ?? "", key: write.key, fields });
+      void found.push({ type, verb: write.verb, kind: kindIn(write.object), key: write.key, fields });
 
     for (const write of replayed) {
       const at = recorded.findIndex(({ object, verb }) => object === write.object && verb === write.verb);
@@ -86,10 +87,10 @@ export class Comparison {
   }
 
   #essence(body: unknown): unknown {
-    if (!isObject(body)) return body;
+    if (!isMapping(body)) return body;
     const { apiVersion, kind, metadata: given, ...rest } = copy(body);
-    const { name, namespace, uid, resourceVersion, annotations, ...metadata } = isObject(given) ? given : {};
-    if (isObject(annotations)) delete annotations[this.mark];
+    const { name, namespace, uid, resourceVersion, annotations, ...metadata } = isMapping(given) ? given : {};
+    if (isMapping(annotations)) delete annotations[this.mark];
     if (annotations !== undefined && JSON.stringify(annotations) !== "{}") metadata.annotations = annotations;
     return Object.keys(metadata).length > 0 ? { metadata, ...rest } : rest;
   }

@@ -1,6 +1,7 @@
-import { ApiError, compileSelector, formatKind, type Kind } from "../../shared/index.ts";
+import { compileSelector, formatKind, type Kind } from "../../shared/index.ts";
 import type { JsonObject } from "../host/json.ts";
-import { writeOf } from "../host/writer.ts";
+import { notFound } from "../host/stand-in.ts";
+import { writeOf } from "../host/write-request.ts";
 import { addressOf } from "../kube/address.ts";
 import { ApiClient, type ApiRequest } from "../kube/client.ts";
 import { watchId, withKey } from "../nats/subjects.ts";
@@ -40,7 +41,7 @@ export class RecordedApi extends ApiClient {
     if (!served) {
       // `ctx.event`. Runs do not record their Events, so there is nothing to compare them with.
       if (!/^\/api\/v1\/namespaces\/[^/]+\/events\b/.test(path)) this.doubts.refuse("unrecorded", `${method} ${path}`);
-      if (method === "GET") throw notFound("Event", "");
+      if (method === "GET") throw notFound("Event", name);
       return {};
     }
     const { kind, whole } = served;
@@ -72,8 +73,4 @@ export class RecordedApi extends ApiClient {
       this.doubts.add("live-read", `only the metadata of ${formatKind(kind)} is recorded`);
     }
   }
-}
-
-function notFound(kind: string, name: string): ApiError {
-  return new ApiError(404, "NotFound", `${kind} "${name}" not found`);
 }

@@ -1,7 +1,6 @@
 import { LRUCache } from "lru-cache";
-import { formatKey, type Key } from "../../shared/index.ts";
+import { formatKey, messageOf, type Key } from "../../shared/index.ts";
 import { runsOf, type HistoryLog, type Run } from "../history/index.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { inChunks } from "../loops/waiting.ts";
 import { bundleHandlers } from "../project/bundle.ts";
 import type { Project } from "../project/project.ts";

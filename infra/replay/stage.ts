@@ -14,6 +14,7 @@ import { Doubts, replaying } from "./doubts.ts";
 import { replayHost } from "./host.ts";
 import type { Order, Past, Replayed, Stage, WatchFacts } from "./protocol.ts";
 import { RecordedState } from "./recorded-state.ts";
+import { replayable } from "./replayable.ts";
 import { sealProcess } from "./seal.ts";
 import { Timeline } from "./timeline.ts";
 
@@ -29,14 +30,7 @@ let fn: Declared;
 const past = connect<Past>(process, {
   async load(config, bundles, name) {
     const service = await loadService(await readProject(config), bundles);
-    const found = service.functions.find((candidate) => candidate.name === name);
-    if (!found) {
-      const names = service.functions.map((other) => other.name).join(", ") || "none";
-      const isAdmission = service.admission.some((other) => other.name === name);
-      const problem = isAdmission ? `"${name}" is an admission function` : `there is no function "${name}"`;
-      throw new Error(`${problem}; the reconcilers of ${service.name} are: ${names}`);
-    }
-    fn = declare(service, found, (id) => !!facts.get(id)?.resource?.namespaced);
+    fn = declare(service, replayable(service, name), (id) => !!facts.get(id)?.resource?.namespaced);
     for (const { watchId } of fn.uses.values()) facts.set(watchId, await past.facts(watchId));
     return { version: fn.version, timeoutMs: fn.timeoutMs };
   },

@@ -1,4 +1,4 @@
-import type { ObjectSource } from "../../shared/index.ts";
+import { messageOf, type ObjectSource } from "../../shared/index.ts";
 import { judge, type Admitter } from "../admission/judge.ts";
 import { planOf } from "../admission/plan.ts";
 import { forRecord } from "../admission/recorded-verdict.ts";
@@ -12,7 +12,6 @@ import {
   type PlanCall,
   type PlanReply,
 } from "../calls/protocol.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { CacheViews, type CacheStore } from "../reading/cache-views.ts";
 import type { Checkpoint } from "../state/checkpoint.ts";
 import { CacheClient, feedFrom } from "./cache-client.ts";

@@ -1,8 +1,7 @@
-import { KindUnavailableError, type FeedStep, type Kind, type ObjectSource } from "../../shared/index.ts";
+import { KindUnavailableError, messageOf, type FeedStep, type Kind, type ObjectSource } from "../../shared/index.ts";
 import type { CacheAccess, CacheRequests } from "../calls/protocol.ts";
 import { httpAgent } from "../http/endpoint.ts";
 import { splitLines } from "../kube/watch.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { pause } from "../loops/waiting.ts";
 import { watchId, watchOf } from "../nats/subjects.ts";
 import type { CacheStore } from "../reading/cache-views.ts";

@@ -1,4 +1,4 @@
-import { formatKind, InformerFactory, type Key } from "../../shared/index.ts";
+import { formatKind, InformerFactory, messageOf, type Key } from "../../shared/index.ts";
 import {
   ENQUEUE,
   RUN,
@@ -14,13 +14,11 @@ import { copy } from "../host/json.ts";
 import type { WriteRecord } from "../host/protocol.ts";
 import { run } from "../host/run.ts";
 import type { Host, Supervision, Versions } from "../host/scope.ts";
-import { Refusal } from "../http/refusal.ts";
-import { messageOf } from "../loops/supervise.ts";
 import type { LoadedFunction } from "../project/service.ts";
 import { redact } from "../secrets/redact.ts";
 import { CacheClient, feedFrom } from "./cache-client.ts";
 import type { Home, Hosted, Operation } from "./hosted.ts";
-import { createSlots } from "./slots.ts";
+import { createSlots, timeLeft } from "./slots.ts";
 
 /** A run here knows of no lease. The dispatcher waits out its deadline before it lets the key run again. */
 const confirmLease = (): Promise<void> => Promise.resolve();
@@ -60,12 +58,10 @@ export function hostReconciler(loaded: LoadedFunction, { service, api, inquirer,
   async function runOnce(call: RunCall & Call, controller: AbortController): Promise<RunReply> {
     // Not a Refusal: the first copy may be running.
     if (seen.has(call.id)) throw new Error(`the run ${call.id} was sent twice`);
-    // The first counts the time that the call spent on its way; the second holds even if this clock is behind.
-    const deadline = Math.min(call.deadline, Date.now() + call.timeoutMs);
-    const leftMs = deadline - Date.now();
-    if (leftMs <= 0) throw new Refusal(409, "the deadline has passed; if this lasts, the clocks differ");
+    const now = Date.now();
+    const leftMs = timeLeft(call, now);
     seen.add(call.id);
-    setTimeout((id) => seen.delete(id), call.deadline - Date.now(), call.id).unref();
+    setTimeout((id) => seen.delete(id), call.deadline - now, call.id).unref();
     latest = call.cache;
     const versions = new Map<string, Versions>();
     const onWrite: Supervision["onWrite"] = (write, sides) => {
@@ -73,7 +69,7 @@ export function hostReconciler(loaded: LoadedFunction, { service, api, inquirer,
     };
     const supervision = { controller, confirmLease, onWrite };
     const result = await inTurn(leftMs, () =>
-      run(fn, { ...call, deadline }, hostFor(call, controller.signal), supervision),
+      run(fn, { ...call, deadline: now + leftMs }, hostFor(call, controller.signal), supervision),
     );
     return { ...result, versions: result.writes.map((write) => versions.get(nameOf(write)) ?? null) };
   }

@@ -28,7 +28,7 @@ export function asApiServerSource(event: ObjectEvent, { mode, server, selector }
     // In a cluster, client-go spells out even the default port.
     source: `${server.protocol}//${server.hostname}:${server.port || (server.protocol === "https:" ? 443 : 80)}`,
     type: `dev.knative.apiserver.${mode}.${verb}`,
-    subject: `/apis/${apiversion}/namespaces/${namespace}/${guessPlural(kind)}/${name}`,
+    subject: `/apis/${apiversion}/namespaces/${namespace}/${knativePlural(kind)}/${name}`,
     time,
     traceparent: event.traceparent,
     kind,
@@ -48,8 +48,8 @@ function seenThrough(selector: LabelSelector | undefined, event: ObjectEvent): [
   return ["delete", { ...previous, metadata: { ...previous.metadata, resourceVersion: event.resourceversion } }];
 }
 
-/** Wrong for a Gateway, but consumers filter on what ApiServerSource makes of it. */
-function guessPlural(kind: string): string {
+/** Not `pluralOf`: consumers filter on what ApiServerSource makes of a kind, such as `gatewaies`. */
+function knativePlural(kind: string): string {
   const singular = kind.toLowerCase();
   if (singular.endsWith("endpoints")) return singular;
   return singular.endsWith("s") ? `${singular}es` : `${singular.replace(/y$/, "ie")}s`;

@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import { pause } from "../loops/waiting.ts";
 import type { LoadedSink } from "../project/service.ts";
 import type { ServiceSession } from "../session.ts";

@@ -1,4 +1,4 @@
-import { formatKind } from "../../shared/index.ts";
+import { formatKind, messageOf } from "../../shared/index.ts";
 import { CLOCK_MARGIN_MS, DELIVER, type DeliveryCall, type DeliveryReply } from "../calls/protocol.ts";
 import { isPostponed, type RemoteFunction } from "../calls/remote-function.ts";
 import { isAbridged } from "../events/object-event.ts";
@@ -7,7 +7,6 @@ import { CallError, Endpoint } from "../http/endpoint.ts";
 import { CallKey } from "../http/signature.ts";
 import { actingAs } from "../kube/acting.ts";
 import { Inquirer } from "../kube/inquiries.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { createController, onAbort } from "../loops/waiting.ts";
 import type { LoadedSink } from "../project/service.ts";
 import type { ServiceSession } from "../session.ts";

@@ -1,5 +1,5 @@
-import { inspect } from "node:util";
 import { formatKind, TerminalError } from "../../shared/index.ts";
+import { textOfThrown } from "../host/thrown.ts";
 import type { Inquirer } from "../kube/inquiries.ts";
 import { onAbort } from "../loops/waiting.ts";
 import type { LoadedSink } from "../project/service.ts";
@@ -45,10 +45,9 @@ export async function handleEvent(
     });
     return undefined;
   } catch (error) {
-    const text = error instanceof Error ? String(error.message) : `threw ${inspect(error, { breakLength: Infinity })}`;
     if (error instanceof Error && log.isLevelEnabled("debug"))
       log.debug({ sink: name, event: event.id, stack: mask.text(String(error.stack)) }, "sink threw");
-    return { error: mask.text(text).slice(0, LONGEST_ERROR), final: error instanceof TerminalError };
+    return { error: mask.text(textOfThrown(error)).slice(0, LONGEST_ERROR), final: error instanceof TerminalError };
   } finally {
     unlink?.();
   }

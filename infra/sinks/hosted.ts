@@ -1,8 +1,7 @@
 import { DELIVER, type Call, type DeliveryCall, type DeliveryReply } from "../calls/protocol.ts";
-import { Refusal } from "../http/refusal.ts";
 import type { LoadedSink } from "../project/service.ts";
 import type { Home, Hosted } from "../serve/hosted.ts";
-import { createSlots } from "../serve/slots.ts";
+import { createSlots, timeLeft } from "../serve/slots.ts";
 import { handleEvent } from "./handler.ts";
 
 /** A sink's code in a `serve` process. It has no version to match: either version may take an event. */
@@ -11,8 +10,7 @@ export function hostSink(sink: LoadedSink, { service, inquirer, telemetry }: Hom
   const inTurn = createSlots(sink.concurrency);
 
   async function deliver(call: DeliveryCall & Call, controller: AbortController): Promise<DeliveryReply> {
-    const leftMs = Math.min(call.deadline - Date.now(), call.timeoutMs);
-    if (leftMs <= 0) throw new Refusal(409, "the deadline has passed; if this lasts, the clocks differ");
+    const leftMs = timeLeft(call);
     const timer = setTimeout(() => controller.abort(new Error(`timed out after ${sink.timeoutMs / 1000} s`)), leftMs);
     try {
       return { failure: await inTurn(leftMs, () => handleEvent(host, sink, call.event, controller.signal)) };

@@ -1,5 +1,4 @@
-import { formatKind, type Kind } from "../../shared/index.ts";
-import { messageOf } from "../loops/supervise.ts";
+import { formatKind, messageOf, type Kind } from "../../shared/index.ts";
 import { aborted, Bell, createController, onAbort, pause } from "../loops/waiting.ts";
 import { textOf } from "../nats/bus.ts";
 import type { Delivery } from "../nats/pull.ts";

@@ -1,4 +1,4 @@
-import type { Kind } from "../../shared/index.ts";
+import type { Kind, LabelSelector } from "../../shared/index.ts";
 import type { Stream } from "../nats/stream.ts";
 
 /** What one version of a service, or a program with informers, wants watched. Without kinds or functions, it is withdrawn. */
@@ -8,7 +8,7 @@ export interface Registration {
   secrets?: Kind[];
   functions?: string[];
   /** With the id of the watch on the kind that each is `for`. */
-  reconcilers?: { name: string; watch?: string; schedule?: string }[];
+  reconcilers?: { name: string; watch?: string; selector?: LabelSelector; schedule?: string }[];
   admission?: string[];
   namespaces?: readonly string[];
   /** With the ids of the watches that each follows. */

@@ -14,6 +14,7 @@ const MARGIN_MS = 200;
 export async function trigger(target: Target): Promise<string> {
   const { function: name, key = target.onlyKey, label, work, records } = target;
   refuseDoubtful(target);
+  if (target.unselected) throw new Error(target.unselected);
   if (key) await publishWork(work, { function: name, key, cause: { type: "trigger" } });
   else {
     await changeOrders(records, ({ reruns }) => ({ reruns: [...new Map(reruns).set(name, randomUUID())] }));

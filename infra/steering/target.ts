@@ -1,4 +1,4 @@
-import { formatKey, type Key } from "../../shared/index.ts";
+import { compileSelector, formatKey, formatSelector, type Key, type KubeObject } from "../../shared/index.ts";
 import { SCHEDULE_KEY } from "../dispatcher/ticks.ts";
 import { DELETED, type ObjectEvent } from "../events/object-event.ts";
 import { inScope } from "../host/declarations.ts";
@@ -31,6 +31,8 @@ export interface Target extends ServiceStreams {
   label: string;
   /** Why the key cannot be one of the function's. */
   doubt?: string;
+  /** Why a run would pass the object over. It can still be paused. */
+  unselected?: string;
 }
 
 type Known = NonNullable<Registration["reconcilers"]>[number] & {
@@ -55,9 +57,21 @@ export async function findTarget(bus: Bus, words: Words): Promise<Target> {
     return { ...whole, onlyKey: SCHEDULE_KEY };
   }
   if (!named) return whole;
-  const { key, doubt } = fn.watch ? await findObject(platform.state, fn.watch, named) : { key: named };
+  const { key, doubt, object } = fn.watch ? await findObject(platform.state, fn.watch, named) : { key: named };
   const outside = inScope(fn, key.namespace) ? undefined : `${fn.service} acts only in ${fn.namespaces?.join(", ")}`;
-  return { ...whole, key, label: `${label} for ${formatKey(key)}`, doubt: outside ?? doubt };
+  return {
+    ...whole,
+    key,
+    label: `${label} for ${formatKey(key)}`,
+    doubt: outside ?? doubt,
+    unselected: object && whyUnselected(fn, object),
+  };
+}
+
+/** An object that is being deleted is finalized whatever its labels. */
+function whyUnselected({ service, name, selector }: Known, { kind, metadata }: KubeObject): string | undefined {
+  if (!selector || metadata.deletionTimestamp || compileSelector(selector)(metadata.labels)) return undefined;
+  return `${service}/${name} reconciles only ${formatSelector(selector)}, and ${kind} ${formatKey(metadata)} does not match`;
 }
 
 async function knownFunctions(control: Stream): Promise<Known[]> {
@@ -102,13 +116,17 @@ function parseKey({ key, namespace }: Words): Key | undefined {
   return within ? { namespace: within, name } : { name };
 }
 
-async function findObject(state: Stream, watch: string, named: Key): Promise<Pick<Target, "doubt"> & { key: Key }> {
+async function findObject(
+  state: Stream,
+  watch: string,
+  named: Key,
+): Promise<{ key: Key; object?: KubeObject; doubt?: string }> {
   const resource = (await state.get<Checkpoint>(checkpointKey(watch)))?.value.resource;
   if (!resource) return { key: named, doubt: 'its kind is not cached yet; see "watchbill status"' };
   const { name, namespace = "default" } = named;
   const key = resource.namespaced ? { namespace, name } : { name };
   const event = (await state.get<ObjectEvent>(withKey(watch, key)))?.value;
-  if (event && event.type !== DELETED) return { key };
+  if (event && event.type !== DELETED) return { key, object: event.data.object };
   const hint = resource.namespaced && !named.namespace ? "; give its namespace with -n" : "";
   return { key, doubt: `there is no ${resource.kind} ${formatKey(key)}${hint}` };
 }

@@ -13,7 +13,7 @@ import { setGlobalErrorHandler, W3CTraceContextPropagator } from "@opentelemetry
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { hostname } from "node:os";
-import { messageOf } from "../loops/supervise.ts";
+import { messageOf } from "../../shared/index.ts";
 import { pause } from "../loops/waiting.ts";
 import type { Logger } from "./telemetry.ts";
 import type { SpanEnd, TraceContext, Tracer } from "./tracing.ts";

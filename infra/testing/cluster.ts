@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { openRemotes } from "../calls/remotes.ts";
-import { installCrds } from "../cli/install.ts";
+import { installCrds } from "../crds/install.ts";
 import { openApi } from "../kube/open.ts";
 import { startLocalCluster, type LocalCluster } from "../local/cluster.ts";
 import { choosePort, LOOPBACK } from "../local/ports.ts";

@@ -1,6 +1,5 @@
-import { formatKey, type Change, type KubeObject } from "../../shared/index.ts";
+import { formatKey, messageOf, type Change, type KubeObject } from "../../shared/index.ts";
 import { contentOf, differences } from "../history/differences.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { EndState, labelOf, shown } from "./end-state.ts";
 import { Engine, RESTART_MS, type Observer } from "./engine.ts";
 import { formatWrite, listed, type RestOptions, type Write } from "./reports.ts";

@@ -1,6 +1,6 @@
 import { formatKey, formatKind, type KubeObject } from "../../shared/index.ts";
+import { canonical } from "../../shared/json.ts";
 import { contentOf, differences } from "../history/differences.ts";
-import { canonical } from "../host/json.ts";
 
 const TIME = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)/g;
 const UID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g;

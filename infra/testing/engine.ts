@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { ApiError, formatKey, formatKind, type Kind } from "../../shared/index.ts";
+import { ApiError, formatKey, formatKind } from "../../shared/index.ts";
 import { afterRun } from "../dispatcher/schedule.ts";
 import { afterTick, dueTick, hasOneKey, resumedTicks, SCHEDULE_KEY } from "../dispatcher/ticks.ts";
-import { declare, usesOf, type Declared } from "../host/declarations.ts";
+import { declare, kindsOf, usesOf, type Declared } from "../host/declarations.ts";
 import { isHandOver } from "../host/managed-fields.ts";
 import { run } from "../host/run.ts";
-import { writeOf } from "../host/writer.ts";
+import { writeOf } from "../host/write-request.ts";
 import { ConnectionError } from "../kube/client.ts";
 import { Inquirer } from "../kube/inquiries.ts";
 import { notServed } from "../kube/resources.ts";
@@ -64,10 +64,7 @@ export class Engine {
     this.now = setup.start;
     const store = (this.store = new ObjectStore(setup, () => this.now));
     const uses = service.functions.flatMap(({ definition }) => [...usesOf(definition).values()]);
-    const admitted = service.admission.flatMap(({ definition: { hooks, indexes, reads } }): Kind[] => [
-      ...[...hooks, ...indexes].map(({ kind }) => kind),
-      ...reads,
-    ]);
+    const admitted = service.admission.flatMap(({ definition }) => kindsOf(definition));
     for (const kind of [...uses.map((use) => use.kind), ...admitted, ...objects.map(kindOfFixture)])
       store.kinds.add(kind);
     const missing = uses.find(({ kind, cached, optional }) => cached && !optional && !store.kinds.find(kind));

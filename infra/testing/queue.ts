@@ -1,11 +1,10 @@
-import { formatKey, formatKind, type Change, type Key } from "../../shared/index.ts";
+import { formatKey, formatKind, messageOf, type Change, type Key } from "../../shared/index.ts";
 import { OwnWrites } from "../dispatcher/own-writes.ts";
 import type { Schedule } from "../dispatcher/schedule.ts";
 import type { Ticks } from "../dispatcher/ticks.ts";
 import { keyId, transitionOf } from "../dispatcher/work.ts";
 import { routesOf, type Route } from "../enqueue/routes.ts";
 import type { Declared } from "../host/declarations.ts";
-import { messageOf } from "../loops/supervise.ts";
 import { withKey } from "../nats/subjects.ts";
 import { asCached, keysUnder } from "./host.ts";
 import type { ObjectStore } from "./memory/store.ts";

@@ -1,10 +1,9 @@
-import { readdir, stat } from "node:fs/promises";
-import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { formatKind, type Configured, type FunctionDefinition, type Kind } from "../../shared/index.ts";
 import { cronOf, type Cron } from "../dispatcher/cron.ts";
 import { usesOf } from "../host/declarations.ts";
 import { expand } from "../project/expand.ts";
+import { manifestsAt } from "../project/manifest-files.ts";
 import { readCandidates } from "../project/manifests.ts";
 import { throwIfAny, type Mistake, type Path } from "../project/mistakes.ts";
 import type { ProjectFunction } from "../project/project.ts";
@@ -93,8 +92,7 @@ async function serviceOf(functions: Functions, options: SimulationOptions): Prom
 
 async function readCrds(place: string | URL): Promise<Crd[]> {
   const path = place instanceof URL ? fileURLToPath(place) : place;
-  const names = (await stat(path)).isDirectory() ? await readdir(path) : undefined;
-  const files = names?.filter((name) => /\.(ya?ml|json)$/.test(name)).map((name) => join(path, name)) ?? [path];
+  const files = await manifestsAt(path);
   const documents = (await Promise.all(files.map((file) => readCandidates({ file, onlyCrds: true })))).flat();
   throwIfAny(documents.flatMap(({ mistakes }) => mistakes));
   const crds = documents.filter(({ kind }) => kind === "CustomResourceDefinition");

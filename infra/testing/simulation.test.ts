@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import {
@@ -22,6 +23,7 @@ import {
   type ObjectOf,
   type ObjectReconciler,
 } from "../../shared/index.ts";
+import { projectFolder } from "../../test/support/project-folder.ts";
 import { fixture, simulate } from "./index.ts";
 
 const Site = defineKind<{ spec: { text: string; secret?: string }; status?: { seen?: number; note?: string } }>({
@@ -53,6 +55,18 @@ describe("a reconciler", () => {
     expect(writes[1]!.body).toEqual({ status: { seen: 1 } });
     expect(runs).toHaveLength(1);
     expect((await simulation.run("a")).writes).toEqual([]);
+  });
+
+  test.each(["setStatus", "patchStatus"])("removes a field that it gives to %s as undefined", async (call) => {
+    const conditions = [{ type: "Ready", status: "True", reason: "Fine" }];
+    const change = { seen: 2, note: undefined, conditions: undefined };
+    const fn = doing(async (object, ctx) => {
+      await (call === "setStatus" ? ctx.setStatus(change) : ctx.patchStatus(Site, object, change));
+    });
+    const before = { ...site(), status: { seen: 1, note: "old", conditions } };
+    const simulation = await simulate(fn, { objects: [before] });
+    await simulation.settle();
+    expect((await simulation.get(Site, "a"))?.status).toEqual({ seen: 2, conditions });
   });
 
   test("drops the fields that it no longer sends, leaves others', and repairs drift", async () => {
@@ -322,6 +336,12 @@ describe("setting up", () => {
     [doing(() => {}, { reads: [inCluster(Secret, east)] }), {}, /in another cluster/],
   ])("refuses what cannot work (%#)", async (functions, options, message) => {
     await expect(simulate(functions, options)).rejects.toThrow(message);
+  });
+
+  test("passes over hidden files among CRDs, as `install` does", async () => {
+    const crd = await readFile(new URL("../../test/testing/shop/crds/sites.yaml", import.meta.url), "utf8");
+    const crds = [projectFolder({ "sites.yaml": crd, ".#sites.yaml": "[" })];
+    await expect(simulate(reconciler({ for: ConfigMap, reconcile() {} }), { crds })).resolves.toBeDefined();
   });
 
   test("gives a kind from defineCrd its scope and defaults", async () => {

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { CustomResourceDefinition, defineKind, isMapping } from "../../shared/index.ts";
-import { messageOf } from "../loops/supervise.ts";
+import { CustomResourceDefinition, defineKind, isMapping, messageOf } from "../../shared/index.ts";
 import { formatPlace, projectError, type Mistake, type Path } from "../project/mistakes.ts";
 
 /** What says that it is a CRD, from a file or a cluster. */
@@ -130,7 +129,7 @@ export function readCrds(found: readonly Found[], names: readonly string[] = [])
 }
 
 /** By code unit: the order must not depend on the machine's language. */
-export function byName([a]: [string, unknown], [b]: [string, unknown]): number {
+function byName([a]: [string, unknown], [b]: [string, unknown]): number {
   return Number(a > b) - Number(a < b);
 }
 

@@ -125,8 +125,10 @@ class KindWriter {
         `${propertyName(field)}${isPresent ? "" : "?"}: ${type};`;
       const type = this.#type(child, path);
       const read = member(isRequired || hasDefault, type.read);
-      // A status is patched, never applied.
-      const written = path[0] === "status" ? read : member(isRequired && !hasDefault, type.written);
+      const mustBeWritten = isRequired && !hasDefault;
+      // A status is patched, never applied, so there only its own default matters.
+      const ofStatus = isRoot ? member(mustBeWritten, type.read) : read;
+      const written = path[0] === "status" ? ofStatus : member(mustBeWritten, type.written);
       differs ||= written !== read;
       members.push({ read: [...comment, read], written: [...comment, written] });
     }

@@ -42,8 +42,7 @@ export class Names {
     });
     return kinds.flatMap(({ crd, base }) =>
       crd.versions.map((version) => {
-        const isMain = version.storage && crd.versions.find(({ storage }) => storage) === version;
-        const isPlain = isMain || crd.versions.length === 1;
+        const isPlain = crd.versions.find(({ storage }) => storage) === version || crd.versions.length === 1;
         return { name: isPlain ? base : this.claim(base + pascalCase(version.name)), crd, version };
       }),
     );

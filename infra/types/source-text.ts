@@ -1,13 +1,10 @@
 // How a CRD's texts become TypeScript, in which they stay text.
-import { isMapping } from "../../shared/index.ts";
+import { canonical } from "../../shared/json.ts";
 import { escaped, printable } from "../cli/terminal.ts";
-import { byName } from "./crds.ts";
 
 /** JSON is a literal. Keys are sorted, so that a file and a cluster give the same. */
 export function literal(value: unknown): string {
-  const sorted = (_key: string, part: unknown): unknown =>
-    isMapping(part) ? Object.fromEntries(Object.entries(part).sort(byName)) : part;
-  return escaped(JSON.stringify(value, sorted));
+  return escaped(canonical(value));
 }
 
 export function propertyName(name: string): string {

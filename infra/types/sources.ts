@@ -2,6 +2,7 @@ import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { CustomResourceDefinition } from "../../shared/index.ts";
+import { CRDS } from "../crds/resource.ts";
 import { findManifestFiles, manifestsIn } from "../project/manifest-files.ts";
 import { readCandidates } from "../project/manifests.ts";
 import { throwIfAny } from "../project/mistakes.ts";
@@ -36,14 +37,11 @@ export async function findInProject(config: string): Promise<Found[]> {
 }
 
 export async function findInCluster(kubeconfig: string | undefined): Promise<Found[]> {
-  const [{ openApi }, { discover, listPages }] = await Promise.all([
-    import("../kube/open.ts"),
-    import("../kube/resources.ts"),
-  ]);
+  const [{ openApi }, { listPages }] = await Promise.all([import("../kube/open.ts"), import("../kube/resources.ts")]);
   const api = await openApi(kubeconfig);
   try {
     const found: Found[] = [];
-    for await (const { items } of listPages(api, await discover(api, CustomResourceDefinition), {})) {
+    for await (const { items } of listPages(api, CRDS, {})) {
       for (const value of items) {
         found.push({ value, mistakeAt: (path, message) => ({ file: value.metadata.name, path, message }) });
       }

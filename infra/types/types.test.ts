@@ -44,6 +44,13 @@ describe("generated kinds", () => {
     expect(code).toContain("/** @deprecated use v1 */\nexport const CartV1beta1");
   });
 
+  it("let a status that has a default be left out of what is written", () => {
+    const status = { type: "object", default: {}, properties: { phase: { type: "string", default: "New" } } };
+    const code = generate([crdOf("Cart", { type: "object", properties: { status } })]);
+    expect(code).toMatch(/interface Cart extends KubeObject \{[^]*?\n {2}status: CartStatus;/);
+    expect(code).toMatch(/interface CartInput extends KubeObject \{[^]*?\n {2}status\?: CartStatus;/);
+  });
+
   it("carry a plural only if namespaced, which is what rights take it to mean", () => {
     expect(generate([crdOf("Cart", EMPTY)])).toContain('plural: "carts"');
     expect(generate([crdOf("Cart", EMPTY, { scope: "Cluster" })])).not.toContain("plural");

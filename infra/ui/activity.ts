@@ -5,9 +5,10 @@ import { sightingOf, versionEntry } from "../history/entries.ts";
 import { openLog, type HistoryLog, type Run, type VersionEntry } from "../history/index.ts";
 import type { LogRecord } from "../history/record.ts";
 import { runOf } from "../history/runs.ts";
+import { hasEffect } from "../host/protocol.ts";
 import { createController } from "../loops/waiting.ts";
 import type { Bus } from "../nats/bus.ts";
-import { watchOf, withKey } from "../nats/subjects.ts";
+import { kindIn, watchOf, withKey } from "../nats/subjects.ts";
 
 export const BUCKET_MS = 5000;
 const BUCKETS = 60;
@@ -135,8 +136,8 @@ export class Activity {
     // A function reads the object that it reconciles first.
     const read = reads[0] && "object" in reads[0] ? reads[0].object : undefined;
     const objectId = read?.endsWith(withKey("", key)) ? read : undefined;
-    const causes = run.causes.map((cause) => (cause.type === "event" ? cause.object.split(".")[3] : cause.type) ?? "");
-    const writes = run.writes.filter(({ effect }) => effect !== "none" && effect !== "refused").length;
+    const causes = run.causes.map((cause) => (cause.type === "event" ? kindIn(cause.object) : cause.type));
+    const writes = run.writes.filter(hasEffect).length;
     const recent = { id, key, startedAt, durationMs, outcome, error, objectId, causes: [...new Set(causes)], writes };
     if (runs.push(recent) > RUNS_KEPT) runs.shift();
   }

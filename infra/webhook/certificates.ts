@@ -3,6 +3,7 @@ import { isApiError, type KubeObject } from "../../shared/index.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { getObject } from "../kube/resources.ts";
 import { putSecret, SECRETS } from "../kube/secrets.ts";
+import { authoritySecret } from "./configuration.ts";
 import { createAuthority, issue, type KeyPair } from "./x509.ts";
 
 const YEAR_MS = 365 * 24 * 3_600_000;
@@ -32,7 +33,7 @@ export function ownCertificates(
     lifetimeMs = YEAR_MS,
   }: { namespace: string; service: string; host: string; lifetimeMs?: number },
 ): CertificateSource {
-  const key = { namespace, name: `watchbill-webhook-${service}` };
+  const key = { namespace, name: authoritySecret(service) };
   const stepMs = Math.min(lifetimeMs / 8, 600_000);
   let known: Authority[] = [];
   let leaf: (KeyPair & { signer: string }) | undefined;

@@ -1,6 +1,6 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { isApiError, type KubeObject } from "../../shared/index.ts";
-import { canonical } from "../host/json.ts";
+import { canonical } from "../../shared/json.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { collectionPath, getObject, objectPath, type Resource } from "../kube/resources.ts";
 import { clientConfigOf, serviceAt, urlOf, type ClientConfig } from "./client-config.ts";
@@ -24,6 +24,11 @@ export const TOKEN = new RegExp(`^[0-9a-f]{${2 * TOKEN_BYTES}}$`);
 
 export function configurationName(service: string): string {
   return `watchbill-${service}`;
+}
+
+/** The Secret with the service's certificate authorities. The webhook makes it, so it has no owner's label. */
+export function authoritySecret(service: string): string {
+  return `watchbill-webhook-${service}`;
 }
 
 type Stored = KubeObject & { webhooks?: (Entry & { clientConfig: ClientConfig })[] };

@@ -1,13 +1,11 @@
-import { isApiError, type CrdSource, type KubeObject } from "../../shared/index.ts";
+import { formatKey, isApiError, isMapping, messageOf, type CrdSource, type KubeObject } from "../../shared/index.ts";
 import { conversionAt, conversionUrlOf, type Convertible } from "../crds/address.ts";
 import { Converter } from "../crds/converter.ts";
 import { crdNameOf } from "../crds/manifest.ts";
 import { CRDS } from "../crds/resource.ts";
-import { isObject } from "../host/json.ts";
 import { Refusal } from "../http/refusal.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { getObject, objectPath } from "../kube/resources.ts";
-import { messageOf } from "../loops/supervise.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { probe } from "./probe.ts";
 
@@ -119,8 +117,7 @@ export class Conversion {
     const cause = versions.some(({ secret }) => secret?.length)
       ? "its converter failed (the message is withheld, since the kind has secret fields; try convert() in a test)"
       : messageOf(error);
-    const key = [metadata.namespace, metadata.name].filter(Boolean).join("/");
-    const message = `${kind} ${key} cannot be converted from ${apiVersion} to ${desired}: ${cause}`;
+    const message = `${kind} ${formatKey(metadata)} cannot be converted from ${apiVersion} to ${desired}: ${cause}`;
     // The API server's own cache asks again every second.
     if (message !== this.#lastFailure)
       this.telemetry.log.error({ crd: this.name, error: message }, "conversion failed");
@@ -173,7 +170,7 @@ export class Conversion {
 function parseReview(body: string): Review {
   try {
     const { request } = JSON.parse(body) as { request: Review };
-    if (typeof request.uid === "string" && request.objects.every(({ metadata }) => isObject(metadata))) return request;
+    if (typeof request.uid === "string" && request.objects.every(({ metadata }) => isMapping(metadata))) return request;
   } catch {
     // The parser's own message quotes the text, which may hold secret fields.
   }

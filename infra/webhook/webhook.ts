@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { isApiError } from "../../shared/index.ts";
+import { isApiError, messageOf } from "../../shared/index.ts";
 import type { Admitter, Court } from "../admission/judge.ts";
 import { Planner } from "../admission/planner.ts";
 import { VerdictLog } from "../admission/verdict-log.ts";
@@ -9,7 +9,7 @@ import { declaredCrds, needsConversion } from "../crds/declared.ts";
 import { crdNameOf } from "../crds/manifest.ts";
 import { ConnectionError, type ApiClient } from "../kube/client.ts";
 import { Inquirer } from "../kube/inquiries.ts";
-import { messageOf, supervise } from "../loops/supervise.ts";
+import { supervise } from "../loops/supervise.ts";
 import { aborted, createController, pause } from "../loops/waiting.ts";
 import type { Bus } from "../nats/bus.ts";
 import { digest } from "../nats/subjects.ts";

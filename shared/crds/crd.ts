@@ -1,6 +1,7 @@
 import { DeclarationError } from "../errors.ts";
 import { defineKind, type Kind, type WritableKind } from "../kinds/kind.ts";
 import type { KubeObject, ObjectMeta } from "../kinds/object.ts";
+import { pluralOf } from "../kinds/plural.ts";
 import type { CelCheck } from "./checks.ts";
 
 /** A schema from zod 4, whichever copy of it the project has. */
@@ -182,10 +183,4 @@ function kindFrom(source: CrdSource): Kind {
 function checkName(kind: string, word: string): void {
   if (typeof word === "string" && NAME.test(word)) return;
   throw new DeclarationError(`${kind}: ${JSON.stringify(word)} must be a word of small letters, digits and dashes`);
-}
-
-function pluralOf(kind: string): string {
-  const singular = kind.toLowerCase();
-  if (/[^aeiou]y$/.test(singular)) return `${singular.slice(0, -1)}ies`;
-  return singular + (/(s|x|z|ch|sh)$/.test(singular) ? "es" : "s");
 }

@@ -7,10 +7,10 @@ import { compileRule } from "../../functions/references/rules/compile.ts";
 import type { Need } from "../../functions/references/rules/survey.ts";
 import { builtInRules } from "../../functions/references/sets/index.ts";
 import { settings } from "../../functions/references/settings.ts";
+import { yamlOf } from "../../infra/cli/yaml-text.ts";
 import { defineKind } from "../../shared/index.ts";
 import { readBlueprint } from "../../infra/deploy/blueprint.ts";
 import { alertGroup } from "../../infra/deploy/manifests/alerts.ts";
-import { toYaml } from "../../infra/deploy/manifests/objects.ts";
 import { platformPart } from "../../infra/deploy/manifests/platform.ts";
 import { servicePart } from "../../infra/deploy/manifests/service.ts";
 import { CATALOGUE } from "../../infra/project/own-package.ts";
@@ -168,9 +168,16 @@ test.skipIf(!promtool)("Prometheus raises an alert for a loop that has stopped, 
     { labels: '{alertname="WatchbillAbsent",container="webhook"}', value: 1 },
   ];
   const tests = [{ interval: "1m", input_series, promql_expr_test: [{ expr, eval_time: "10m", exp_samples }] }];
-  const folder = projectFolder({ "rules.yaml": toYaml({ groups }) });
-  writeFileSync(join(folder, "test.yaml"), toYaml({ rule_files: ["rules.yaml"], tests }));
+  const folder = projectFolder({ "rules.yaml": yamlOf({ groups }) });
+  writeFileSync(join(folder, "test.yaml"), yamlOf({ rule_files: ["rules.yaml"], tests }));
   const run = (...args: string[]) => execFileSync(promtool!, args, { cwd: folder, encoding: "utf8" });
   expect(run("check", "rules", "rules.yaml")).toContain("SUCCESS");
   expect(run("test", "rules", "test.yaml")).toContain("SUCCESS");
+});
+
+test("text that only Go's YAML parser takes for a number is quoted in a record", async () => {
+  const { find } = await rendered({
+    provider: { name: "kubernetes", image: "example.com/a:1", env: { MODE: "0o644" } },
+  });
+  expect(find("ConfigMap", "platform").data.record).toContain('MODE: "0o644"');
 });

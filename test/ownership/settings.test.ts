@@ -2,7 +2,8 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, it } from "vitest";
-import { loadService, readProject } from "../../infra/project/index.ts";
+import { loadService } from "../../infra/project/load.ts";
+import { readProject } from "../../infra/project/project.ts";
 import { writeProject } from "../support/replica.ts";
 
 const directory = await mkdtemp(join(tmpdir(), "watchbill-test-"));

@@ -210,6 +210,7 @@ test("a trigger runs a key that is set aside, and what cannot be meant is refuse
     functions: {
       widget: reconciler({ for: Thing, reconcile: ({ metadata }) => void seen.push(metadata.name) }),
       report: reconciler({ schedule: IN_HALF_A_YEAR, reconcile() {} }),
+      choosy: reconciler({ for: Thing, selector: "tier=gold", reconcile() {} }),
     },
   };
   const first = await scene.start(service);
@@ -245,6 +246,9 @@ test("a trigger runs a key that is set aside, and what cannot be meant is refuse
   ] as const) {
     await expect(steer(scene, "pause", name, key, namespace)).rejects.toThrow(message);
   }
+  await expect(steer(scene, "trigger", "choosy", "a")).rejects.toThrow(
+    /reconciles only tier.*default\/a does not match/,
+  );
 });
 
 test("kill -9 repeats only the run that it interrupts; the commands show and replay it", async ({ scene, expect }) => {

@@ -253,9 +253,10 @@ it("keeps dead letters until they are redelivered or discarded, and waits when t
   await expect.poll(async () => (await replica.fetch("/readyz")).text).toContain("cannot store a dead letter");
   expect(receiver.at("stored", "kept")).toHaveLength(1);
   await resize(1_000_000);
-  await create("stored", "hopeless");
+  await create("stored", "hopeless", { text: "\u009b2J" });
   await expect.poll(() => replica.metric('watchbill_sink_dead_letters_total{sink="stored",to="store"')).toBe(3);
   expect(await command("status")).toMatch(/^feeds\/stored +0 +0 +3 +0/m);
+  expect(await command("dead-letters", "stored", "-o", "json")).toContain('"\\u009b2J"');
 
   refused = ["hopeless"];
   await command("dead-letters", "stored", "--redeliver");

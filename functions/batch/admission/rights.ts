@@ -1,4 +1,4 @@
-import { formatKind, Pod, type AdmissionContext, type Kind, type KubeObject } from "watchbill";
+import { formatKind, pluralOf, Pod, type AdmissionContext, type Kind, type KubeObject } from "watchbill";
 import { listAmounts } from "../demand/amounts.ts";
 import { itemsOf, type Item } from "../items.ts";
 import type { AppWrapperObject } from "../kinds.ts";
@@ -25,7 +25,7 @@ export async function checkItems(wrapper: AppWrapperObject, ctx: AdmissionContex
     if (!served)
       ctx.warn(`${title}: the API server does not serve ${formatKind(kind)} yet, and must by the time of dispatch`);
     if (served && !served.namespaced) ctx.deny(`${title}: a cluster-scoped object cannot be wrapped`);
-    else await checkRight({ ...kind, plural: served?.plural ?? guessPlural(kind) }, title, wrapper, ctx);
+    else await checkRight({ ...kind, plural: served?.plural ?? pluralOf(kind.kind) }, title, wrapper, ctx);
   }
 }
 
@@ -42,10 +42,4 @@ async function checkRight(
   if (ctx.settings.checkSubmitterAccess && !(await ctx.requesterMay("create", kind, { namespace }))) {
     ctx.deny(`${title}: you may not create ${kind.plural} in ${namespace}`);
   }
-}
-
-/** As Kubernetes' own clients guess. */
-function guessPlural({ kind }: Kind): string {
-  const singular = kind.toLowerCase();
-  return singular.endsWith("s") ? `${singular}es` : `${singular.replace(/y$/, "ie")}s`;
 }

@@ -34,7 +34,9 @@ export class Docket<T extends KubeObject = KubeObject> {
     const { ctx, source, status } = this;
     const all = { ...changes, ...after(status, steps) };
     if (source.id !== JOBS.id) {
-      this.object = await ctx.patchStatus(source.kind, this.object, all as never, { mergeConditions: false });
+      this.object = await ctx.patchStatus(source.kind, this.object, definedIn(all) as never, {
+        mergeConditions: false,
+      });
       return;
     }
     const merged = { ...status, ...definedIn(all), uid: this.object.metadata.uid, conditions: undefined };

@@ -1,4 +1,5 @@
-import { InvalidArgumentError, Option, type Command } from "commander";
+import { Option, type Command } from "commander";
+import { amount } from "../amount.ts";
 import type { ExportFlags } from "../export.ts";
 import type { GetFlags } from "../get.ts";
 import type { HistoryFlags } from "../history.ts";
@@ -10,11 +11,6 @@ import type { WhyFlags } from "../why.ts";
 import { command, examples, portNumber, printing } from "./options.ts";
 
 const TIME = "RFC 3339, a date, or how long ago, such as 10m";
-
-function wholeNumber(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Expected a positive number.");
-}
 
 /** Adds the commands that read and keep the audit log. They need only NATS_URL. */
 export function addAuditCommands(program: Command): void {
@@ -30,7 +26,7 @@ export function addAuditCommands(program: Command): void {
     .addOption(everywhere)
     .option("--since <time>", `start here: ${TIME}`)
     .option("--until <time>", "end here")
-    .option("--tail <number>", "show only the last so many changes", wholeNumber)
+    .option("--tail <number>", "show only the last so many changes", amount("a positive number"))
     .addOption(new Option("-f, --follow", "go on with changes as they come").conflicts("until"))
     .addOption(output("json"))
     .addHelpText("after", examples("history deployment/web -n shop", "history configmaps -A --since 10m -f"))

@@ -1,9 +1,8 @@
-import { isApiError, KindUnavailableError, type Key, type KubeObject } from "../../../shared/index.ts";
+import { isApiError, KindUnavailableError, messageOf, type Key, type KubeObject } from "../../../shared/index.ts";
 import type { ApiClient } from "../../kube/client.ts";
 import { Inquirer } from "../../kube/inquiries.ts";
 import { openApi } from "../../kube/open.ts";
 import { asMetadata, getObject, listPages, objectPath } from "../../kube/resources.ts";
-import { messageOf } from "../../loops/supervise.ts";
 import { PLATFORM_NAMESPACE } from "../../webhook/entries.ts";
 import { describe, OWNER_LABEL, RENDERED_TYPES, typeOf, type Rendered } from "../manifests/objects.ts";
 import { contentOf, RECORD_LABEL, recordKey, type ServiceRecord } from "../manifests/records.ts";

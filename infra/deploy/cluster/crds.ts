@@ -1,7 +1,7 @@
+import { messageOf } from "../../../shared/index.ts";
 import { conversionUrlOf, isConvertedByUs, keepingAddress } from "../../crds/address.ts";
 import { refuseDroppedFields } from "../../crds/dropped-fields.ts";
 import { rewriteObjects, type LiveCrd } from "../../crds/stored-objects.ts";
-import { messageOf } from "../../loops/supervise.ts";
 import { namespaceOf, typeOf, type Rendered } from "../manifests/objects.ts";
 import type { ServiceRecord } from "../manifests/records.ts";
 import type { Cluster, Named } from "./cluster.ts";

@@ -1,7 +1,7 @@
 import { structuredPatch } from "diff";
 import { stringify } from "yaml";
 import type { KubeObject } from "../../../shared/index.ts";
-import { canonical } from "../../host/json.ts";
+import { canonical } from "../../../shared/json.ts";
 import { describe, isWebhookConfiguration, OWNER_LABEL, type Rendered } from "../manifests/objects.ts";
 import type { Cluster } from "./cluster.ts";
 

@@ -1,6 +1,6 @@
+import { messageOf } from "../../../shared/index.ts";
 import type { ApiClient } from "../../kube/client.ts";
 import { readSecret } from "../../kube/secrets.ts";
-import { messageOf } from "../../loops/supervise.ts";
 import type { Provider } from "../../project/provider-schema.ts";
 import { SERVICE_LABEL, VERSION_ANNOTATION } from "../manifests/objects.ts";
 import { COMMUNITY, faasSettings, SENT_ANNOTATION, type FaasFunction } from "../providers/openfaas.ts";

@@ -1,5 +1,4 @@
-import type { Condition, Key, KubeObject } from "../../../shared/index.ts";
-import { messageOf } from "../../loops/supervise.ts";
+import { messageOf, type Condition, type Key, type KubeObject } from "../../../shared/index.ts";
 import { pause } from "../../loops/waiting.ts";
 import { PORTS } from "../manifests/network.ts";
 import { API_VERSIONS, describe, ROLE_LABEL, typeOf, WORKLOAD_LABEL, type Rendered } from "../manifests/objects.ts";

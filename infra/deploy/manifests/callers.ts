@@ -1,7 +1,7 @@
 import { crdSourcesOf, needsConversion } from "../../crds/declared.ts";
 import { crdNameOf } from "../../crds/manifest.ts";
 import { watchId } from "../../nats/subjects.ts";
-import { configurationName } from "../../webhook/configuration.ts";
+import { authoritySecret, configurationName } from "../../webhook/configuration.ts";
 import type { Member } from "../members.ts";
 import { functionName, keySecret, type Hosting } from "../providers/workload.ts";
 import { CALL_KEY } from "../provision/order.ts";
@@ -29,11 +29,6 @@ const CONFIGURATIONS = {
   validator: "ValidatingWebhookConfiguration",
   mutator: "MutatingWebhookConfiguration",
 } as const;
-
-/** The webhook makes it, so it has no owner's label. */
-export function authoritySecret(service: string): string {
-  return `watchbill-webhook-${service}`;
-}
 
 export interface Caller {
   role: ServiceRole;

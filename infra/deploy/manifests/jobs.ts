@@ -1,3 +1,4 @@
+import { yamlOf } from "../../cli/yaml-text.ts";
 import { digest } from "../../nats/subjects.ts";
 import { PLATFORM_NAMESPACE } from "../../webhook/entries.ts";
 import { NATS_SECRETS, secretsOf, type Order } from "../provision/order.ts";
@@ -5,7 +6,7 @@ import type { ServiceRole } from "../provision/sweep.ts";
 import { grantsOf, type Grant } from "../rights/grants.ts";
 import { sweeperUser } from "../rights/nats-users.ts";
 import { natsClient } from "./nats.ts";
-import { hashed, namespaceOf, object, toYaml, type Rendered } from "./objects.ts";
+import { hashed, namespaceOf, object, type Rendered } from "./objects.ts";
 import { podTemplate, resourcesOf, type Pod } from "./pods.ts";
 import { roles, serviceAccount } from "./rbac.ts";
 import type { Settings } from "./role-pod.ts";
@@ -26,7 +27,7 @@ export function provisioner(order: Order, settings: Settings): Rendered[] {
   if (secrets.length === 0) return [];
   const account = { namespace: PLATFORM_NAMESPACE, name: `provision-${order.owner}` };
   const { namespace, name } = account;
-  const data = { "order.yaml": toYaml(order) };
+  const data = { "order.yaml": yamlOf(order) };
   const config = object("ConfigMap", { name: hashed(name, data), namespace }, { data });
   const spec = jobSpec(
     {

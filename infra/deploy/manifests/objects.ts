@@ -1,4 +1,3 @@
-import { stringify } from "yaml";
 import { digest } from "../../nats/subjects.ts";
 
 /** Stands for the platform wherever a service's name would, so that its namespace is `watchbill-system`. */
@@ -119,9 +118,4 @@ export function inApplyOrder(objects: Rendered[]): Rendered[] {
   const rank = ({ apiVersion, kind }: Rendered): number =>
     RENDERED_TYPES.findIndex((type) => type.kind === kind && type.apiVersion === apiVersion);
   return objects.toSorted((a, b) => rank(a) - rank(b) || (describe(a) < describe(b) ? -1 : 1));
-}
-
-/** kubectl reads YAML 1.1, where `on`, `no` and `1_0` are not text unless quoted. */
-export function toYaml(value: unknown): string {
-  return stringify(value, { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 });
 }

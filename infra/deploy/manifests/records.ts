@@ -1,10 +1,11 @@
 import { parse } from "yaml";
 import type { KubeObject } from "../../../shared/index.ts";
+import { yamlOf } from "../../cli/yaml-text.ts";
 import type { Resource } from "../../kube/resources.ts";
 import type { Provider } from "../../project/provider-schema.ts";
 import { PLATFORM_NAMESPACE } from "../../webhook/entries.ts";
 import type { ServiceRole } from "../provision/sweep.ts";
-import { object, PLATFORM, toYaml, type Rendered } from "./objects.ts";
+import { object, PLATFORM, type Rendered } from "./objects.ts";
 import type { Settings } from "./role-pod.ts";
 
 export const RECORD_LABEL = "watchbill.dev/record";
@@ -57,7 +58,7 @@ export function record(
   annotations?: Record<string, string>,
 ): Rendered {
   const metadata = { name: key.name, namespace: key.namespace, labels: { [RECORD_LABEL]: type }, annotations };
-  return object("ConfigMap", metadata, { data: { record: toYaml(content) } });
+  return object("ConfigMap", metadata, { data: { record: yamlOf(content) } });
 }
 
 export function contentOf<T>(stored: (KubeObject & { data?: { record?: string } }) | undefined): T | undefined {

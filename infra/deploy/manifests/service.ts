@@ -1,5 +1,5 @@
 import { crdSourcesOf, needsConversion } from "../../crds/declared.ts";
-import { needsFinalizer } from "../../host/declarations.ts";
+import { markOf, needsFinalizer } from "../../host/declarations.ts";
 import type { Member } from "../members.ts";
 import { knative } from "../providers/knative.ts";
 import { kubernetes } from "../providers/kubernetes.ts";
@@ -129,7 +129,7 @@ function guardsOf({ service, namespaces, members, kinds }: Blueprint): Guard[] {
   return members.flatMap(({ name, definition }) => {
     if (definition.type !== "reconciler" || !definition.for || !needsFinalizer(definition)) return [];
     if (kubeconfigOf(definition.for)) return [];
-    const { for: primary, finalizer = `${service}.watchbill.dev/${name}` } = definition;
+    const { for: primary, finalizer = markOf(service, name) } = definition;
     const { kind, plural, namespaced, hasStatus } = kinds.of(primary);
     const resource = { apiVersion: primary.apiVersion, kind, plural, namespaced, hasStatus };
     return { function: name, finalizer, resource, namespaces };

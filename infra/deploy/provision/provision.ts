@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { formatKey, isApiError, type Key } from "../../../shared/index.ts";
+import { yamlOf } from "../../cli/yaml-text.ts";
 import type { ApiClient } from "../../kube/client.ts";
 import { putSecret, readSecret } from "../../kube/secrets.ts";
 import { pause } from "../../loops/waiting.ts";
 import { PLATFORM_NAMESPACE } from "../../webhook/entries.ts";
-import { OWNER_LABEL, ownerLabels, toYaml } from "../manifests/objects.ts";
+import { OWNER_LABEL, ownerLabels } from "../manifests/objects.ts";
 import { issuerValues, rootValues, serverValues, userValues, type Values } from "./nats-keys.ts";
 import { CALL_KEY, credentialsSecret, KUBECONFIG_KEY, NATS_SECRETS, type Order } from "./order.ts";
 
@@ -13,7 +14,7 @@ const PATIENCE_MS = 120_000;
 const CHANGED_ANNOTATION = "watchbill.dev/keys-changed";
 
 /** Its paths are relative: the files of a ServiceAccount's token Secret lie beside it. */
-const KUBECONFIG = toYaml({
+const KUBECONFIG = yamlOf({
   "current-context": "cluster",
   contexts: [{ name: "cluster", context: { cluster: "cluster", user: "function" } }],
   clusters: [

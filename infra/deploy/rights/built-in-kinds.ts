@@ -1,4 +1,4 @@
-import type { Kind } from "../../../shared/index.ts";
+import { pluralOf, type Kind } from "../../../shared/index.ts";
 import * as kinds from "../../../shared/kinds/built-in.ts";
 import type { Resource } from "../../kube/resources.ts";
 
@@ -27,7 +27,7 @@ export const BUILT_IN_KINDS: Resource[] = [
   ...Object.values<Kind>(kinds).map((each) => ({
     apiVersion: each.apiVersion,
     kind: each.kind,
-    plural: pluralOf(each.kind),
+    plural: each === kinds.Endpoints ? "endpoints" : pluralOf(each.kind),
     namespaced: !CLUSTER_SCOPED.includes(each),
     hasStatus: WITH_STATUS.includes(each),
   })),
@@ -41,9 +41,3 @@ export const BUILT_IN_KINDS: Resource[] = [
   { apiVersion: "metrics.k8s.io/v1beta1", kind: "NodeMetrics", plural: "nodes", namespaced: false, hasStatus: false },
   { apiVersion: "metrics.k8s.io/v1beta1", kind: "PodMetrics", plural: "pods", namespaced: true, hasStatus: false },
 ];
-
-/** Right for the kinds above, and no rule for others. */
-function pluralOf(kind: string): string {
-  const singular = kind.toLowerCase();
-  return kind === "Endpoints" ? singular : `${singular.replace(/s$/, "se").replace(/y$/, "ie")}s`;
-}

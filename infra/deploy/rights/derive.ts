@@ -8,7 +8,7 @@ import type {
   Reconciler,
 } from "../../../shared/index.ts";
 import { usesOf } from "../../host/declarations.ts";
-import { createsPlainly } from "../../host/writer.ts";
+import { createsPlainly } from "../../host/write-request.ts";
 import { ProjectError } from "../../project/service.ts";
 import { grantsOf, type Grant } from "./grants.ts";
 import type { KindTable } from "./kind-table.ts";

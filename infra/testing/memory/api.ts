@@ -1,5 +1,6 @@
 import { ApiError, compileSelector, type Key, type KubeObject } from "../../../shared/index.ts";
 import { copy, merged } from "../../host/json.ts";
+import { notFound } from "../../host/stand-in.ts";
 import { addressOf } from "../../kube/address.ts";
 import { ApiClient, type ApiRequest } from "../../kube/client.ts";
 import { applied } from "./field-management.ts";
@@ -113,7 +114,7 @@ export class MemoryApi extends ApiClient {
 
   #existing({ kind, key }: Address, { uid, resourceVersion }: Preconditions = {}): KubeObject {
     const object = this.store.get(kind, key);
-    if (!object) throw new ApiError(404, "NotFound", `${kind.plural} "${key.name}" not found`);
+    if (!object) throw notFound(kind.plural, key.name);
     const { metadata } = object;
     if ((uid && uid !== metadata.uid) || (resourceVersion && resourceVersion !== metadata.resourceVersion)) {
       throw new ApiError(409, "Conflict", `${kind.plural} "${key.name}" has been modified since it was read`);

@@ -1,5 +1,6 @@
-import type { KubeObject, ManagedFieldsEntry } from "../../../shared/index.ts";
-import { canonical, isObject, type JsonObject } from "../../host/json.ts";
+import { isMapping, type KubeObject, type ManagedFieldsEntry } from "../../../shared/index.ts";
+import { canonical } from "../../../shared/json.ts";
+import type { JsonObject } from "../../host/json.ts";
 import type { ServedKind } from "./kinds.ts";
 import { BUILT_IN_LISTS, METADATA, schemaOfField, type Schema } from "./schema.ts";
 
@@ -33,7 +34,7 @@ export function applied(kind: ServedKind, current: KubeObject, body: KubeObject,
       if (isDropped(inner)) continue;
       const kept = merge(value, wantedMembers.get(name), within, inner);
       // An item that stays for someone else's sake keeps what names it.
-      for (const key of identity) if (isObject(kept) && isObject(value) && key in value) kept[key] = value[key];
+      for (const key of identity) if (isMapping(kept) && isMapping(value) && key in value) kept[key] = value[key];
       members.set(name, kept);
     }
     for (const [name, value] of added) if (!members.has(name)) members.set(name, value);
@@ -78,14 +79,14 @@ function schemaOf({ builtIn, schema }: ServedKind): Schema {
 
 /** Undefined for a value that is managed whole. */
 function membersOf(value: unknown, schema: Schema | undefined): Member[] | undefined {
-  if (isObject(value) && schema?.["x-kubernetes-map-type"] !== "atomic") {
+  if (isMapping(value) && schema?.["x-kubernetes-map-type"] !== "atomic") {
     const present = Object.entries(value).filter(([, field]) => field !== undefined);
     return present.map(([name, field]) => [`f:${name}`, field, schemaOfField(schema, name)]);
   }
   if (!Array.isArray(value)) return undefined;
   if (schema?.["x-kubernetes-list-type"] === "set") return value.map((item) => [`v:${canonical(item)}`, item, {}]);
   const keys = schema?.["x-kubernetes-list-map-keys"];
-  if (!keys || !value.every(isObject)) return undefined;
+  if (!keys || !value.every(isMapping)) return undefined;
   return value.map((item) => {
     const identity = keys.flatMap((key) => (item[key] === undefined ? [] : [[key, item[key]]]));
     return [`k:${canonical(Object.fromEntries(identity))}`, item, schema.items];

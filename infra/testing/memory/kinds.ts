@@ -1,4 +1,4 @@
-import { crdSourceOf, formatKind, type Kind } from "../../../shared/index.ts";
+import { crdSourceOf, formatKind, pluralOf, type Kind } from "../../../shared/index.ts";
 import { manifestOf } from "../../crds/manifest.ts";
 import { groupOf, KindTable } from "../../deploy/rights/kind-table.ts";
 import type { Resource } from "../../kube/resources.ts";
@@ -51,7 +51,7 @@ export class ServedKinds {
 
   /** Without a CRD, a custom kind is namespaced, has a status subresource and takes any field. */
   add(named: Named): void {
-    const { apiVersion, kind, plural = `${kind.toLowerCase()}s` } = named;
+    const { apiVersion, kind, plural = pluralOf(kind) } = named;
     if (this.find(named)) return;
     const crd = crdOf(named);
     if (crd) this.#define(crd);

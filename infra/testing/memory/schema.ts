@@ -1,4 +1,5 @@
-import { copy, isObject, type JsonObject } from "../../host/json.ts";
+import { isMapping } from "../../../shared/index.ts";
+import { copy, type JsonObject } from "../../host/json.ts";
 
 /** The part of a CRD's OpenAPI schema that shapes what is stored. */
 export interface Schema {
@@ -63,7 +64,7 @@ export function conform(object: JsonObject, root: Schema): string[] {
     if (Array.isArray(value) && schema.items) {
       for (const [position, item] of value.entries()) walk(item, schema.items, `${path}[${position}]`);
     }
-    if (!isObject(value)) return;
+    if (!isMapping(value)) return;
     for (const name of new Set([...Object.keys(value), ...Object.keys(schema.properties ?? {})])) {
       if (ENVELOPE.includes(name) && (schema === root || schema["x-kubernetes-embedded-resource"])) continue;
       const field = schemaOfField(schema, name);

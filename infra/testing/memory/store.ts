@@ -1,6 +1,9 @@
-import { ApiError, formatKey, formatKind, Namespace } from "../../../shared/index.ts";
+import { ApiError, formatKey, formatKind, isMapping, Namespace } from "../../../shared/index.ts";
 import type { Change, Key, KubeObject, ObjectMeta } from "../../../shared/index.ts";
-import { canonical, copy, isObject, type JsonObject } from "../../host/json.ts";
+import { canonical } from "../../../shared/json.ts";
+import { timestamp } from "../../host/date.ts";
+import { copy, type JsonObject } from "../../host/json.ts";
+import { movesGeneration, notFound } from "../../host/stand-in.ts";
 import { digest } from "../../nats/subjects.ts";
 import { managersAfter, type Manager } from "./field-management.ts";
 import { ServedKinds, type KindOptions, type Named, type ServedKind } from "./kinds.ts";
@@ -83,7 +86,7 @@ export class ObjectStore {
     const { name, namespace } = metadata;
     if (namespace) {
       const home = this.get(Namespace, { name: namespace });
-      if (!home) throw new ApiError(404, "NotFound", `namespaces "${namespace}" not found`);
+      if (!home) throw notFound("namespaces", namespace);
       if (home.metadata.deletionTimestamp)
         throw new ApiError(403, "Forbidden", `cannot create "${name}" in ${namespace}, as it is being terminated`);
     }
@@ -102,9 +105,7 @@ export class ObjectStore {
     if (deletionTimestamp && metadata.finalizers?.some((added) => !before.metadata.finalizers?.includes(added))) {
       throw new ApiError(422, "Invalid", `${kind.kind} "${name}" is being deleted, and can get no new finalizers`);
     }
-    const asked = (of: KubeObject): string =>
-      canonical({ ...of, metadata: null, ...(kind.hasStatus && { status: null }) });
-    if (generation && asked(object) !== asked(before)) metadata.generation = generation + 1;
+    if (generation && movesGeneration(before, object, kind.hasStatus)) metadata.generation = generation + 1;
     metadata.managedFields = managersAfter(kind, { before, after: object, sent: saving.sent }, saving.by);
     if (canonical(object) === canonical(before)) return before;
     if (!deletionTimestamp || this.#isHeld(object)) return this.#collect(this.#put(object));
@@ -117,7 +118,7 @@ export class ObjectStore {
     const { name, deletionTimestamp, generation, finalizers } = object.metadata;
     if (deletionTimestamp) return object;
     if (!finalizers && !isNamespace(object)) return void this.#remove(object);
-    const metadata = { ...object.metadata, deletionTimestamp: this.#time() };
+    const metadata = { ...object.metadata, deletionTimestamp: timestamp(this.now()) };
     if (generation) metadata.generation = generation + 1;
     const terminating = this.#put({
       ...object,
@@ -137,7 +138,7 @@ export class ObjectStore {
     const incarnation = (this.#incarnations.get(id) ?? 0) + 1;
     // The same in every execution of a test, so that snapshots hold.
     metadata.uid ??= digest(`${id} ${incarnation}`, 32).replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
-    metadata.creationTimestamp ??= this.#time();
+    metadata.creationTimestamp ??= timestamp(this.now());
     const countsGenerations = !kind.builtIn || kind.kind === "Pod" || (kind.apiVersion !== "v1" && "spec" in object);
     if (countsGenerations) metadata.generation ??= 1;
     if (kind.builtIn && kind.hasStatus) object.status ??= isNamespace(object) ? { phase: "Active" } : {};
@@ -195,10 +196,6 @@ export class ObjectStore {
     const { name, finalizers } = object.metadata;
     return !!finalizers || (isNamespace(object) && this.all().some(({ metadata }) => metadata.namespace === name));
   }
-
-  #time(): string {
-    return new Date(this.now()).toISOString().replace(/\.\d+/, "");
-  }
 }
 
 function idOf({ apiVersion, kind }: Named, key: Key): string {
@@ -226,7 +223,7 @@ export function normalise(kind: ServedKind, object: KubeObject, { strict }: Pick
     delete content.stringData;
   }
   const isEmpty = (value: unknown): boolean =>
-    value === null || ((isObject(value) || Array.isArray(value)) && Object.keys(value).length === 0);
+    value === null || ((isMapping(value) || Array.isArray(value)) && Object.keys(value).length === 0);
   for (const name of Object.keys(metadata) as (keyof ObjectMeta)[]) {
     if (metadata[name] === undefined || isEmpty(metadata[name])) delete metadata[name];
   }

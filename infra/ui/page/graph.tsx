@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { formatKey } from "../../../shared/kinds/object.ts";
 import type { CauseGraph, CauseNode } from "../../history/index.ts";
+import { hasEffect } from "../../host/protocol.ts";
 import { rowsOf } from "./layout.ts";
 import { Badge, ObjectName, Time } from "./parts.tsx";
 import { hrefOf } from "./routes.ts";
@@ -72,7 +73,7 @@ function Node({ node }: { node: CauseNode }): VNode {
         <span class="clipped">ran for {formatKey(key)}</span>
         <Time at={startedAt} />
         <span class="clipped muted">
-          {counted(writes.length, "write")} in {duration(durationMs)}
+          {counted(writes.filter(hasEffect).length, "write")} in {duration(durationMs)}
           {attempts}
         </span>
       </a>
