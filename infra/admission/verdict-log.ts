@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { formatKey, type Key, type Operation } from "../../shared/index.ts";
 import { cloudEvent, STRUCTURED, type CloudEvent } from "../events/cloud-event.ts";
+import { GAP_KEY, gapEvent } from "../events/records.ts";
 import { supervise } from "../loops/supervise.ts";
 import { Bell, pause } from "../loops/waiting.ts";
 import { CLUSTER, watchId, withKey } from "../nats/subjects.ts";
@@ -98,9 +99,8 @@ export class VerdictLog {
       this.#waiting.splice(0, batch.length);
     }
     if (this.#missed === 0) return;
-    const gap = { reason: `verdicts of ${this.court.service.name} could not be stored in time`, missed: this.#missed };
-    const event = cloudEvent("dev.watchbill.history.gap", `/clusters/${CLUSTER}`, randomUUID(), gap);
-    this.#waiting.push({ subject: "gap", event });
+    const reason = `verdicts of ${this.court.service.name} could not be stored in time`;
+    this.#waiting.push({ subject: GAP_KEY, event: gapEvent(randomUUID(), reason, this.#missed) });
     this.#missed = 0;
     await this.#flush();
   }

@@ -10,8 +10,6 @@ import { Appender, historyHead, type Head, type NewRecord } from "./appender.ts"
 import { BaselineKeeper } from "./baseline.ts";
 import { Cataloguer } from "./catalogue.ts";
 
-export { historyHead };
-
 /** Nothing waits for history, so it is written in larger, cheaper batches. */
 const GATHER_MS = 100;
 

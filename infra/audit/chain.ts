@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { TRAIL_HEADER } from "./trail.ts";
 
 /** `<epoch of EVENTS>:<sequence in EVENTS>`: how far the log had got with this record. */
 export const SOURCE_HEADER = "Watchbill-Source";
@@ -18,4 +19,14 @@ export function nextLink(
   { source, trail, digest }: { source: string; trail: string; digest: string },
 ): string {
   return hash("sha256", `${previous}\n${subject}\n${source}\n${trail}\n${digest}`);
+}
+
+/** What a stored record gives the chain, and the link that it claims. */
+export function chainPartsOf(
+  record: { header(name: string): string | undefined },
+  body: string | Uint8Array,
+): Record<"source" | "trail" | "digest" | "link", string> {
+  const header = (name: string): string => record.header(name) ?? "";
+  const digest = bodyDigest(header(SALT_HEADER), body);
+  return { source: header(SOURCE_HEADER), trail: header(TRAIL_HEADER), digest, link: header(CHAIN_HEADER) };
 }

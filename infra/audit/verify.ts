@@ -3,8 +3,7 @@ import { noticeEntry, type GapEntry, type RedactionEntry } from "../history/entr
 import { latestOf, type HistoryLog } from "../history/log.ts";
 import { LogRecord } from "../history/record.ts";
 import { PROGRESS_KEY, removedEarly, type Progress } from "./baseline.ts";
-import { bodyDigest, CHAIN_HEADER, nextLink, SALT_HEADER, SOURCE_HEADER } from "./chain.ts";
-import { TRAIL_HEADER } from "./trail.ts";
+import { chainPartsOf, nextLink } from "./chain.ts";
 
 const MOST_PROBLEMS = 1000;
 
@@ -92,17 +91,9 @@ export async function verify(
     for (const delivery of batch) {
       const { sequence, data } = delivery;
       if (sequence > position + 1) await checkMissing(sequence - 1);
-      const header = (name: string): string => delivery.header(name) ?? "";
       const key = history.keyOf(delivery);
-      const digest = bodyDigest(header(SALT_HEADER), data);
       const known = problems.length;
-      check(key, {
-        sequence,
-        digest,
-        source: header(SOURCE_HEADER),
-        trail: header(TRAIL_HEADER),
-        link: header(CHAIN_HEADER),
-      });
+      check(key, { sequence, ...chainPartsOf(delivery, data) });
       if (erased.has(sequence)) report("unfinished-redaction", sequence, sequence, "not erased yet; redact it again");
       if ((key === GAP_KEY || key === REDACTION_KEY) && problems.length === known) {
         const record = LogRecord.delivered(history, delivery);

@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { ApiError, formatKind, isApiError, KindUnavailableError, type Kind } from "../../shared/index.ts";
 import { cloudEvent, STRUCTURED } from "../events/cloud-event.ts";
-import { LISTED, SYNCED } from "../events/records.ts";
+import { LIST_KEYS, LISTED, SYNCED, type ListEvent } from "../events/records.ts";
 import { ConnectionError, type ApiClient } from "../kube/client.ts";
 import { apiFor } from "../kube/clusters.ts";
 import { asMetadata, discover, listPages, notServed, typed, type Resource } from "../kube/resources.ts";
@@ -13,14 +13,18 @@ import { clusterId, watchId } from "../nats/subjects.ts";
 import { checkpointKey, type Checkpoint } from "../state/checkpoint.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { Backoff } from "./backoff.ts";
-import { Publisher, type Position, type Sighting } from "./publisher.ts";
+import { Publisher, type Position } from "./publisher.ts";
+import type { Sighting } from "./recorder.ts";
 
 const SAVE_EVERY_MS = 250;
 const LOOK_FOR_KIND_EVERY_MS = 2000;
 const SHORTEST_WATCH_MS = 1000;
+const MEET_EVERY_MS = 1000;
 const SERVERS_REMEMBERED = 16;
 /** Refusals that cast no doubt on the resume point. */
 const PASSING = [401, 403, 429, 503];
+/** Refusals that are no sign of an API server that is going away. */
+const IN_CONTACT = [410, 429];
 
 export interface ReflectorContext {
   api: ApiClient;
@@ -36,6 +40,13 @@ export interface ReflectorContext {
 
 type Resume = NonNullable<Checkpoint["resume"]>;
 
+interface Server {
+  api: ApiClient;
+  /** When its process started, if it will say. */
+  start: string | undefined;
+  isKnown: boolean;
+}
+
 /**
  * Lists and watches one kind into NATS. Trouble with the API server is retried here, for ever. Trouble with NATS is
  * thrown, and the next reflector starts from the checkpoint, which only ever moves behind acknowledged writes.
@@ -49,6 +60,8 @@ export class Reflector {
   #saving: Promise<void> = Promise.resolve();
   /** Runs ahead of the checkpoint's while the watch repeats changes that STATE already has. */
   #resume: Resume | undefined;
+  /** If the API server will not say when it started, only unbroken contact since a list rules out a restore of etcd. */
+  #inContact: ApiClient | undefined;
 
   constructor(
     private readonly kind: Kind,
@@ -95,16 +108,9 @@ export class Reflector {
 
   async #follow(signal: AbortSignal): Promise<void> {
     const backoff = new Backoff();
-    // If the API server will not say when it started, only unbroken contact rules out a restore of etcd.
-    let inContact: ApiClient | undefined;
     while (!signal.aborted) {
       try {
-        const api = await apiFor(this.context.api, this.kind.cluster);
-        const server = await serverStart(api, signal);
-        const isKnown = server ? this.#checkpoint.resume?.servers.includes(server) : inContact === api;
-        inContact = api;
-        if (!isKnown) this.#resume = undefined;
-        if (!isKnown || this.#resume) await this.#save({ vouchedBy: isKnown ? this.context.memberId : undefined });
+        const server = await this.#meet(signal);
         const { resource } = this.#checkpoint;
         if (resource && this.#resume) await this.#watch(resource, this.#resume, signal);
         else await this.#watch(...(await this.#list(server, signal)), signal);
@@ -121,42 +127,57 @@ export class Reflector {
         }
         // A missing CRD is trouble for the services that need it, not for the bridge.
         this.report(missing ? undefined : problem);
-        if (!isApiError(error, 429)) inContact = undefined;
         if (!(error instanceof ConnectionError || isApiError(error, ...PASSING))) this.#resume = undefined;
-        if (error instanceof ConnectionError || (error instanceof ApiError && error.code >= 500)) {
-          this.#checkpoint.vouchedBy = undefined;
-        }
+        if (!missing) this.#doubt(error);
         await this.#save({ problem, ...(missing && { served: false, resume: undefined }) });
-        await pause(missing ? LOOK_FOR_KIND_EVERY_MS : backoff.next(), signal);
+        await (missing ? pause(LOOK_FOR_KIND_EVERY_MS, signal) : this.#stayInContact(backoff.next(), signal));
       }
     }
   }
 
+  /** Asks which API server answers. Any that the kind has not been listed from may stand on a restored etcd. */
+  async #meet(signal: AbortSignal): Promise<Server> {
+    const api = await apiFor(this.context.api, this.kind.cluster);
+    const start = await serverStart(api, signal);
+    const isKnown = start ? !!this.#checkpoint.servers?.includes(start) : this.#inContact === api;
+    if (!isKnown) this.#resume = undefined;
+    await this.#save({ vouchedBy: isKnown ? this.context.memberId : undefined });
+    return { api, start, isKnown };
+  }
+
+  #doubt(error: unknown): void {
+    if (!isApiError(error, ...IN_CONTACT)) this.#inContact = this.#checkpoint.vouchedBy = undefined;
+  }
+
+  /** A pause after a failure. Functions go on meanwhile, for as long as a known server answers. */
+  async #stayInContact(ms: number, signal: AbortSignal): Promise<void> {
+    const end = performance.now() + ms;
+    while (performance.now() < end && !signal.aborted) {
+      await this.#meet(signal).catch((error: unknown) => this.#doubt(error));
+      await this.#save();
+      const left = Math.max(0, end - performance.now());
+      await pause(this.#checkpoint.vouchedBy ? Math.min(left, MEET_EVERY_MS) : left, signal);
+    }
+  }
+
   /** Brings STATE into line with a fresh list. Nothing counts as deleted until the last page has come. */
-  async #list(server: string | undefined, signal: AbortSignal): Promise<[Resource, Resume]> {
-    const { api, platform, telemetry } = this.context;
+  async #list(server: Server, signal: AbortSignal): Promise<[Resource, Resume]> {
+    const { api, telemetry, memberId } = this.context;
     const publisher = this.#publisher;
     const resource = await discover(api, this.kind, signal);
     const origin = this.#checkpoint.resource ? "relist" : "list";
-    const servers = [...new Set([server ?? "", ...(this.#checkpoint.resume?.servers ?? [])])];
     const listId = (publisher.listId = randomBytes(6).toString("hex"));
     publisher.forgetReplay();
-    await this.#save({ resume: undefined });
+    // A kind that was missing is now merely not synced.
+    await this.#save({ resume: undefined, served: this.#checkpoint.served || undefined });
     telemetry.metrics.lists.inc({ kind: this.#label });
 
     const listed = new Set<string>();
     let resourceVersion = "";
     const accept = this.kind.projection === "metadata" ? asMetadata("PartialObjectMetadataList") : undefined;
     for await (const page of listPages(api, resource, { accept, signal })) {
-      if (!resourceVersion) {
-        // Tells history that changes before this point may have been missed.
-        const notice = cloudEvent(LISTED, `/clusters/${clusterId(this.kind.cluster)}`, listId, {
-          ...resource,
-          origin,
-          secret: this.kind.secret,
-        });
-        await platform.events.publish(`list.${watchId(this.kind)}`, JSON.stringify(notice), STRUCTURED);
-      }
+      // Changes before this point may have been missed.
+      if (!resourceVersion) await this.#tellHistory(LISTED, listId, { ...resource, origin, secret: this.kind.secret });
       resourceVersion = page.resourceVersion;
       for (const object of page.items) listed.add(publisher.idOf(object));
       const type = origin === "list" ? "ADDED" : "LISTED";
@@ -164,17 +185,20 @@ export class Reflector {
       this.#advance(undefined, await publisher.publish(sightings, origin));
     }
     const position = await publisher.deleteUnlisted(listed, origin, signal);
-    if (origin === "list") {
-      // Tells history that what it knew from before this cache began, and has not heard of again, is gone.
-      const notice = cloudEvent(SYNCED, `/clusters/${clusterId(this.kind.cluster)}`, `${listId}.synced`, {
-        since: this.#checkpoint.since,
-      });
-      await platform.events.publish(`list.${watchId(this.kind)}`, JSON.stringify(notice), STRUCTURED);
-    }
-    const resume = { resourceVersion, listId, servers: servers.slice(0, SERVERS_REMEMBERED) };
+    // What history knew from before this cache began, and has not heard of again, is gone.
+    if (origin === "list") await this.#tellHistory(SYNCED, `${listId}.synced`, { since: this.#checkpoint.since });
+    const resume = { resourceVersion, listId };
     this.#advance(resume, position);
-    await this.#save({ resource, served: true, vouchedBy: this.context.memberId });
+    this.#inContact = server.api;
+    const servers = [server.start ?? "", ...(this.#checkpoint.servers ?? [])].slice(0, SERVERS_REMEMBERED);
+    const news = !server.isKnown && { servers, era: server.start ?? listId };
+    await this.#save({ resource, served: true, vouchedBy: memberId, ...news });
     return [resource, resume];
+  }
+
+  async #tellHistory(type: ListEvent["type"], id: string, data: object): Promise<void> {
+    const notice = cloudEvent(type, `/clusters/${clusterId(this.kind.cluster)}`, id, data);
+    await this.context.platform.events.publish(LIST_KEYS + watchId(this.kind), JSON.stringify(notice), STRUCTURED);
   }
 
   async #watch(resource: Resource, resume: Resume, signal: AbortSignal): Promise<void> {

@@ -37,7 +37,7 @@ export interface CacheAccess {
 
 /** A checkpoint without the parts that are the bridge's own, and grow with its load. */
 export function forCall(checkpoint: Checkpoint | undefined): Checkpoint | undefined {
-  return checkpoint && { ...checkpoint, resume: undefined, passed: undefined };
+  return checkpoint && { ...checkpoint, resume: undefined, passed: undefined, servers: undefined };
 }
 
 export interface RunCall extends RunRequest {

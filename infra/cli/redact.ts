@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { hostname, userInfo } from "node:os";
 import { createInterface } from "node:readline/promises";
 import { text as readText } from "node:stream/consumers";
-import { redact, type Redaction } from "../audit/redact.ts";
+import { redact, type Redaction } from "../redaction/redact.ts";
 import { count } from "../history/entries.ts";
 import { withLog } from "./audit-session.ts";
 import { jsonText, print, printable, progressLine, table } from "./terminal.ts";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { formatKind, InformerFactory, messageOf, type Key } from "../../shared/index.ts";
+import { formatKind, InformerFactory, messageOf } from "../../shared/index.ts";
 import { runEnqueuer } from "../enqueue/enqueuer.ts";
 import { FEEDS_KEY, readFeeds, type Feed } from "../enqueue/feeds.ts";
 import { cachedUses, type Declared, type KindUse } from "../host/declarations.ts";
@@ -14,12 +14,12 @@ import { watchId, watchOf } from "../nats/subjects.ts";
 import { DEFAULT_API_BUDGET } from "../roles.ts";
 import type { ServiceSession } from "../session.ts";
 import { stateSource } from "../state/source.ts";
+import { countKeys, countPauses } from "./counts.ts";
 import type { HeldKey } from "./held-key.ts";
 import { Lane } from "./lane.ts";
 import { ORDERS_KEY, StandingOrders } from "./orders.ts";
 import { echoOf } from "./own-writes.ts";
 import { Runner } from "./runner.ts";
-import type { Schedule } from "./schedule.ts";
 import { Shard, type ShardHome } from "./shard.ts";
 import { needsSweep, sweep } from "./sweep.ts";
 import { keyId, SHARDS, type EventCause } from "./work.ts";
@@ -72,8 +72,8 @@ export class Dispatcher implements ShardHome {
     const finished = new AbortController();
     member.onLapse = () => runner.abortAll("the replica could not renew its lease");
     onAbort(member.evicted, () => runner.abortAll("the replica has lost its lease"));
-    telemetry.metrics.countKeys = () => this.#countKeys();
-    telemetry.metrics.countPauses = () => this.#countPauses();
+    telemetry.metrics.countKeys = () => countKeys(this, this.#shards);
+    telemetry.metrics.countPauses = () => countPauses(this);
 
     await together(finished.signal, [
       (signal) => supervise("feeds", telemetry, signal, (working) => this.#followFeeds(signal, working)),
@@ -194,7 +194,7 @@ export class Dispatcher implements ShardHome {
       const stored = this.#feeds.get(fn.name);
       const feed = stored?.version === fn.version ? stored : undefined;
       const open = missing.length === 0 && (fn.indexes.length === 0 || !!feed);
-      lane.openWhile(() => open && !uses.some(({ watchId: id }) => directory.mayBeUndone(id)));
+      lane.openWhile(() => open && !directory.holdsBack(uses));
       const problem = `waiting for ${missing.map(({ kind }) => formatKind(kind)).join(", ")}`;
       const unserved = missing.find(({ watchId: id }) => directory.checkpoint(id)?.served === false);
       if (unserved && unserved !== reported)
@@ -202,47 +202,16 @@ export class Dispatcher implements ShardHome {
       reported = unserved;
       if (missing.length > 0) failing(problem);
       else working();
-      const occasion = open &&
-        feed &&
-        !this.orders.isPaused(fn.name) && { build: feed.build, rerun: this.orders.rerunOf(fn.name) };
+      const maySweep = open && feed && !this.orders.isPaused(fn.name) && !directory.holdsBack(uses);
+      const occasion = maySweep && {
+        build: feed.build,
+        era: directory.eraOf(uses),
+        rerun: this.orders.rerunOf(fn.name),
+      };
       const due = occasion ? [...this.#shards].filter((shard) => needsSweep(shard, fn, occasion)) : [];
       if (occasion && due.length > 0) await sweep(this.session, { fn, lane, occasion, shards: due }, signal);
       else await this.#changed.wait(signal);
     }
-  }
-
-  #countKeys(): { function: string; state: string; count: number }[] {
-    const none = { timer: 0, failing: 0, "set-aside": 0, fighting: 0, paused: 0 };
-    const counts = new Map(
-      [...this.lanes].map(([name, { lane }]) => [name, { ready: lane.waiting(), running: lane.running, ...none }]),
-    );
-    const count = (name: string, key: Key, { due, failures, setAside }: Schedule, isFighting = false): void => {
-      const own = counts.get(name)!;
-      // Nobody should be alerted to a key that has been paused.
-      if (this.orders.isPaused(name, key)) return void own.paused++;
-      if (failures) own.failing++;
-      else if (due) own.timer++;
-      if (setAside) own["set-aside"]++;
-      if (isFighting) own.fighting++;
-    };
-    for (const { keys, resting } of this.#shards) {
-      for (const { fn, key, schedule, fights } of keys.values()) count(fn.name, key, schedule, fights.length > 0);
-      for (const { value } of resting.values()) count(value.function, value.key, value);
-    }
-    return [...counts].flatMap(([name, own]) =>
-      Object.entries(own).map(([state, sum]) => ({ function: name, state, count: sum })),
-    );
-  }
-
-  #countPauses(): { function: string; scope: string; count: number }[] {
-    return [...this.lanes.keys()].flatMap((name) => [
-      { function: name, scope: "function", count: Number(this.orders.isPaused(name)) },
-      {
-        function: name,
-        scope: "key",
-        count: this.orders.pauses.filter((one) => one.function === name && one.key).length,
-      },
-    ]);
   }
 
   #createHost(): LocalHost {

@@ -2,13 +2,13 @@ import { formatKey, type Key } from "../../shared/index.ts";
 import { LONGEST_TIMEOUT_MS } from "../../shared/timers.ts";
 import { CLOCK_MARGIN_MS } from "../calls/protocol.ts";
 import { cachedUses, type Declared } from "../host/declarations.ts";
-import type { RunResult, WriteRecord } from "../host/protocol.ts";
+import type { WriteRecord } from "../host/protocol.ts";
 import type { Stored } from "../nats/stream.ts";
 import { watchOf, withKey } from "../nats/subjects.ts";
 import type { Cron } from "./cron.ts";
 import { Doubt } from "./doubt.ts";
 import { afterWrite, isSlowed, type Fight } from "./fights.ts";
-import { causesOf, Inbox, type Batch, type Ticket } from "./inbox.ts";
+import { causesOf, Inbox, lateResult, type Batch, type Ticket } from "./inbox.ts";
 import type { Lane, Priority, Runnable } from "./lane.ts";
 import { Ledger, type KeyRecord, type LedgerContext } from "./ledger.ts";
 import type { StandingOrders } from "./orders.ts";
@@ -201,7 +201,7 @@ export class HeldKey implements Runnable {
       await shard.confirmLease().catch(() => {});
     } while (!shard.orders.valid && shard.active);
     if (!shard.active || !this.#turn) return 0;
-    if (shard.orders.isPaused(fn.name, key)) {
+    if (shard.orders.isPaused(fn.name, key) || shard.runner.mustWait(fn)) {
       this.#schedule = before;
       return 0;
     }
@@ -212,7 +212,8 @@ export class HeldKey implements Runnable {
     const result = await run.result;
     if (this.#released) {
       // Without a reply, the next holder waits out the deadline.
-      if (result.outcome !== "lost") shard.runner.track(shard.reportLate(this, lateResult(run, batch, tick, result)));
+      if (result.outcome !== "lost")
+        shard.runner.track(shard.reportLate(this, lateResult(run.id, batch, tick, result)));
       return result.apiCalls;
     }
     this.#turn.run = undefined;
@@ -331,11 +332,4 @@ export class HeldKey implements Runnable {
     this.lane.remove(this);
     this.shard.forget(this);
   }
-}
-
-function lateResult(run: Run, { tickets, deferred }: Batch, tick: number | undefined, result: RunResult): LateResult {
-  const { outcome, requeueAfter, error } = result;
-  const writes = result.writes.map((write) => ({ ...write, body: undefined }));
-  const served = outcome === "postponed" ? [] : [...deferred, ...tickets].map(({ sequence }) => sequence);
-  return { run: run.id, served, tick, result: { outcome, requeueAfter, error, writes } };
 }

@@ -1,8 +1,9 @@
+import type { RunResult } from "../host/protocol.ts";
 import { watchOf } from "../nats/subjects.ts";
 import type { Priority } from "./lane.ts";
 import type { OwnWrites } from "./own-writes.ts";
 import type { Runner } from "./runner.ts";
-import type { Cause, EventCause } from "./work.ts";
+import type { Cause, EventCause, LateResult } from "./work.ts";
 
 const MOST_CAUSES_KEPT = 32;
 const EVERY_KEY = "sweep";
@@ -186,4 +187,17 @@ export class Inbox {
   takeReceipts(): string[] {
     return this.#served.splice(0);
   }
+}
+
+/** What the next holder must hear of a run that went on after the hand-over. */
+export function lateResult(
+  run: string,
+  { tickets, deferred }: Batch,
+  tick: number | undefined,
+  result: RunResult,
+): LateResult {
+  const { outcome, requeueAfter, error } = result;
+  const writes = result.writes.map((write) => ({ ...write, body: undefined }));
+  const served = outcome === "postponed" ? [] : [...deferred, ...tickets].map(({ sequence }) => sequence);
+  return { run, served, tick, result: { outcome, requeueAfter, error, writes } };
 }

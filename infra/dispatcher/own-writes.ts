@@ -1,5 +1,5 @@
 import type { Key } from "../../shared/index.ts";
-import type { WriteRecord } from "../host/protocol.ts";
+import { hasEffect, type WriteRecord } from "../host/protocol.ts";
 import { transitionOf, type EventCause } from "./work.ts";
 
 /** How long a write that the cache shows is kept, in case its event is still on its way. */
@@ -36,7 +36,7 @@ export class OwnWrites {
 
   add(write: WriteRecord): void {
     const { object, key, uid, from, to, effect } = write;
-    if (effect === "none" || effect === "refused") return;
+    if (!hasEffect(write)) return;
     const isCertain = effect === "changed" || effect === "deleted";
     const echo = isCertain ? echoOf({ object, transition: transitionOf(uid, from, to) }) : undefined;
     this.adopt({ object, key, uid, from, to, echo });

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { formatKey, messageOf, type Key } from "../../shared/index.ts";
 import { cloudEvent, ENVELOPE_BYTES, STRUCTURED, type CloudEvent } from "../events/cloud-event.ts";
 import { GAP_KEY, gapEvent, RUN_FINISHED, RUN_WROTE, runKey, wroteKey, type WroteEvent } from "../events/records.ts";
-import type { RunResult } from "../host/protocol.ts";
+import { hasEffect, type RunResult } from "../host/protocol.ts";
 import { inChunks, pause } from "../loops/waiting.ts";
 import type { Stream } from "../nats/stream.ts";
 import { CLUSTER } from "../nats/subjects.ts";
@@ -58,7 +58,7 @@ export async function recordRun(
   const messages = [{ key, id, body }];
   // A run is found under its own key, so only what it wrote under other names needs a pointer.
   for (const [at, { object, key: written, effect, uid, from, to }] of record.writes.entries()) {
-    if (effect === "none" || effect === "refused" || formatKey(written) === formatKey(record.key)) continue;
+    if (!hasEffect({ effect }) || formatKey(written) === formatKey(record.key)) continue;
     const pointer: WroteEvent = cloudEvent(RUN_WROTE, source, `${id}.${at}`, { run: id, runKey: key, uid, from, to });
     messages.push({ key: wroteKey(object), id: pointer.id, body: Buffer.from(JSON.stringify(pointer)) });
   }

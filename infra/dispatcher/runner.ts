@@ -64,6 +64,11 @@ export class Runner {
     return this.session.remotes?.functions.get(fn.name);
   }
 
+  /** A key may have waited for its function's process since its lane let it start. */
+  mustWait(fn: Declared): boolean {
+    return this.session.directory.holdsBack(cachedUses(fn));
+  }
+
   raiseFloor(watchId: string, sequence: number): void {
     if (sequence > (this.#floors.get(watchId) ?? 0)) this.#floors.set(watchId, sequence);
   }

@@ -22,6 +22,8 @@ export interface SweepRecord {
   function: string;
   version: string;
   build: string;
+  /** A restore of etcd can undo writes that no watch has shown, and then no event tells of it. */
+  era: string;
   /** The last request to run all keys that it serves. */
   rerun?: string;
   /** It began because of that request. */
@@ -30,8 +32,8 @@ export interface SweepRecord {
   reached?: Record<string, number>;
 }
 
-/** What a sweep is for. When either part changes, it starts again. */
-export type Occasion = Pick<SweepRecord, "build" | "rerun">;
+/** What a sweep is for. When any part changes, it starts again. */
+type Occasion = Pick<SweepRecord, "build" | "era" | "rerun">;
 
 interface Task {
   fn: Declared;
@@ -41,11 +43,11 @@ interface Task {
 }
 
 /** A shard's sweep for an occasion, which may have yet to begin. */
-function sweepOf(shard: Shard, fn: Declared, { build, rerun }: Occasion): SweepRecord {
+function sweepOf(shard: Shard, fn: Declared, { build, era, rerun }: Occasion): SweepRecord {
   const record = shard.sweeps.get(fn.name);
-  if (record?.build === build && record.rerun === rerun) return record;
+  if (record?.build === build && record.era === era && record.rerun === rerun) return record;
   const triggered = (record && record.rerun !== rerun) || undefined;
-  return { function: fn.name, version: fn.version, build, rerun, triggered, reached: {} };
+  return { function: fn.name, version: fn.version, build, era, rerun, triggered, reached: {} };
 }
 
 export function needsSweep(shard: Shard, fn: Declared, occasion: Occasion): boolean {

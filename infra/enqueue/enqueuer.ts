@@ -1,5 +1,6 @@
 import { keyId, publishWork, transitionOf, type EventCause, type Work } from "../dispatcher/work.ts";
 import { DELETED, toChange, type ObjectEvent } from "../events/object-event.ts";
+import { OBJECT_KEYS } from "../events/records.ts";
 import type { Lease } from "../leases/share.ts";
 import { supervise } from "../loops/supervise.ts";
 import { inChunks, together } from "../loops/waiting.ts";
@@ -12,13 +13,11 @@ import { Cursor } from "./cursor.ts";
 import { FeedKeeper } from "./feed-keeper.ts";
 import { Intake } from "./intake.ts";
 
-const OBJECT_EVENTS = "object.";
-
 /**
  * Asks the dispatcher in this process, which spares most echoes the way through WORK: which `keyId` wrote this?
  * An echo is recognised only once, so the answer is limited to the functions that the event is being handled for.
  */
-export type AuthorOf = (cause: EventCause, functions: readonly string[]) => string | undefined;
+type AuthorOf = (cause: EventCause, functions: readonly string[]) => string | undefined;
 
 /** Whom the events behind one cursor are handled for. */
 interface Audience {
@@ -88,7 +87,7 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
         type: "event",
         id,
         traceparent,
-        object: platform.events.keyOf(delivery).slice(OBJECT_EVENTS.length),
+        object: platform.events.keyOf(delivery).slice(OBJECT_KEYS.length),
         stateSequence: Number(event.statesequence),
         transition: transitionOf(uid, previousversion, type === DELETED ? undefined : resourceversion),
       };
@@ -100,7 +99,7 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
       keeper.lineages.set(cursorId, cursor.record.lineage);
       directory.refreshed.ring();
       const audience = audienceOf(cursorId, intakes);
-      const filter = OBJECT_EVENTS + objectsOf(audience.watchId);
+      const filter = OBJECT_KEYS + objectsOf(audience.watchId);
       let connected = false;
       for await (const batch of platform.events.tail(filter, signal, { after: cursor.record.position })) {
         const last = batch.at(-1);

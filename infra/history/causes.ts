@@ -71,7 +71,8 @@ export interface CauseGraph {
 }
 
 const ORIGINS = {
-  sweep: "a sweep: the function's code or settings were new, or its kind had just been listed",
+  sweep:
+    "a sweep: the function's code or settings were new, its kind had just been listed, or the API server had restarted",
   requeue: "a timer that an earlier run had set",
   retry: "a retry of an earlier run",
   takeover: "a takeover from a replica that had died",

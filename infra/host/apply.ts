@@ -139,7 +139,7 @@ function bodyFor({ served: { kind }, key }: Target, desired: Desired<KubeObject>
   }
   if (kind.apiVersion === "v1" && kind.kind === "ConfigMap") {
     // A plain create records no manager for an empty map, so the next run would take it for drift.
-    for (const field of ["data", "binaryData"]) if (canonical(body[field] ?? null) === "{}") delete body[field];
+    for (const field of ["data", "binaryData"]) if (Object.keys(body[field] ?? {}).length === 0) delete body[field];
   }
   return body;
 }

@@ -3,6 +3,7 @@ import {
   DeclarationError,
   formatKind,
   formatSelector,
+  isApiError,
   NotFoundError,
   Secret,
   type Index,
@@ -13,7 +14,7 @@ import {
   type LabelSelector,
 } from "../../shared/index.ts";
 import { valuesOf } from "../indexes/postings.ts";
-import { asMetadata, getObject, listPages } from "../kube/resources.ts";
+import { asMetadata, getObject, listPages, notServed } from "../kube/resources.ts";
 import { inChunks, pause } from "../loops/waiting.ts";
 import { watchOf, withKey } from "../nats/subjects.ts";
 import { redact, secretValues } from "../secrets/redact.ts";
@@ -144,7 +145,11 @@ export class Reader {
     const objects: KubeObject[] = [];
     for (const namespace of (!within && served.resource.namespaced && fn.namespaces) || [within]) {
       const options = { ...this.scope.call(), namespace, query: { labelSelector } };
-      for await (const { items } of listPages(host.api, served.resource, options)) objects.push(...items);
+      try {
+        for await (const { items } of listPages(host.api, served.resource, options)) objects.push(...items);
+      } catch (error) {
+        throw isApiError(error, 404) ? notServed(served.kind) : error;
+      }
     }
     for (const object of objects) this.#guard(served, object);
     return objects;

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { formatKey, keyOf, type Change } from "../../shared/index.ts";
 import { useOf, type Declared } from "../host/declarations.ts";
 import { inChunks } from "../loops/waiting.ts";
@@ -8,7 +9,7 @@ import { editTree, indexesOfFunction, rootOf, valuesOf, type Edits } from "./pos
 export class IndexWriter {
   /** Undefined while there is nothing to keep up. */
   build: string | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
 
   constructor(
     private readonly records: Stream,
@@ -48,11 +49,5 @@ export class IndexWriter {
       }
       await inChunks([...trees], ([root, edits]) => editTree(this.records, root, edits, this.confirmLease));
     });
-  }
-
-  #inTurn(step: () => Promise<void>): Promise<void> {
-    const result = this.#turn.then(step);
-    this.#turn = result.catch(() => {});
-    return result;
   }
 }

@@ -94,7 +94,7 @@ export async function* range(
     if (pending === 0 && (options.sinceMs !== undefined || final <= (options.after ?? 0))) return;
     let position = delivered.stream_seq;
     const noteProgress = progressCheck(stream);
-    for await (const batch of pull(stream.bus, stream.name, name, signal)) {
+    for await (const batch of pull(stream.bus, stream.name, name, signal, options.batch)) {
       const last = batch.at(-1);
       if (last) yield last.sequence > end ? batch.filter(({ sequence }) => sequence <= end) : batch;
       if (last && (last.sequence >= end || (last.pending === 0 && last.sequence >= final))) return;

@@ -1,4 +1,5 @@
 import { formatKind, type Kind } from "../../shared/index.ts";
+import { OBJECT_KEYS } from "../events/records.ts";
 import { Bell } from "../loops/waiting.ts";
 import type { Stored } from "../nats/stream.ts";
 import { watchId } from "../nats/subjects.ts";
@@ -70,7 +71,7 @@ export class Place {
     const known = followed.get(sink) ?? new Map<string, number>();
     if ((known.get(id) ?? cursor.since) !== cursor.since) place.#noteGap("NATS has lost the sink's place");
     if (crashed) {
-      const until = (await events.last(`object.${objectsOf(id)}`))?.sequence ?? 0;
+      const until = (await events.last(OBJECT_KEYS + objectsOf(id)))?.sequence ?? 0;
       cursor.crashes = { count: (cursor.crashes?.count ?? 0) + 1, until };
     }
     await place.save();

@@ -1,3 +1,4 @@
+import { OBJECT_KEYS } from "../events/records.ts";
 import { rosterKey, type Roster } from "../leases/roster.ts";
 import type { Stream } from "../nats/stream.ts";
 import { objectsOf } from "../state/checkpoint.ts";
@@ -43,7 +44,7 @@ export async function readSinks(
     sinks.set(name, sink);
     const { holder } = slots[slotOf(name)] ?? {};
     if (holder && alive.has(holder)) sink.replica = holder;
-    sink.lag += await events.countAfter(`object.${objectsOf(watch)}`, cursor.position, signal);
+    sink.lag += await events.countAfter(OBJECT_KEYS + objectsOf(watch), cursor.position, signal);
     const failing = Object.values(cursor.stragglers).filter(({ failures }) => failures);
     sink.failing += failing.length;
     sink.error ??= failing.find(({ error }) => error)?.error;

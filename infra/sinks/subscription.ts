@@ -1,4 +1,5 @@
 import { formatKind, messageOf, type Kind } from "../../shared/index.ts";
+import { OBJECT_KEYS } from "../events/records.ts";
 import { aborted, Bell, createController, onAbort, pause } from "../loops/waiting.ts";
 import { textOf } from "../nats/bus.ts";
 import type { Delivery } from "../nats/pull.ts";
@@ -47,7 +48,7 @@ export class Subscription {
     const { sink } = courier;
     const { metrics, log } = session.telemetry;
     this.#kind = place.kind;
-    this.#prefix = `object.${watchId(place.kind)}.`;
+    this.#prefix = `${OBJECT_KEYS}${watchId(place.kind)}.`;
     this.#sieve = sieveOf(session.service, sink, place.kind, {
       since: place.cursor.since,
       report(error) {

@@ -12,12 +12,16 @@ export interface Checkpoint {
   served?: boolean;
   /** Why the watch is not running. */
   problem?: string;
+  /** The start times of the API servers that the kind has been listed from. */
+  servers?: string[];
+  /** Changes with each list before which etcd may have been restored. */
+  era?: string;
   /** The bridge that knows that etcd has not been restored since these objects were seen, while it is in contact. */
   vouchedBy?: string;
   /** The paths that are kept out of the stored objects. */
   secret: readonly string[];
   /** Where to resume. Without it, the next step is a list. */
-  resume?: { resourceVersion: string; listId: string; servers: string[] };
+  resume?: { resourceVersion: string; listId: string };
   /** Every change up to this STATE sequence has reached EVENTS, and lies at or before the resume point. */
   stateSequence: number;
   /** Later sequences of which the same is true. */

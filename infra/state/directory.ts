@@ -10,6 +10,7 @@ import type { Store } from "./store.ts";
 const EAGER = { everyMs: 50, forMs: 10_000 };
 const AT_REST_MS = 1000;
 const BRIDGE_SILENCE_MS = 3000;
+const UNVOUCHED = "functions wait until a bridge has checked it against the API server";
 
 /** This process's picture of the watches that it depends on. */
 export class Directory {
@@ -47,6 +48,16 @@ export class Directory {
     return !this.#hearsBridge() || this.checkpoint(watchId)?.vouchedBy !== this.#bridge.holder;
   }
 
+  /** Whether a function that caches these kinds must wait for that to be ruled out. */
+  holdsBack(uses: readonly { watchId: string }[]): boolean {
+    return uses.some(({ watchId }) => this.mayBeUndone(watchId));
+  }
+
+  /** Changes whenever these kinds have been listed from what may be a restored etcd. */
+  eraOf(uses: readonly { watchId: string }[]): string {
+    return [...new Set(uses.flatMap(({ watchId }) => this.checkpoint(watchId)?.era ?? []))].sort().join();
+  }
+
   /** For how many milliseconds the watch and the bridge have been seen to work without a break. */
   steadyFor(watchId: string): number {
     const now = performance.now();
@@ -82,9 +93,9 @@ export class Directory {
         else bridge.fail("no bridge is running");
         for (const { id, use, check } of checks) {
           const { served, problem } = this.checkpoint(id) ?? {};
-          const works = served ? !problem : use.optional && served === false;
+          const works = served ? !problem && !this.mayBeUndone(id) : use.optional && served === false;
           if (works) check.pass();
-          else check.fail(problem ?? "not synced yet");
+          else check.fail(problem ?? (served ? UNVOUCHED : "not synced yet"));
           if (!works || !bridged) this.#steadySince.delete(id);
           else if (!this.#steadySince.has(id)) this.#steadySince.set(id, performance.now());
         }

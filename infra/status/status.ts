@@ -1,10 +1,11 @@
 import { formatKind, type Kind } from "../../shared/index.ts";
-import { historyHead } from "../audit/audit.ts";
+import { historyHead } from "../audit/appender.ts";
 import { wantedWatches } from "../bridge/wanted.ts";
 import type { KeyRecord } from "../dispatcher/ledger.ts";
 import { readOrders } from "../dispatcher/orders.ts";
 import { SHARDS } from "../dispatcher/work.ts";
 import { cursorKey, type CursorRecord } from "../enqueue/cursor.ts";
+import { OBJECT_KEYS } from "../events/records.ts";
 import { heartbeatKey, type Heartbeat } from "../leases/member.ts";
 import { rosterKey, type Roster } from "../leases/roster.ts";
 import { pause } from "../loops/waiting.ts";
@@ -136,8 +137,8 @@ async function holdersOf(control: Stream, job: string, alive: Alive): Promise<st
 }
 
 function watchStatus(kind: Kind, checkpoint: Checkpoint | undefined, bridged: boolean): WatchStatus {
-  const { served, problem } = checkpoint ?? {};
-  const running = served === false ? "unavailable" : problem ? "failing" : served ? "watching" : "syncing";
+  const { served, problem, vouchedBy } = checkpoint ?? {};
+  const running = served === false ? "unavailable" : problem ? "failing" : served && vouchedBy ? "watching" : "syncing";
   return { kind: formatKind(kind), projection: kind.projection, state: bridged ? running : "stopped", problem };
 }
 
@@ -158,7 +159,7 @@ async function serviceStatus(
 
   let lag = 0;
   for (const [key, { value }] of await records.entries<CursorRecord>(cursorKey(">"), signal)) {
-    const filter = `object.${objectsOf(watchOf(key.slice(cursorKey("").length)))}`;
+    const filter = OBJECT_KEYS + objectsOf(watchOf(key.slice(cursorKey("").length)));
     lag += await events.countAfter(filter, value.position, signal);
   }
   return {

@@ -20,7 +20,6 @@ import type { SpanEnd, TraceContext, Tracer } from "./tracing.ts";
 
 const FLUSH_WITHIN_MS = 2000;
 const KINDS = {
-  internal: SpanKind.INTERNAL,
   server: SpanKind.SERVER,
   client: SpanKind.CLIENT,
   producer: SpanKind.PRODUCER,

@@ -11,7 +11,7 @@ export type Attributes = Record<string, string | number | boolean | undefined>;
 
 export interface SpanStart {
   name: string;
-  kind: "internal" | "server" | "client" | "producer" | "consumer";
+  kind: "server" | "client" | "producer" | "consumer";
   attributes: Attributes;
   /** Without it, the span begins a trace. `"current"` makes no span unless the caller is within one. */
   parent?: TraceContext | "current";

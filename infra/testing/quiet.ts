@@ -5,6 +5,7 @@ import { SHARDS } from "../dispatcher/work.ts";
 import { cursorKey, openCursors } from "../enqueue/cursor.ts";
 import { readFeeds } from "../enqueue/feeds.ts";
 import { DELETED, type ObjectEvent } from "../events/object-event.ts";
+import { OBJECT_KEYS } from "../events/records.ts";
 import { usesOf } from "../host/declarations.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { asMetadata, discover, listPages } from "../kube/resources.ts";
@@ -79,7 +80,7 @@ async function look(watched: Watched): Promise<Look> {
 
   for (const [key, { position }] of openCursors.get(bus) ?? []) {
     const id = watchOf(key.slice(cursorKey("").length));
-    const latest = await platform.events.last(`object.${objectsOf(id)}`);
+    const latest = await platform.events.last(OBJECT_KEYS + objectsOf(id));
     if (latest && latest.sequence > position) busy.push(`events of ${kinds.get(id)?.kind} have not become work`);
   }
   const served = [...kinds.keys()].filter((_, at) => caches[at]?.versions);

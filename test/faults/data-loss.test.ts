@@ -143,7 +143,7 @@ test("G5: no run reads what a restore of etcd has undone, though the bridge is l
   const snapshot = await cluster.snapshotEtcd();
   await edit("thing");
   const first = await startBridge();
-  await start({ roles: ["dispatcher"], functions: { fn } });
+  const dispatcher = await start({ roles: ["dispatcher"], functions: { fn } });
   await expect.poll(() => seen).toContain(1);
 
   const { open, opened } = gate();
@@ -156,7 +156,28 @@ test("G5: no run reads what a restore of etcd has undone, though the bridge is l
   await startBridge();
   await expect.poll(() => proxy.lists().length, PATIENT).toBeGreaterThan(lists);
   await sleep(500);
+  expect(dispatcher.problems()).toContainEqual(expect.stringMatching(/^cache\/Thing/));
   open();
   await expect.poll(() => seen.length, PATIENT).toBeGreaterThan(4);
   expect(new Set(seen)).toEqual(new Set([0]));
+}, 180_000);
+
+test("G5: a write that a restore of etcd undoes before any watch has shown it is made again", async ({ scene }) => {
+  const { cluster, servers, Thing, create, start, unreconciled, expect, onTestFinished } = scene;
+  const proxy = await startApiProxy(servers.kubeconfig, `${servers.kubeconfig}-deaf`);
+  onTestFinished(() => proxy.stop());
+  const fn = reconciler({
+    for: Thing,
+    reconcile: async ({ metadata }, ctx) => void (await ctx.setStatus({ seen: metadata.generation })),
+  });
+  await create("thing");
+  const snapshot = await cluster.snapshotEtcd();
+  proxy.always((call) => (call.onLine = () => {}));
+  const bridge = await startRuntime({ ...servers, kubeconfig: proxy.kubeconfig }, { roles: ["bridge"] });
+  onTestFinished(() => bridge.stop());
+  await start({ roles: ["dispatcher"], functions: { fn } });
+  await expect.poll(unreconciled).toEqual([]);
+
+  await cluster.restoreEtcd(snapshot);
+  await expect.poll(unreconciled, PATIENT).toEqual([]);
 }, 180_000);

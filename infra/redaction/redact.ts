@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { historyHead } from "../audit/appender.ts";
+import { chainPartsOf } from "../audit/chain.ts";
 import { cloudEvent, ENVELOPE_BYTES, STRUCTURED } from "../events/cloud-event.ts";
 import { AMEND_KEYS, AMENDED, REDACTION, REDACTION_KEY, type AmendedEvent, type Erased } from "../events/records.ts";
 import { HistoryError } from "../history/errors.ts";
@@ -11,12 +13,9 @@ import { openEvents } from "../nats/layout.ts";
 import { expecting, type Message, type Stream } from "../nats/stream.ts";
 import { CLUSTER } from "../nats/subjects.ts";
 import { REDACTED } from "../secrets/redact.ts";
-import { historyHead } from "./appender.ts";
-import { bodyDigest, CHAIN_HEADER, SALT_HEADER, SOURCE_HEADER } from "./chain.ts";
 import { deadLettersHolding, scrubDeadLetters } from "./dead-letters.ts";
 import { Eraser } from "./eraser.ts";
 import { findExposure, holding, holdsAny, serviceRecords, type Exposure } from "./exposure.ts";
-import { TRAIL_HEADER } from "./trail.ts";
 
 const SOURCE = `/clusters/${CLUSTER}`;
 /** How long the audit log may make no progress, which covers a change of its holder. */
@@ -176,16 +175,7 @@ async function announceStandIn(
 
 function erasedOf(message: Message): Erased {
   const { sequence, storedAtMs, body } = message;
-  const header = (name: string): string => message.header(name) ?? "";
-  const digest = bodyDigest(header(SALT_HEADER), body);
-  return {
-    sequence,
-    storedAtMs,
-    source: header(SOURCE_HEADER),
-    trail: header(TRAIL_HEADER),
-    digest,
-    link: header(CHAIN_HEADER),
-  };
+  return { sequence, storedAtMs, ...chainPartsOf(message, body) };
 }
 
 /** The mark may be longer than the value. If that overfills a message, the texts that hold it go altogether. */

@@ -1,0 +1,61 @@
+import { defineKind, ifServed, reconciler } from "../../shared/index.ts";
+import { testWithScenes, type Scene } from "../dispatcher/scene.ts";
+import { startApiProxy } from "../support/api-proxy.ts";
+import { startRuntime } from "../support/runtime.ts";
+
+const test = testWithScenes();
+
+/** A function that keeps counting the objects of an optional kind, whose bridge is behind a proxy. */
+async function counting({ servers, Thing, create, start, onTestFinished }: Scene) {
+  const Extra = defineKind({ apiVersion: Thing.apiVersion, kind: `${Thing.kind}Extra` });
+  const proxy = await startApiProxy(servers.kubeconfig, `${servers.kubeconfig}-${Thing.kind}`);
+  onTestFinished(() => proxy.stop());
+  const counts: (number | "not served")[] = [];
+  const fn = reconciler({
+    for: Thing,
+    reads: [{ kind: Extra, optional: true }],
+    async reconcile(_, ctx) {
+      counts.push((await ifServed(ctx.list(Extra)))?.length ?? "not served");
+      return { requeueAfter: 50 };
+    },
+  });
+  return {
+    Extra,
+    proxy,
+    counts,
+    breakLists: () => proxy.always((call) => call.path.endsWith("extras") && call.refuse(500)),
+    async launch() {
+      await create("thing");
+      const bridge = await startRuntime({ ...servers, kubeconfig: proxy.kubeconfig }, { roles: ["bridge"] });
+      onTestFinished(() => bridge.stop());
+      return start({ roles: ["dispatcher"], functions: { fn } });
+    },
+  };
+}
+
+test.concurrent("G7: a kind that cannot be listed any more holds up no function", async ({ scene, expect }) => {
+  const { Extra, proxy, counts, breakLists, launch } = await counting(scene);
+  await scene.kube.define(Extra);
+  const dispatcher = await launch();
+  breakLists();
+  const lists = proxy.lists().length;
+  proxy.closeWatches();
+  await expect.poll(() => proxy.lists().length).toBeGreaterThan(lists);
+  await expect.poll(() => dispatcher.problems().join()).toContain("injected 500");
+  const runs = counts.length;
+  await expect.poll(() => counts.length).toBeGreaterThan(runs + 30);
+});
+
+test.concurrent("G5: a kind that has arrived but not synced is not taken for missing", async ({ scene, expect }) => {
+  const { Extra, counts, breakLists, launch } = await counting(scene);
+  const dispatcher = await launch();
+  await expect.poll(() => counts).toContain("not served");
+  const mend = breakLists();
+  await scene.kube.define(Extra);
+  await expect.poll(() => dispatcher.problems().join()).toContain("injected 500");
+  await expect.poll(() => dispatcher.problems().join()).toContain("waiting for");
+  counts.length = 0;
+  mend();
+  await expect.poll(() => counts.length).toBeGreaterThan(0);
+  expect(counts).not.toContain("not served");
+});
