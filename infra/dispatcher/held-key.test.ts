@@ -18,6 +18,7 @@ test.each([
     const runner = {
       host: { log: { error() {} } },
       remote: () => undefined,
+      mustWait: () => false,
       pace: { next: () => undefined },
       alone: (_fn, attempt) => attempt(),
       start: () => ({

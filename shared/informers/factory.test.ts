@@ -1,4 +1,3 @@
-import { on } from "node:events";
 import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
 import { byNode, labels, listen, listing, pod, ScriptedSource } from "../../test/support/scripted-informers.ts";
 import { DeclarationError, KindUnavailableError } from "../errors.ts";

@@ -1,4 +1,4 @@
-import { getEventListeners, on } from "node:events";
+import { getEventListeners } from "node:events";
 import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
 import {
   byNode,

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { validateHeaderValue } from "node:http";
 import fc from "fast-check";
-import { Refusal } from "../../../functions/tenancy/refusal.ts";
 import {
   abridgedIfTooDeep,
   encodeObjectEvent,
@@ -12,6 +11,7 @@ import {
   type ObjectEvent,
 } from "../../../infra/events/object-event.ts";
 import { fromHttp, toHttp, type AnyEvent } from "../../../infra/http/binding.ts";
+import { Refusal } from "../../../infra/http/refusal.ts";
 import type { KubeObject } from "../../../shared/index.ts";
 import { answerOf, anyText, DEEP, floods, HUGE, mutated, nestedLists, nestedMaps, type Checks } from "../inputs.ts";
 
