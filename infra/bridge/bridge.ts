@@ -13,7 +13,7 @@ import { parseRegistration, wantedWatches } from "./wanted.ts";
 
 export interface BridgeOptions {
   watchSilenceMs?: number;
-  tidyEveryMs?: number;
+  tombstonesLastMs?: number;
 }
 
 interface RunningWatch {
@@ -97,7 +97,7 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
   await supervise("bridge", telemetry, signal, (working) =>
     together(signal, [
       (scope) => followRegistry(scope, working),
-      (scope) => keepTidy(state, (id) => isWanted(id, scope), options.tidyEveryMs ?? TOMBSTONES_LAST_MS, scope),
+      (scope) => keepTidy(state, (id) => isWanted(id, scope), options.tombstonesLastMs ?? TOMBSTONES_LAST_MS, scope),
     ]),
   );
   for (const { stop } of running.values()) stop.abort();

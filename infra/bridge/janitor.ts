@@ -5,16 +5,18 @@ import { checkpointKey, TOMBSTONE_HEADER, type Checkpoint } from "../state/check
 
 /** Informers that were away for longer than this list again, so nobody needs an older tombstone. */
 export const TOMBSTONES_LAST_MS = 10 * 60_000;
+const ROUNDS_IN_THAT_TIME = 5;
 
 /** Removes from STATE old tombstones, and the kinds that nobody wants any more. */
 export async function keepTidy(
   state: Stream,
   isWanted: (watchId: string) => Promise<boolean>,
-  everyMs: number,
+  tombstonesLastMs: number,
   signal: AbortSignal,
 ): Promise<void> {
+  const everyMs = tombstonesLastMs / ROUNDS_IN_THAT_TIME;
   let after = 0;
-  for (await pause(everyMs, signal); !signal.aborted; await pause(everyMs, signal)) {
+  for (await pause(tombstonesLastMs, signal); !signal.aborted; await pause(everyMs, signal)) {
     const checkpoints = await state.entries<Checkpoint>(checkpointKey("*.*.*.*.*"), signal);
     for (const [key, { sequence }] of checkpoints) {
       const id = watchOf(key);
@@ -23,7 +25,7 @@ export async function keepTidy(
       await state.remove(sequence);
       await state.purge(`${id}.>`);
     }
-    after = await removeTombstones(state, checkpoints, after, Date.now() - everyMs, signal);
+    after = await removeTombstones(state, checkpoints, after, Date.now() - tombstonesLastMs, signal);
   }
 }
 

@@ -86,13 +86,12 @@ export class Recorder {
   async record(id: string, { type, object: seen }: Sighting, source: Source): Promise<void> {
     const object = redact(abridgedIfTooDeep(seen), this.kind);
     let entry = type === "LISTED" ? undefined : this.#recent.get(id);
-    if (type === "ADDED" && (!entry || entry.deleted)) {
-      // A new name is the usual case, and needs no read. A tombstone that we remember may have been tidied away.
+    if (type === "ADDED" && !entry) {
+      // A new name is the usual case, and needs no read.
       const wasNew = await this.#write(id, CREATED, object, entry, source).catch(
         JetStreamError.tolerate(JetStreamError.WRONG_LAST_SEQUENCE),
       );
       if (wasNew) return;
-      entry = undefined;
     }
     entry ??= await this.#read(id);
     if (entry && !entry.deleted && entry.uid !== object.metadata.uid) {
@@ -154,7 +153,8 @@ export class Recorder {
     const headers = Object.assign(expecting(over?.sequence ?? 0), STRUCTURED, deleted && TOMBSTONE);
     await this.confirmLease();
     const entry = { sequence: await state.publish(id, encoded, headers), deleted, ...current };
-    this.#recent.set(id, entry);
+    if (deleted) this.#recent.delete(id);
+    else this.#recent.set(id, entry);
     await this.announce(id, eventId, encoded, entry.sequence, batch);
     this.metrics.events.inc({ kind: this.#label, type });
     return entry;

@@ -51,12 +51,11 @@ export function soak(): Promise<Figure[]> {
     for (let second = 0; second < SECONDS; second++) {
       const pace = sleep(1000);
       await Promise.all([driver.change(CHANGED).then(({ done }) => done), driver.createMany(1)]);
-      // No garbage collector is running.
-      for (const path of [
-        `/apis/${Widget.apiVersion}/namespaces/default/widgets`,
-        "/api/v1/namespaces/default/configmaps",
-      ])
-        await driver.api.text({ method: "DELETE", path: `${path}/widget-${CHANGED + second}` });
+      const remove = (path: string, at: number) =>
+        driver.api.text({ method: "DELETE", path: `${path}/widget-${CHANGED + at}` });
+      await remove(`/apis/${Widget.apiVersion}/namespaces/default/widgets`, second);
+      // No garbage collector is running. A child that went together with its Widget might be made again.
+      if (second > 0) await remove("/api/v1/namespaces/default/configmaps", second - 1);
       if (second % SAMPLE_EVERY === 0) {
         samples.replica.push(residentMegabytes(replica.pid));
         samples.nats.push(residentMegabytes(cluster.nats.pid));

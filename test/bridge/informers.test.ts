@@ -147,7 +147,7 @@ test("G5: after a rewind an informer takes no newer object for deleted", async (
 test("S3: an informer whose kind was dropped from the cache and taken up again learns what went meanwhile", async () => {
   const rig = await setUp();
   await Promise.all(["stays", "goes"].map((name) => rig.create(name)));
-  await startRoles(rig.servers, { tidyEveryMs: 200 });
+  await startRoles(rig.servers, { tombstonesLastMs: 500 });
   const { heard } = await listen(rig);
   await expect.poll(() => heard).toHaveLength(2);
 

@@ -72,7 +72,7 @@ test("a kind that nobody wants any more is no longer watched, and leaves STATE",
   const rig = await setUp();
   await rig.create("a");
   await rig.want([rig.kind, ConfigMap], "other");
-  const bridge = await rig.bridge({ tidyEveryMs: 200 });
+  const bridge = await rig.bridge({ tombstonesLastMs: 500 });
   const held = (kind: Kind) => readAll(rig.platform.state, `${watchId(kind)}.>`);
   const watched = () => rig.proxy.watches().flatMap(({ open, path }) => (open ? path.split("/").at(-1) : []));
   await expect.poll(() => watched().sort()).toEqual(["configmaps", "things"]);
@@ -92,7 +92,7 @@ test("a kind that nobody wants any more is no longer watched, and leaves STATE",
 
 test("old tombstones go, live objects stay, and a name can be used again afterwards", async () => {
   const rig = await setUp();
-  const bridge = await rig.bridge({ tidyEveryMs: 200 });
+  const bridge = await rig.bridge({ tombstonesLastMs: 500 });
   await rig.create("stays");
   await rig.create("goes");
   await rig.kube.delete(rig.kind, "goes");
