@@ -1,5 +1,5 @@
 import type { Kind, KubeObject } from "../../shared/index.ts";
-import { DELETED, type ObjectEvent, type Origin } from "../events/object-event.ts";
+import { DELETED, type ObjectEvent, type Origin, type StoredEvent } from "../events/object-event.ts";
 import { Bell } from "../loops/waiting.ts";
 import type { Platform } from "../nats/layout.ts";
 import { watchId, withKey } from "../nats/subjects.ts";
@@ -7,7 +7,7 @@ import { objectsOf, TOMBSTONE_HEADER } from "../state/checkpoint.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
 import { Gathering } from "./gathering.ts";
 import { Progress, type Cut } from "./progress.ts";
-import { markOf, Recorder, type Sighting } from "./recorder.ts";
+import { markOf, Recorder, type Announcing, type Sighting, type Source } from "./recorder.ts";
 
 /** How far both streams have got. Undefined while the watch repeats changes that STATE already has. */
 export type Position = (Cut & { eventsSequence: number }) | undefined;
@@ -15,6 +15,11 @@ export type Position = (Cut & { eventsSequence: number }) | undefined;
 /** The watch is read no further while so many objects are being written, or so much is not behind a checkpoint. */
 const MOST_OBJECTS = 100;
 const MOST_CHARACTERS = 16_000_000;
+/**
+ * With so many changes of one object in line, the first is announced while the second is stored. The second then
+ * carries the first, and the third sees to it that no such message stays in STATE.
+ */
+const BACKLOG = 3;
 
 /** Has one kind's changes recorded side by side, but in order for each object, and knows how far they have all got. */
 export class Publisher {
@@ -24,8 +29,8 @@ export class Publisher {
   readonly #ahead = new Map<string, ObjectEvent["id"]>();
   readonly #progress = new Progress();
   readonly #gathering = new Gathering();
-  /** The last write of each object that has some under way. One that has failed stays, and fails those after it. */
-  readonly #turns = new Map<string, Promise<void>>();
+  /** Of each object that has changes under way. One that has failed stays, and fails those after it. */
+  readonly #lines = new Map<string, { length: number; last: Promise<Announcing | undefined | void> }>();
   #characters = 0;
   /** Settles once all batches so far have, and never recovers from a failure. */
   #finished: Promise<unknown> = Promise.resolve();
@@ -56,11 +61,13 @@ export class Publisher {
     for await (const deliveries of state.scan(`${this.#watchId}.>`, signal, { after })) {
       await allSettled(
         deliveries.map(async (delivery) => {
-          const event = delivery.json<Partial<ObjectEvent>>();
-          if (!event.id || !event.data || done.has(delivery.sequence)) return;
+          const value = delivery.json<StoredEvent>();
+          const { sequence } = delivery;
+          // The checkpoint is no event.
+          if (!value.data || done.has(sequence)) return;
           const id = state.keyOf(delivery);
-          this.#ahead.set(id, markOf(event.data.object, event.type === DELETED));
-          await this.#recorder.announce(id, event.id, JSON.stringify(event), delivery.sequence, batch);
+          this.#ahead.set(id, markOf(value.data.object, value.type === DELETED));
+          await this.#recorder.announceStored(id, { value, sequence }, batch);
         }),
       );
     }
@@ -89,16 +96,7 @@ export class Publisher {
     const isReplaying = this.#ahead.size > 0;
     const characters = changes.reduce((sum, { id }) => sum + this.#recorder.likelySize(id), 0);
     this.#characters += characters;
-    const writes = changes.map(({ type, object, id, namespace }) => {
-      const record = (): Promise<void> => this.#recorder.record(id, { type, object }, source);
-      const before = this.#turns.get(id) ?? (origin === "watch" ? this.#gathering.hold(namespace, id) : undefined);
-      const turn: Promise<void> = (before ?? Promise.resolve()).then(record).then(() => {
-        if (this.#turns.get(id) === turn) this.#turns.delete(id);
-        this.#eased.ring();
-      });
-      this.#turns.set(id, turn);
-      return turn;
-    });
+    const writes = changes.map((change) => this.#inTurn(change.id, change, source));
     if (origin === "watch") this.#gathering.note(changes);
     const finished = allSettled([this.#finished, ...writes]).then(() => {
       this.#characters -= characters;
@@ -112,7 +110,7 @@ export class Publisher {
 
   /** Resolves when more may be published, and throws once a write has failed. */
   async room(): Promise<void> {
-    while (!this.#hasFailed && (this.#turns.size >= MOST_OBJECTS || this.#characters >= MOST_CHARACTERS)) {
+    while (!this.#hasFailed && (this.#lines.size >= MOST_OBJECTS || this.#characters >= MOST_CHARACTERS)) {
       await this.#eased.wait();
     }
     if (this.#hasFailed) await this.#finished;
@@ -127,6 +125,26 @@ export class Publisher {
       await allSettled(missing.map((entry) => this.#recorder.recordAbsence(state.keyOf(entry), source)));
     }
     return this.#finish();
+  }
+
+  async #inTurn(id: string, sighting: Sighting, source: Source): Promise<void> {
+    let line = this.#lines.get(id);
+    if (!line) {
+      const gate = source.origin === "watch" && this.#gathering.hold(sighting.object.metadata.namespace, id);
+      this.#lines.set(id, (line = { length: 0, last: gate || Promise.resolve() }));
+    }
+    line.length++;
+    line.last = line.last.then(async (earlier) => {
+      const announcing = await this.#recorder.record(id, sighting, source, earlier || undefined);
+      const isBacklog = line.length >= BACKLOG;
+      if (!isBacklog) await announcing?.done;
+      if (--line.length === 0) this.#lines.delete(id);
+      this.#eased.ring();
+      return isBacklog ? announcing : undefined;
+    });
+    await (
+      await line.last
+    )?.done;
   }
 
   #finish(): Position {

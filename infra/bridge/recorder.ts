@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { formatKind, type Kind, type KubeObject } from "../../shared/index.ts";
-import { STRUCTURED } from "../events/cloud-event.ts";
+import { ENVELOPE_BYTES, STRUCTURED } from "../events/cloud-event.ts";
 import {
   abridgedIfTooDeep,
   CREATED,
@@ -10,15 +10,17 @@ import {
   isAbridged,
   UPDATED,
   versionOf,
+  withEarlier,
   withStateSequence,
   type ObjectEvent,
   type Origin,
+  type StoredEvent,
   type Version,
 } from "../events/object-event.ts";
 import { OBJECT_KEYS } from "../events/records.ts";
 import { JetStreamError } from "../nats/bus.ts";
 import type { Platform } from "../nats/layout.ts";
-import { expecting } from "../nats/stream.ts";
+import { expecting, type Stored } from "../nats/stream.ts";
 import { clusterId } from "../nats/subjects.ts";
 import { redact } from "../secrets/redact.ts";
 import { TOMBSTONE_HEADER } from "../state/checkpoint.ts";
@@ -28,6 +30,7 @@ import { beginTrace } from "../telemetry/tracing.ts";
 import type { Batch, Progress } from "./progress.ts";
 
 const TOMBSTONE = { [TOMBSTONE_HEADER]: "true" };
+const IF_TAKEN = JetStreamError.tolerate(JetStreamError.WRONG_LAST_SEQUENCE);
 const RECENT_CHARACTERS = 2_000_000;
 const ASSUMED_CHARACTERS = 32_000;
 
@@ -44,8 +47,22 @@ export interface Sighting {
   type: "ADDED" | "MODIFIED" | "DELETED" | "LISTED";
 }
 
+interface Change {
+  type: ObjectEvent["type"];
+  object: KubeObject;
+  over: Entry | undefined;
+  earlier?: Announcing;
+}
+
+/** A change that STATE has, and that is on its way to EVENTS. */
+export interface Announcing {
+  entry: Entry;
+  body: string;
+  done: Promise<void>;
+}
+
 /** Where a change comes from. */
-interface Source {
+export interface Source {
   origin: Origin;
   batch: Batch;
 }
@@ -54,8 +71,9 @@ interface Source {
  * Compares what is seen of an object with STATE, and writes the change there and then to EVENTS.
  *
  * The STATE message is the whole event, previous version included, so the next bridge can finish what a crash between
- * the two writes left. It is written only over the very message that it was compared with, and only under a valid
- * lease, which fences a bridge that has been replaced.
+ * the two writes left; if it replaces an event that EVENTS has yet to acknowledge, it carries that too. It is written
+ * only over the very message that it was compared with, and only under a valid lease, which fences a bridge that has
+ * been replaced.
  */
 export class Recorder {
   /** Goes into event ids. */
@@ -83,30 +101,51 @@ export class Recorder {
     this.#label = formatKind(kind);
   }
 
-  async record(id: string, { type, object: seen }: Sighting, source: Source): Promise<void> {
-    const object = redact(abridgedIfTooDeep(seen), this.kind);
+  /** Resolves once STATE has the change. If that is before EVENTS has, pass the result on with the object's next. */
+  async record(id: string, sighting: Sighting, source: Source, earlier?: Announcing): Promise<Announcing | undefined> {
+    const { type } = sighting;
+    const object = redact(abridgedIfTooDeep(sighting.object), this.kind);
+    const { uid, resourceVersion } = object.metadata;
     let entry = type === "LISTED" ? undefined : this.#recent.get(id);
-    if (type === "ADDED" && !entry) {
-      // A new name is the usual case, and needs no read.
-      const wasNew = await this.#write(id, CREATED, object, entry, source).catch(
-        JetStreamError.tolerate(JetStreamError.WRONG_LAST_SEQUENCE),
-      );
-      if (wasNew) return;
+    if (type === "MODIFIED" && entry?.uid === uid && entry.resourceVersion !== resourceVersion) {
+      return this.#store(id, { type: UPDATED, object, over: entry, earlier }, source);
     }
+    await earlier?.done;
+    const write = (as: ObjectEvent["type"], what = object): Promise<Entry> =>
+      this.#write(id, { type: as, object: what, over: entry }, source);
+    // A new name is the usual case, and needs no read.
+    if (type === "ADDED" && !entry && (await write(CREATED).catch(IF_TAKEN))) return undefined;
     entry ??= await this.#read(id);
-    if (entry && !entry.deleted && entry.uid !== object.metadata.uid) {
-      entry = await this.#write(id, DELETED, this.#objectIn(entry), entry, source);
+    if (entry && !entry.deleted && entry.uid !== uid) entry = await write(DELETED, this.#objectIn(entry));
+    if (type === "DELETED") await write(DELETED);
+    else if (!entry || entry.deleted) await write(CREATED);
+    else if (entry.exposes || !isSame(entry, object)) await write(UPDATED);
+    else if (entry.sequence > this.settled) {
+      // A write that was given up for lost, or that a former bridge left in flight, has landed since the recovery.
+      const stored = await this.platform.state.get<StoredEvent>(id);
+      if (stored) await this.announceStored(id, stored, source.batch);
     }
-    if (type === "DELETED") await this.#write(id, DELETED, object, entry, source);
-    else if (!entry || entry.deleted) await this.#write(id, CREATED, object, entry, source);
-    else if (entry.exposes || !isSame(entry, object)) await this.#write(id, UPDATED, object, entry, source);
-    else if (entry.sequence > this.settled) await this.#announceStored(id, source.batch);
+    return undefined;
   }
 
   /** For an object that a complete list lacked. */
   async recordAbsence(id: string, source: Source): Promise<void> {
     const entry = await this.#read(id);
-    if (entry && !entry.deleted) await this.#write(id, DELETED, this.#objectIn(entry), entry, source);
+    if (entry && !entry.deleted)
+      await this.#write(id, { type: DELETED, object: this.#objectIn(entry), over: entry }, source);
+  }
+
+  /** Finishes what a crash between the two writes may have left. */
+  async announceStored(id: string, { value, sequence }: Stored<StoredEvent>, batch: Batch): Promise<void> {
+    const { earlier, ...data } = value.data;
+    if (earlier) await this.#announce(id, earlier.id, JSON.stringify(earlier), Number(earlier.statesequence), batch);
+    await this.#announce(
+      id,
+      value.id,
+      withStateSequence(JSON.stringify({ ...value, data }), sequence),
+      sequence,
+      batch,
+    );
   }
 
   likelySize(id: string): number {
@@ -118,29 +157,28 @@ export class Recorder {
     return redact(JSON.parse(json) as KubeObject, this.kind);
   }
 
-  /** For a write that was given up for lost, or that a former bridge left in flight, and that landed after recovery. */
-  async #announceStored(id: string, batch: Batch): Promise<void> {
-    const stored = await this.platform.state.get<ObjectEvent>(id);
-    if (stored) await this.announce(id, stored.value.id, JSON.stringify(stored.value), stored.sequence, batch);
-  }
-
   async #read(id: string): Promise<Entry | undefined> {
-    const stored = await this.platform.state.get<ObjectEvent>(id);
+    const stored = await this.platform.state.get<StoredEvent>(id);
     if (!stored) return undefined;
-    const { type, data } = stored.value;
-    const exposes =
-      this.kind.secret.length > 0 &&
-      Object.values(data).some((version) => !isDeepStrictEqual(redact(structuredClone(version), this.kind), version));
-    return { ...versionOf(data.object), sequence: stored.sequence, deleted: type === DELETED, exposes };
+    const { earlier, ...versions } = stored.value.data;
+    const isClean = (version: KubeObject): boolean =>
+      isDeepStrictEqual(redact(structuredClone(version), this.kind), version);
+    const exposes = this.kind.secret.length > 0 && (!!earlier || !Object.values(versions).every(isClean));
+    return {
+      ...versionOf(versions.object),
+      sequence: stored.sequence,
+      deleted: stored.value.type === DELETED,
+      exposes,
+    };
   }
 
-  async #write(
-    id: string,
-    type: ObjectEvent["type"],
-    object: KubeObject,
-    over: Entry | undefined,
-    { origin, batch }: Source,
-  ): Promise<Entry> {
+  async #write(id: string, change: Change, source: Source): Promise<Entry> {
+    const { entry, done } = await this.#store(id, change, source);
+    await done;
+    return entry;
+  }
+
+  async #store(id: string, { type, object, over, earlier }: Change, { origin, batch }: Source): Promise<Announcing> {
     const { state } = this.platform;
     const deleted = type === DELETED;
     const current = versionOf(object);
@@ -150,27 +188,25 @@ export class Recorder {
     const traceparent = origin === "list" ? undefined : beginTrace(() => eventSpan(eventId, type, object));
     const change = { id: eventId, type, origin, traceparent, object, current, previous, cluster: this.#cluster };
     const encoded = encodeObjectEvent(change, state.bus.maxPayload);
+    const both = earlier && withEarlier(encoded, earlier.body);
+    const fits = !!both && Buffer.byteLength(both) < state.bus.maxPayload - ENVELOPE_BYTES;
+    if (earlier && !fits) await earlier.done;
     const headers = Object.assign(expecting(over?.sequence ?? 0), STRUCTURED, deleted && TOMBSTONE);
     await this.confirmLease();
-    const entry = { sequence: await state.publish(id, encoded, headers), deleted, ...current };
+    const entry = { sequence: await state.publish(id, fits ? both : encoded, headers), deleted, ...current };
     if (deleted) this.#recent.delete(id);
     else this.#recent.set(id, entry);
-    await this.announce(id, eventId, encoded, entry.sequence, batch);
+    if (earlier) await earlier.done;
+    const body = withStateSequence(encoded, entry.sequence);
+    const done = this.#announce(id, eventId, body, entry.sequence, batch);
     this.metrics.events.inc({ kind: this.#label, type });
-    return entry;
+    return { entry, body, done };
   }
 
-  async announce(
-    objectId: string,
-    eventId: string,
-    encoded: string,
-    stateSequence: number,
-    batch: Batch,
-  ): Promise<void> {
+  async #announce(id: string, eventId: string, body: string, stateSequence: number, batch: Batch): Promise<void> {
     const headers = { "Nats-Msg-Id": eventId, ...STRUCTURED };
-    const body = withStateSequence(encoded, stateSequence);
-    const sequence = await this.platform.events.publish(OBJECT_KEYS + objectId, body, headers);
-    this.progress.note(batch, objectId, stateSequence);
+    const sequence = await this.platform.events.publish(OBJECT_KEYS + id, body, headers);
+    this.progress.note(batch, id, stateSequence);
     this.eventsSequence = Math.max(this.eventsSequence, sequence);
   }
 }

@@ -90,6 +90,13 @@ export function encodeObjectEvent(
   return `${JSON.stringify(attributes).slice(0, -1)},"data":${data}}`;
 }
 
+/** An event as STATE holds it. It may carry the one before, which may not have reached EVENTS. */
+export type StoredEvent = ObjectEvent & { data: { earlier?: ObjectEvent } };
+
+export function withEarlier(encoded: string, earlier: string): string {
+  return `${encoded.slice(0, -2)},"earlier":${earlier}}}`;
+}
+
 export function withStateSequence(encoded: string, sequence: number): string {
   return `{"statesequence":"${sequence}",${encoded.slice(1)}`;
 }

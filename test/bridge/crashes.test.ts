@@ -171,6 +171,28 @@ test("G1, G7: one object's backlog holds up no other, and a checkpoint taken mea
   expect(rig.proxy.lists()).toHaveLength(1);
 });
 
+test("J1: one object's backlog overlaps its two writes, and loses no step whichever of them fails", async () => {
+  const rig = await setUp();
+  await rig.create("n0", { n: 0 });
+  await (await rig.bridge()).stop();
+  const steps: unknown[] = [[undefined, 0]];
+  for (let n = 1; n <= 60; n++) await rig.update("n0", { n }).then(() => steps.push([n - 1, n]));
+
+  const faults: Record<number, "lost" | "unanswered"> = { 8: "lost", 19: "lost", 40: "unanswered", 61: "unanswered" };
+  const writes = { made: 0, inFlight: 0, mostInFlight: 0 };
+  interceptWrites(/^watchbill\.(state|events)\..*\.n0$/, async (send) => {
+    const fault = faults[++writes.made];
+    writes.mostInFlight = Math.max(writes.mostInFlight, ++writes.inFlight);
+    const sequence = await (fault === "lost" ? Promise.resolve(0) : send()).finally(() => writes.inFlight--);
+    if (fault) throw new Error(fault);
+    return sequence;
+  });
+  await startRoles(rig.servers);
+  await expectEveryStepOnce(rig, [steps]);
+  expect(writes.mostInFlight).toBe(2);
+  expect(JSON.stringify([await rig.stored(), await rig.events()])).not.toContain('"earlier"');
+});
+
 test("J4: while NATS stands still during a burst, no change is discarded", async () => {
   const rig = await setUp();
   const bridge = await rig.bridge();
