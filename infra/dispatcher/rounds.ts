@@ -41,8 +41,9 @@ interface Tally {
   uid?: string;
   /** What our latest change to each field made of it, and how often in a row it has done so. */
   changes?: Map<string, { value: string | undefined; count: number; at: number }>;
-  /** The object as our latest write left it. */
+  /** The object as our latest write left it, and that resourceVersion. */
   left?: Fields;
+  to?: string;
 }
 
 /**
@@ -74,7 +75,10 @@ export class Rounds {
       return undefined;
     }
 
-    const [before, left] = isWhole ? [] : [versions.before, versions.after].map((object) => object && fieldsOf(object));
+    const fieldsIn = (object: KubeObject | undefined): Fields | undefined =>
+      object && !isWhole ? fieldsOf(object) : undefined;
+    const isUntouched = !!versions.before && !isWhole && !!write.from && write.from === last.to;
+    const [before, left] = [(isUntouched && last.left) || fieldsIn(versions.before), fieldsIn(versions.after)];
     const changed = before && left ? changesBetween(before, left) : new Map(isWhole ? [[EXISTENCE, write.verb]] : []);
     // Taking turns with someone over each new request is teamwork.
     const isNewRequest = given.own
@@ -93,7 +97,7 @@ export class Rounds {
       if (path !== EXISTENCE) fields.push(JSON.parse(path) as string[]);
     }
     if (isWhole) for (const path of changes.keys()) if (path !== EXISTENCE) changes.delete(path);
-    this.#tallies.set(id, { at: now, uid: write.uid, changes, left });
+    this.#tallies.set(id, { at: now, uid: write.uid, changes, left, to: write.to });
     return count > 0 ? { count, gapMs, fields } : undefined;
   }
 }
