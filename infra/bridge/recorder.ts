@@ -138,14 +138,12 @@ export class Recorder {
   /** Finishes what a crash between the two writes may have left. */
   async announceStored(id: string, { value, sequence }: Stored<StoredEvent>, batch: Batch): Promise<void> {
     const { earlier, ...data } = value.data;
-    if (earlier) await this.#announce(id, earlier.id, JSON.stringify(earlier), Number(earlier.statesequence), batch);
-    await this.#announce(
-      id,
-      value.id,
-      withStateSequence(JSON.stringify({ ...value, data }), sequence),
-      sequence,
-      batch,
-    );
+    // NATS forgets ids after a while, and a repeat must not come behind a later event.
+    if (earlier && (await this.platform.events.last(OBJECT_KEYS + id))?.header("Nats-Msg-Id") !== value.id) {
+      await this.#announce(id, earlier.id, JSON.stringify(earlier), Number(earlier.statesequence), batch);
+    }
+    const body = withStateSequence(JSON.stringify({ ...value, data }), sequence);
+    await this.#announce(id, value.id, body, sequence, batch);
   }
 
   likelySize(id: string): number {
@@ -160,16 +158,12 @@ export class Recorder {
   async #read(id: string): Promise<Entry | undefined> {
     const stored = await this.platform.state.get<StoredEvent>(id);
     if (!stored) return undefined;
-    const { earlier, ...versions } = stored.value.data;
-    const isClean = (version: KubeObject): boolean =>
-      isDeepStrictEqual(redact(structuredClone(version), this.kind), version);
-    const exposes = this.kind.secret.length > 0 && (!!earlier || !Object.values(versions).every(isClean));
-    return {
-      ...versionOf(versions.object),
-      sequence: stored.sequence,
-      deleted: stored.value.type === DELETED,
-      exposes,
-    };
+    const { type, data } = stored.value;
+    const isClean = (version: KubeObject | undefined): boolean =>
+      !version || isDeepStrictEqual(redact(structuredClone(version), this.kind), version);
+    const versions = [data.object, data.previous, data.earlier?.data.previous];
+    const exposes = this.kind.secret.length > 0 && !versions.every(isClean);
+    return { ...versionOf(data.object), sequence: stored.sequence, deleted: type === DELETED, exposes };
   }
 
   async #write(id: string, change: Change, source: Source): Promise<Entry> {

@@ -192,7 +192,7 @@ export class Reflector {
     this.#inContact = server.api;
     const servers = [server.start ?? "", ...(this.#checkpoint.servers ?? [])].slice(0, SERVERS_REMEMBERED);
     const news = !server.isKnown && { servers, era: server.start ?? listId };
-    await this.#save({ resource, served: true, vouchedBy: memberId, ...news });
+    await this.#save({ resource, served: true, problem: undefined, vouchedBy: memberId, ...news });
     return [resource, resume];
   }
 

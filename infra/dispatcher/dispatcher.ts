@@ -205,7 +205,7 @@ export class Dispatcher implements ShardHome {
       const maySweep = open && feed && !this.orders.isPaused(fn.name) && !directory.holdsBack(uses);
       const occasion = maySweep && {
         build: feed.build,
-        era: directory.eraOf(uses),
+        eras: directory.erasOf(uses),
         rerun: this.orders.rerunOf(fn.name),
       };
       const due = occasion ? [...this.#shards].filter((shard) => needsSweep(shard, fn, occasion)) : [];

@@ -14,6 +14,7 @@ const MOST_WAITING = 1000;
 /** With more functions than this, they share that allowance. */
 const FUNCTIONS_IN_FULL = 10;
 const BREATHER_MS = 100;
+const ERAS_REMEMBERED = 16;
 /** Each reads STATE as fast as it can, on the connection that the heartbeat needs too. */
 const inTurn = pLimit(4);
 
@@ -22,8 +23,8 @@ export interface SweepRecord {
   function: string;
   version: string;
   build: string;
-  /** A restore of etcd can undo writes that no watch has shown, and then no event tells of it. */
-  era: string;
+  /** Those that it makes up for. A restore of etcd can undo writes that no watch has shown, and no event tells of it. */
+  eras: string[];
   /** The last request to run all keys that it serves. */
   rerun?: string;
   /** It began because of that request. */
@@ -32,8 +33,8 @@ export interface SweepRecord {
   reached?: Record<string, number>;
 }
 
-/** What a sweep is for. When any part changes, it starts again. */
-type Occasion = Pick<SweepRecord, "build" | "era" | "rerun">;
+/** What a sweep is for. A new build or request starts it again, and a new era calls for another after it. */
+type Occasion = Pick<SweepRecord, "build" | "eras" | "rerun">;
 
 interface Task {
   fn: Declared;
@@ -43,11 +44,13 @@ interface Task {
 }
 
 /** A shard's sweep for an occasion, which may have yet to begin. */
-function sweepOf(shard: Shard, fn: Declared, { build, era, rerun }: Occasion): SweepRecord {
+function sweepOf(shard: Shard, fn: Declared, { build, eras: current, rerun }: Occasion): SweepRecord {
   const record = shard.sweeps.get(fn.name);
-  if (record?.build === build && record.era === era && record.rerun === rerun) return record;
+  const isCurrent = record?.build === build && record.rerun === rerun;
+  if (isCurrent && (record.reached || current.every((era) => record.eras.includes(era)))) return record;
+  const eras = [...new Set([...current, ...(record?.eras.slice(0, ERAS_REMEMBERED) ?? [])])];
   const triggered = (record && record.rerun !== rerun) || undefined;
-  return { function: fn.name, version: fn.version, build, era, rerun, triggered, reached: {} };
+  return { function: fn.name, version: fn.version, build, eras, rerun, triggered, reached: {} };
 }
 
 export function needsSweep(shard: Shard, fn: Declared, occasion: Occasion): boolean {

@@ -53,9 +53,9 @@ export class Directory {
     return uses.some(({ watchId }) => this.mayBeUndone(watchId));
   }
 
-  /** Changes whenever these kinds have been listed from what may be a restored etcd. */
-  eraOf(uses: readonly { watchId: string }[]): string {
-    return [...new Set(uses.flatMap(({ watchId }) => this.checkpoint(watchId)?.era ?? []))].sort().join();
+  /** A new one appears whenever one of these kinds has been listed from what may be a restored etcd. */
+  erasOf(uses: readonly { watchId: string }[]): string[] {
+    return uses.flatMap(({ watchId }) => this.checkpoint(watchId)?.era ?? []);
   }
 
   /** For how many milliseconds the watch and the bridge have been seen to work without a break. */

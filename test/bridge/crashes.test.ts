@@ -1,6 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import type { ObjectEvent } from "../../infra/events/object-event.ts";
+import { pause } from "../../infra/loops/waiting.ts";
 import { Bus } from "../../infra/nats/bus.ts";
+import { NANOS_PER_MS } from "../../infra/nats/pull.ts";
 import { watchId, withKey } from "../../infra/nats/subjects.ts";
 import { checkpointKey } from "../../infra/state/checkpoint.ts";
 import { readAll } from "../support/streams.ts";
@@ -191,6 +193,25 @@ test("J1: one object's backlog overlaps its two writes, and loses no step whiche
   await expectEveryStepOnce(rig, [steps]);
   expect(writes.mostInFlight).toBe(2);
   expect(JSON.stringify([await rig.stored(), await rig.events()])).not.toContain('"earlier"');
+});
+
+test("J1: a recovery that NATS no longer takes for a repeat puts no older event behind a newer one", async () => {
+  const rig = await setUp();
+  await rig.create("n0", { n: 0 });
+  await (await rig.bridge()).stop();
+  for (let n = 1; n <= 10; n++) await rig.update("n0", { n });
+  const { events } = rig.platform;
+  const { config } = await events.info();
+  await events.bus.api(`STREAM.UPDATE.${events.name}`, { ...config, duplicate_window: 100 * NANOS_PER_MS });
+  let writes = 0;
+  interceptWrites(/^watchbill\.state\..*\.n0$/, (send) =>
+    ++writes === 5 ? pause(1500).then(() => Promise.reject(new Error("lost"))) : send(),
+  );
+  await startRoles(rig.servers);
+  const counts = async () => counters(await rig.events()).map(([, n]) => n);
+  await expect.poll(counts).toContain(10);
+  const seen = await counts();
+  expect(seen.filter((n, at) => n !== seen[at - 1])).toEqual([...Array(11).keys()]);
 });
 
 test("J4: while NATS stands still during a burst, no change is discarded", async () => {

@@ -71,6 +71,7 @@ export const PLATFORM_USERS = {
       ...calls(["CREATE"], ...PLATFORM),
       ...owning(STATE),
       ...keys(EVENTS, "object.>", "list.>"),
+      ...calls(["MSG.GET"], EVENTS),
       ...keys(CONTROL, "roster.bridge"),
     ],
     keys(CONTROL, "roster.bridge"),
