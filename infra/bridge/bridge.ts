@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { formatKind, messageOf, type Kind } from "../../shared/index.ts";
+import { vouchFor } from "../leases/member.ts";
 import { supervise } from "../loops/supervise.ts";
 import { createController, together } from "../loops/waiting.ts";
 import { textOf } from "../nats/bus.ts";
@@ -7,6 +8,7 @@ import type { Delivery } from "../nats/pull.ts";
 import type { Stored } from "../nats/stream.ts";
 import type { Session } from "../session.ts";
 import { REGISTRY, type Registration } from "../state/registry.ts";
+import { Contact } from "./contact.ts";
 import { keepTidy, TOMBSTONES_LAST_MS } from "./janitor.ts";
 import { Reflector, type ReflectorContext } from "./reflector.ts";
 import { parseRegistration, wantedWatches } from "./wanted.ts";
@@ -20,6 +22,8 @@ interface RunningWatch {
   kind: Kind;
   stop: AbortController;
   done: Promise<void>;
+  contact: Contact;
+  mark: string;
 }
 
 /** Keeps one watch running for each kind in the registry, until the signal aborts. */
@@ -32,13 +36,14 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
 
   function start(id: string, kind: Kind, end: number): RunningWatch {
     const stop = createController();
+    const contact = new Contact();
     const name = `watch/${formatKind(kind)}${kind.projection === "metadata" ? "/metadata" : ""}`;
     const context: ReflectorContext = {
       api,
       platform,
       telemetry,
       eventsEnd: end,
-      memberId: member.id,
+      contact,
       confirmLease: () => member.confirm(stop.signal),
       silenceMs: options.watchSilenceMs ?? 30_000,
     };
@@ -47,7 +52,7 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
         new Reflector(kind, context, (problem) => (problem ? failing(problem) : working())).run(stop.signal),
       ),
     );
-    return { kind, stop, done };
+    return { kind, stop, done, contact, mark: vouchFor(id) };
   }
 
   function align(registrations: Iterable<Registration>, end: number): void {
@@ -94,12 +99,14 @@ export async function runBridge(session: Session, options: BridgeOptions, signal
     return wanted?.has(id) ?? true;
   }
 
+  member.vouches = () => [...running.values()].flatMap(({ contact, mark }) => (contact.isFresh ? mark : []));
   await supervise("bridge", telemetry, signal, (working) =>
     together(signal, [
       (scope) => followRegistry(scope, working),
       (scope) => keepTidy(state, (id) => isWanted(id, scope), options.tombstonesLastMs ?? TOMBSTONES_LAST_MS, scope),
     ]),
   );
+  member.vouches = undefined;
   for (const { stop } of running.values()) stop.abort();
   await Promise.all([...running.values()].map(({ done }) => done));
 }

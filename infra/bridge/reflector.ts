@@ -13,13 +13,14 @@ import { clusterId, watchId } from "../nats/subjects.ts";
 import { checkpointKey, type Checkpoint } from "../state/checkpoint.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { Backoff } from "./backoff.ts";
+import type { Contact } from "./contact.ts";
 import { Publisher, type Position } from "./publisher.ts";
 import type { Sighting } from "./recorder.ts";
 
 const SAVE_EVERY_MS = 250;
 const LOOK_FOR_KIND_EVERY_MS = 2000;
 const SHORTEST_WATCH_MS = 1000;
-const MEET_EVERY_MS = 1000;
+const MEET_EVERY_MS = 500;
 const SERVERS_REMEMBERED = 16;
 /** Refusals that cast no doubt on the resume point. */
 const PASSING = [401, 403, 429, 503];
@@ -30,7 +31,7 @@ export interface ReflectorContext {
   api: ApiClient;
   platform: Platform;
   telemetry: Telemetry;
-  memberId: string;
+  contact: Contact;
   confirmLease: () => Promise<void>;
   /** The end of EVENTS before this bridge wrote to it; Infinity once the checkpoint has been checked against it. */
   eventsEnd: number;
@@ -45,6 +46,7 @@ interface Server {
   /** When its process started, if it will say. */
   start: string | undefined;
   isKnown: boolean;
+  askedAt: number;
 }
 
 /**
@@ -87,7 +89,7 @@ export class Reflector {
       async (scope) => {
         while (!scope.aborted) await pause(SAVE_EVERY_MS, scope).then(() => this.#save());
       },
-    ]);
+    ]).finally(() => this.context.contact.lose());
     await this.#save();
   }
 
@@ -100,7 +102,7 @@ export class Reflector {
       if (stored.value.eventsSequence > this.context.eventsEnd) this.#checkpoint.lineage = randomUUID();
     }
     // Writing it back makes a former bridge's next save fail.
-    await this.#save({ eventsSequence: 0, vouchedBy: undefined });
+    await this.#save({ eventsSequence: 0 });
     this.context.eventsEnd = Infinity;
     this.#resume = this.#checkpoint.resume;
     await this.#publisher.recover(this.#checkpoint, signal);
@@ -138,15 +140,21 @@ export class Reflector {
   /** Asks which API server answers. Any that the kind has not been listed from may stand on a restored etcd. */
   async #meet(signal: AbortSignal): Promise<Server> {
     const api = await apiFor(this.context.api, this.kind.cluster);
+    const askedAt = performance.now();
     const start = await serverStart(api, signal);
     const isKnown = start ? !!this.#checkpoint.servers?.includes(start) : this.#inContact === api;
-    if (!isKnown) this.#resume = undefined;
-    await this.#save({ vouchedBy: isKnown ? this.context.memberId : undefined });
-    return { api, start, isKnown };
+    if (isKnown) this.context.contact.heard(askedAt);
+    else {
+      this.context.contact.lose();
+      this.#resume = undefined;
+    }
+    return { api, start, isKnown, askedAt };
   }
 
   #doubt(error: unknown): void {
-    if (!isApiError(error, ...IN_CONTACT)) this.#inContact = this.#checkpoint.vouchedBy = undefined;
+    if (isApiError(error, ...IN_CONTACT)) return;
+    this.#inContact = undefined;
+    this.context.contact.lose();
   }
 
   /** A pause after a failure. Functions go on meanwhile, for as long as a known server answers. */
@@ -154,15 +162,14 @@ export class Reflector {
     const end = performance.now() + ms;
     while (performance.now() < end && !signal.aborted) {
       await this.#meet(signal).catch((error: unknown) => this.#doubt(error));
-      await this.#save();
       const left = Math.max(0, end - performance.now());
-      await pause(this.#checkpoint.vouchedBy ? Math.min(left, MEET_EVERY_MS) : left, signal);
+      await pause(this.context.contact.isFresh ? Math.min(left, MEET_EVERY_MS) : left, signal);
     }
   }
 
   /** Brings STATE into line with a fresh list. Nothing counts as deleted until the last page has come. */
   async #list(server: Server, signal: AbortSignal): Promise<[Resource, Resume]> {
-    const { api, telemetry, memberId } = this.context;
+    const { api, telemetry, contact } = this.context;
     const publisher = this.#publisher;
     const resource = await discover(api, this.kind, signal);
     const origin = this.#checkpoint.resource ? "relist" : "list";
@@ -192,7 +199,8 @@ export class Reflector {
     this.#inContact = server.api;
     const servers = [server.start ?? "", ...(this.#checkpoint.servers ?? [])].slice(0, SERVERS_REMEMBERED);
     const news = !server.isKnown && { servers, era: server.start ?? listId };
-    await this.#save({ resource, served: true, problem: undefined, vouchedBy: memberId, ...news });
+    await this.#save({ resource, served: true, problem: undefined, ...news });
+    contact.heard(server.askedAt);
     return [resource, resume];
   }
 
@@ -202,7 +210,7 @@ export class Reflector {
   }
 
   async #watch(resource: Resource, resume: Resume, signal: AbortSignal): Promise<void> {
-    const { api, telemetry, silenceMs } = this.context;
+    const { api, telemetry, silenceMs, contact } = this.context;
     const accept = this.kind.projection === "metadata" ? asMetadata("PartialObjectMetadata") : undefined;
     const expectedKind = accept ? "PartialObjectMetadata" : resource.kind;
     const opened = performance.now();
@@ -216,6 +224,7 @@ export class Reflector {
     try {
       const request = { resourceVersion, accept, silenceMs, signal: watching.signal };
       for await (const events of watchEvents(api, resource, request)) {
+        contact.stopListening();
         const sightings: Sighting[] = [];
         for (const { type, object } of events) {
           if (object?.kind !== expectedKind || !object.metadata?.resourceVersion) {
@@ -228,8 +237,14 @@ export class Reflector {
         written = this.#publish(sightings, { ...resume, resourceVersion });
         written.catch((error: unknown) => watching.abort(error));
         await this.#publisher.room();
+        if (!contact.isFresh && !(await this.#meet(signal)).isKnown) return;
+        contact.listen();
       }
+    } catch (error) {
+      this.#doubt(error);
+      throw error;
     } finally {
+      contact.stopListening();
       unlink();
       // Trouble with NATS takes the place of any error from the watch.
       await written;

@@ -94,7 +94,7 @@ export class Runner {
     const controller = createController();
     this.#controllers.add(controller);
 
-    const supervision = { controller, onWrite, confirmLease: (signal: AbortSignal) => member.confirm(signal) };
+    const supervision = { controller, onWrite, confirmLease: this.#permitFor(fn) };
     const invoke = (): Promise<RunResult> => this.#invokers.get(fn)!(request, supervision);
     const result = traced(() => runSpan(request, causes), invoke, concluded).then((finished) => {
       this.#controllers.delete(controller);
@@ -145,6 +145,22 @@ export class Runner {
 
   abortAll(reason: string): void {
     for (const controller of this.#controllers) controller.abort(new CalledOffError(reason));
+  }
+
+  /** A run that begins now may write only under the lease, and only while what it has read cannot have been undone. */
+  #permitFor(fn: Declared): Supervision["confirmLease"] {
+    const { member, directory } = this.session;
+    const uses = cachedUses(fn).filter(({ kind }) => !kind.cluster);
+    const eras = directory.erasOf(uses);
+    return async (signal) => {
+      for (await member.confirm(signal); directory.holdsBack(uses); await member.confirm(signal)) {
+        await directory.refreshed.wait(signal);
+        signal.throwIfAborted();
+      }
+      if (directory.erasOf(uses).some((era) => !eras.includes(era))) {
+        throw new Error("the API server has restarted since this run began, perhaps on a restored etcd");
+      }
+    };
   }
 
   #invokerOf(fn: Declared): Invoke {

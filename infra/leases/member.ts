@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { Bell, createController, pause } from "../loops/waiting.ts";
 import type { Stream } from "../nats/stream.ts";
-import { token } from "../nats/subjects.ts";
+import { digest, token } from "../nats/subjects.ts";
 import type { Health } from "../telemetry/health.ts";
 
 const BEAT_MS = 250;
@@ -15,8 +15,19 @@ const MOST_SETBACKS = 12;
 const MOST_PROBLEMS = 20;
 const EVICTED = "evicted";
 
-/** A live member says what is wrong with it, for `watchbill status`. */
-export type Heartbeat = { problems: string[] } | typeof EVICTED;
+export interface Pulse {
+  /** What is wrong with the member, for `watchbill status`. */
+  problems: string[];
+  /** From the bridge: the watches whose cache no restore of etcd can have undone, each as `vouchFor` gives it. */
+  vouches?: string[];
+}
+
+export type Heartbeat = Pulse | typeof EVICTED;
+
+/** Short, since a heartbeat is stored four times a second. */
+export function vouchFor(watchId: string): string {
+  return digest(watchId, 10);
+}
 
 export function heartbeatKey(memberId: string): string {
   return `member.${memberId}`;
@@ -35,6 +46,7 @@ export class Member {
   readonly beat = new Bell();
   /** Called when the lease has run out unrenewed. It may still be renewed later. */
   onLapse: (() => void) | undefined;
+  vouches: (() => string[]) | undefined;
   readonly #control: Stream;
   readonly #health: Health;
   readonly #peers = new Map<string, { sequence: number; since: number }>();
@@ -115,12 +127,12 @@ export class Member {
 
   async #renew(): Promise<boolean> {
     const key = heartbeatKey(this.id);
-    const problems = this.#health.problems().slice(0, MOST_PROBLEMS);
+    const pulse: Pulse = { problems: this.#health.problems().slice(0, MOST_PROBLEMS), vouches: this.vouches?.() };
     const sentAt = performance.now();
     const patienceMs = Math.max(this.#validUntil - sentAt, 2 * BEAT_MS);
     let sequence: number | undefined;
     try {
-      sequence = await this.#control.swap(key, this.#sequence, { problems }, Math.ceil(patienceMs));
+      sequence = await this.#control.swap(key, this.#sequence, pulse, Math.ceil(patienceMs));
     } finally {
       // The others could not be heard either, if the trouble was with NATS.
       if (sequence === undefined || performance.now() - sentAt > 2 * BEAT_MS) this.#peers.clear();

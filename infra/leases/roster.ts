@@ -1,5 +1,5 @@
-import type { Stream } from "../nats/stream.ts";
-import { heartbeatKey } from "./member.ts";
+import type { Stored, Stream } from "../nats/stream.ts";
+import { heartbeatKey, type Heartbeat } from "./member.ts";
 
 export interface Slot {
   holder?: string;
@@ -51,8 +51,8 @@ export function revise(roster: Roster, { id, version, staying, gone, released }:
   return { members, slots };
 }
 
-/** Who holds a job's first slot, and the sequence of their last heartbeat. It rises for as long as they live. */
-export async function holderPulse(control: Stream, job: string): Promise<{ holder?: string; sequence?: number }> {
+/** The last heartbeat of whoever holds a job's first slot. Its sequence rises for as long as they live. */
+export async function holderPulse(control: Stream, job: string): Promise<Stored<Heartbeat> | undefined> {
   const holder = (await control.get<Roster>(rosterKey(job)))?.value.slots[0]?.holder;
-  return { holder, sequence: holder ? (await control.get(heartbeatKey(holder)))?.sequence : undefined };
+  return holder ? control.get<Heartbeat>(heartbeatKey(holder)) : undefined;
 }

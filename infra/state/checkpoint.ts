@@ -16,8 +16,6 @@ export interface Checkpoint {
   servers?: string[];
   /** Changes with each list before which etcd may have been restored. */
   era?: string;
-  /** The bridge that knows that etcd has not been restored since these objects were seen, while it is in contact. */
-  vouchedBy?: string;
   /** The paths that are kept out of the stored objects. */
   secret: readonly string[];
   /** Where to resume. Without it, the next step is a list. */

@@ -1,4 +1,5 @@
 import { formatKind, type Kind } from "../../shared/index.ts";
+import { vouchFor } from "../leases/member.ts";
 import { holderPulse } from "../leases/roster.ts";
 import { Bell, pause } from "../loops/waiting.ts";
 import type { Stream } from "../nats/stream.ts";
@@ -18,8 +19,8 @@ export class Directory {
   readonly refreshed = new Bell();
   readonly #checkpoints = new Map<string, Checkpoint | undefined>();
   readonly #steadySince = new Map<string, number>();
-  /** The bridge whose heartbeat was last seen to move. One that is merely there may be a dead bridge's last. */
-  #bridge: { holder?: string; heardAt: number } = { heardAt: -Infinity };
+  /** As of the last time that its heartbeat was seen to move. One that is merely there may be a dead bridge's last. */
+  #bridge = { vouched: new Set<string>(), aliveAt: -Infinity };
 
   constructor(
     private readonly store: Store,
@@ -45,7 +46,7 @@ export class Directory {
   /** Whether the cache may hold what a restore of etcd has undone: no living bridge says otherwise. */
   mayBeUndone(watchId: string): boolean {
     if (!this.available(watchId) || this.uses.get(watchId)?.kind.cluster) return false;
-    return !this.#hearsBridge() || this.checkpoint(watchId)?.vouchedBy !== this.#bridge.holder;
+    return !this.#hearsBridge() || !this.#bridge.vouched.has(watchId);
   }
 
   /** Whether a function that caches these kinds must wait for that to be ruled out. */
@@ -74,19 +75,25 @@ export class Directory {
     const checks = [...this.uses].map(([id, use]) => ({
       id,
       use,
+      mark: vouchFor(id),
       check: health.register(`cache/${formatKind(use.kind)}`),
     }));
     const bridge = health.register("bridge-alive");
     let settledAt = performance.now();
-    let last: { sequence?: number } | undefined;
+    let last: { sequence?: number; askedAt: number } | undefined;
     try {
       while (!signal.aborted) {
-        const [pulse] = await Promise.all([holderPulse(this.control, "bridge"), this.#readCheckpoints()]);
+        const askedAt = performance.now();
+        const pulse = await holderPulse(this.control, "bridge");
+        // Afterwards, so that they show all that is vouched for.
+        await this.#readCheckpoints();
         working();
-        if (last && pulse.sequence && pulse.sequence !== last.sequence) {
-          this.#bridge = { holder: pulse.holder, heardAt: performance.now() };
+        if (last && typeof pulse?.value === "object" && pulse.sequence !== last.sequence) {
+          const { vouches = [] } = pulse.value;
+          const vouched = new Set(checks.flatMap(({ id, mark }) => (vouches.includes(mark) ? id : [])));
+          this.#bridge = { vouched, aliveAt: last.askedAt };
         }
-        last = pulse;
+        last = { sequence: pulse?.sequence, askedAt };
         this.refreshed.ring();
         const bridged = this.#hearsBridge();
         if (bridged) bridge.pass();
@@ -117,6 +124,6 @@ export class Directory {
   }
 
   #hearsBridge(): boolean {
-    return performance.now() - this.#bridge.heardAt < BRIDGE_SILENCE_MS;
+    return performance.now() - this.#bridge.aliveAt < BRIDGE_SILENCE_MS;
   }
 }

@@ -6,7 +6,7 @@ import { readOrders } from "../dispatcher/orders.ts";
 import { SHARDS } from "../dispatcher/work.ts";
 import { cursorKey, type CursorRecord } from "../enqueue/cursor.ts";
 import { OBJECT_KEYS } from "../events/records.ts";
-import { heartbeatKey, type Heartbeat } from "../leases/member.ts";
+import { heartbeatKey, vouchFor, type Heartbeat, type Pulse } from "../leases/member.ts";
 import { rosterKey, type Roster } from "../leases/roster.ts";
 import { pause } from "../loops/waiting.ts";
 import { JetStreamError, type Bus } from "../nats/bus.ts";
@@ -53,8 +53,8 @@ export interface ServiceStatus {
   sinks: SinkStatus[];
 }
 
-/** What each live replica says is wrong with it, by id. */
-type Alive = ReadonlyMap<string, string[]>;
+/** What each live replica says about itself, by id. */
+type Alive = ReadonlyMap<string, Pulse>;
 
 /** Reads from NATS alone, so it also works when every replica is dead. With a name, it covers only that service. */
 export async function readStatus(bus: Bus, only: string | undefined, signal: AbortSignal): Promise<Status> {
@@ -69,7 +69,7 @@ export async function readStatus(bus: Bus, only: string | undefined, signal: Abo
 
   const watches = await Promise.all(
     [...wantedWatches(registry)].map(async ([id, kind]) =>
-      watchStatus(kind, (await state.get<Checkpoint>(checkpointKey(id)))?.value, !!bridge),
+      watchStatus(id, kind, (await state.get<Checkpoint>(checkpointKey(id)))?.value, alive.get(bridge ?? "")),
     ),
   );
   const names = new Set(registry.filter(({ functions }) => functions).map(({ service }) => service));
@@ -100,7 +100,7 @@ export async function readStatus(bus: Bus, only: string | undefined, signal: Abo
       sinks.flatMap((sink) => (sink.replica || sink.removed ? [] : `${name}/${sink.name}: no dispatcher serves it`)),
     ),
     ...webhooks.flatMap(({ service, replicas }) => (replicas.length > 0 ? [] : `${service}: no webhook is running`)),
-    ...[...alive].flatMap(([id, own]) => (involved.has(id) ? own.map((problem) => `${id}: ${problem}`) : [])),
+    ...[...alive].flatMap(([id, own]) => (involved.has(id) ? own.problems.map((problem) => `${id}: ${problem}`) : [])),
   ];
   return {
     healthy: problems.length === 0,
@@ -123,10 +123,10 @@ async function listenForReplicas(control: Stream, signal: AbortSignal): Promise<
   }
   const before = await read();
   await pause(LISTEN_MS, signal);
-  const alive = new Map<string, string[]>();
+  const alive = new Map<string, Pulse>();
   for (const [key, { value, sequence }] of await read()) {
     const isNew = sequence !== before.get(key)?.sequence;
-    if (isNew && typeof value === "object") alive.set(key.slice(heartbeatKey("").length), value.problems);
+    if (isNew && typeof value === "object") alive.set(key.slice(heartbeatKey("").length), value);
   }
   return alive;
 }
@@ -136,10 +136,16 @@ async function holdersOf(control: Stream, job: string, alive: Alive): Promise<st
   return slots.flatMap(({ holder }) => (holder && alive.has(holder) ? holder : []));
 }
 
-function watchStatus(kind: Kind, checkpoint: Checkpoint | undefined, bridged: boolean): WatchStatus {
-  const { served, problem, vouchedBy } = checkpoint ?? {};
-  const running = served === false ? "unavailable" : problem ? "failing" : served && vouchedBy ? "watching" : "syncing";
-  return { kind: formatKind(kind), projection: kind.projection, state: bridged ? running : "stopped", problem };
+function watchStatus(
+  id: string,
+  kind: Kind,
+  checkpoint: Checkpoint | undefined,
+  bridge: Pulse | undefined,
+): WatchStatus {
+  const { served, problem } = checkpoint ?? {};
+  const isSynced = served && bridge?.vouches?.includes(vouchFor(id));
+  const running = served === false ? "unavailable" : problem ? "failing" : isSynced ? "watching" : "syncing";
+  return { kind: formatKind(kind), projection: kind.projection, state: bridge ? running : "stopped", problem };
 }
 
 async function serviceStatus(

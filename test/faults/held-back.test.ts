@@ -1,5 +1,8 @@
-import { defineKind, ifServed, reconciler } from "../../shared/index.ts";
-import { testWithScenes, type Scene } from "../dispatcher/scene.ts";
+import { vi } from "vitest";
+import { pause } from "../../infra/loops/waiting.ts";
+import { Bus } from "../../infra/nats/bus.ts";
+import { ConfigMap, defineKind, ifServed, reconciler } from "../../shared/index.ts";
+import { gate, testWithScenes, type Scene } from "../dispatcher/scene.ts";
 import { startApiProxy } from "../support/api-proxy.ts";
 import { startRuntime } from "../support/runtime.ts";
 
@@ -59,3 +62,48 @@ test.concurrent("G5: a kind that has arrived but not synced is not taken for mis
   await expect.poll(() => counts.length).toBeGreaterThan(0);
   expect(counts).not.toContain("not served");
 });
+
+test("G5: a bridge that waits for NATS vouches for nothing, so a restore meanwhile leads to no write", async ({
+  scene,
+  expect,
+  onTestFinished,
+}) => {
+  const { cluster, kube, Thing, create, edit, start } = scene;
+  const [reading, stuck] = [gate(), gate()];
+  const begun: string[] = [];
+  const fn = reconciler({
+    for: Thing,
+    writes: [{ kind: ConfigMap, live: true }],
+    async reconcile({ metadata: { name }, spec }, ctx) {
+      if (spec.value === 0) return;
+      begun.push(name);
+      await reading.opened;
+      await ctx.create(ConfigMap, { metadata: { namespace: "default", name: `after-${name}` } }, { owner: null });
+    },
+  });
+  await create("running", "queued", "blocking");
+  const snapshot = await cluster.snapshotEtcd();
+  const runtime = await start({ functions: { fn: { definition: fn, concurrency: 1 } } });
+  await edit("running");
+  await expect.poll(() => begun).toEqual(["running"]);
+  await edit("queued");
+  await expect.poll(async () => (await scene.status()).services[0]?.functions[0]?.queued).toBe(2);
+
+  const { publish } = Bus.prototype;
+  const spy = vi.spyOn(Bus.prototype, "publish").mockImplementation(async function (this: Bus, ...args) {
+    if (args[0].startsWith("watchbill.state.")) await stuck.opened;
+    return publish.apply(this, args);
+  });
+  onTestFinished(() => spy.mockRestore());
+  await edit("blocking");
+  await cluster.restoreEtcd(snapshot);
+  await expect.poll(() => runtime.problems().join()).toContain("functions wait");
+  reading.open();
+  await pause(1000);
+  stuck.open();
+
+  await runtime.ready();
+  await scene.drained();
+  expect(begun).toEqual(["running"]);
+  expect((await kube.list(ConfigMap)).filter(({ metadata }) => metadata.name.startsWith("after-"))).toEqual([]);
+}, 180_000);
