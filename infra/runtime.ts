@@ -4,9 +4,9 @@ import type { Remotes } from "./calls/remotes.ts";
 import { Dispatcher, type DispatcherOptions } from "./dispatcher/dispatcher.ts";
 import type { ApiClient } from "./kube/client.ts";
 import { Member } from "./leases/member.ts";
-import { share } from "./leases/share.ts";
+import { share, type Lease } from "./leases/share.ts";
 import { supervise } from "./loops/supervise.ts";
-import { onAbort, together } from "./loops/waiting.ts";
+import { createController, onAbort, together } from "./loops/waiting.ts";
 import type { Bus } from "./nats/bus.ts";
 import { FormatError, guardStreams, openPlatform, type Retention } from "./nats/layout.ts";
 import type { Service } from "./project/service.ts";
@@ -52,15 +52,21 @@ async function runSession(options: RuntimeOptions, stop: AbortSignal, working: (
   const streams = [platform.state, platform.events, platform.control, ...(own ? [own.work, own.records] : [])];
 
   const peers = { control: platform.control, member, telemetry };
-  const play = async (): Promise<unknown> =>
-    Promise.all([
-      roles.includes("bridge") &&
-        share({ name: "bridge", slots: 1, hold: ({ ending }) => runBridge(session, options, ending) }, peers, stop),
-      roles.includes("audit") &&
-        share({ name: "audit", slots: 1, hold: ({ ending }) => runAudit(session, history, ending) }, peers, stop),
-      own && new Dispatcher(own, options).run(stop),
+  async function play(): Promise<unknown> {
+    const dispatching = own && new Dispatcher(own, options).run(stop);
+    // Runs that are finishing can write only while a bridge vouches for them, and there may be no other.
+    const bridgeStop = createController();
+    const endBridge = (): void => bridgeStop.abort();
+    const cancel = onAbort(stop, () => void (dispatching?.then(endBridge, endBridge) ?? endBridge()));
+    const bridge = { name: "bridge", slots: 1, hold: ({ ending }: Lease) => runBridge(session, options, ending) };
+    const audit = { name: "audit", slots: 1, hold: ({ ending }: Lease) => runAudit(session, history, ending) };
+    return Promise.all([
+      roles.includes("bridge") && share(bridge, peers, bridgeStop.signal),
+      roles.includes("audit") && share(audit, peers, stop),
+      dispatching,
       own && runSinks(own, stop),
-    ]);
+    ]).finally(cancel);
+  }
 
   // The heartbeat outlives `stop`, since the roles need their leases in order to hand over.
   const over = new AbortController();

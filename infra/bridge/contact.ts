@@ -1,34 +1,44 @@
 /** Shorter than any restore of etcd, and longer than it takes to reopen a watch. */
-const FRESH_MS = 1500;
+export const FRESH_MS = 1500;
 
 /**
  * Whether a reflector would have noticed by now that its API server has gone. It would while it listens to an open
- * watch. Whatever else it waits for, NATS above all, the time counts against it.
+ * watch. All other time counts against it, and adds up, since what it reads after a wait may have lain in a buffer.
  */
 export class Contact {
-  #heardAt = -Infinity;
-  #isListening = false;
+  #deafMs = Infinity;
+  /** Undefined while it listens. */
+  #deafSince: number | undefined = 0;
 
   get isFresh(): boolean {
-    return this.#isListening || performance.now() - this.#heardAt < FRESH_MS;
+    return this.#allDeafMs < FRESH_MS;
+  }
+
+  /** Asking the API server now leaves time for its answer. */
+  get isFading(): boolean {
+    return this.#allDeafMs >= FRESH_MS / 2;
+  }
+
+  get #allDeafMs(): number {
+    return this.#deafMs + (this.#deafSince === undefined ? 0 : performance.now() - this.#deafSince);
   }
 
   /** A server that the cache agrees with was there at this time. */
   heard(at: number): void {
-    this.#heardAt = at;
+    this.#deafMs = 0;
+    this.#deafSince = at;
   }
 
   listen(): void {
-    this.#isListening = true;
+    this.#deafMs = this.#allDeafMs;
+    this.#deafSince = undefined;
   }
 
   stopListening(): void {
-    if (this.#isListening) this.#heardAt = performance.now();
-    this.#isListening = false;
+    this.#deafSince ??= performance.now();
   }
 
   lose(): void {
-    this.#isListening = false;
-    this.#heardAt = -Infinity;
+    this.#deafMs = Infinity;
   }
 }

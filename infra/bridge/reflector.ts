@@ -13,7 +13,7 @@ import { clusterId, watchId } from "../nats/subjects.ts";
 import { checkpointKey, type Checkpoint } from "../state/checkpoint.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { Backoff } from "./backoff.ts";
-import type { Contact } from "./contact.ts";
+import { FRESH_MS, type Contact } from "./contact.ts";
 import { Publisher, type Position } from "./publisher.ts";
 import type { Sighting } from "./recorder.ts";
 
@@ -236,8 +236,12 @@ export class Reflector {
         }
         written = this.#publish(sightings, { ...resume, resourceVersion });
         written.catch((error: unknown) => watching.abort(error));
-        await this.#publisher.room();
-        if (!contact.isFresh && !(await this.#meet(signal)).isKnown) return;
+        await this.#waitForNats(this.#publisher.room());
+        if (contact.isFading) {
+          if (!(await this.#meet(signal)).isKnown) return;
+          // However late the answer came, the watch was open before it.
+          contact.heard(performance.now());
+        }
         contact.listen();
       }
     } catch (error) {
@@ -247,11 +251,18 @@ export class Reflector {
       contact.stopListening();
       unlink();
       // Trouble with NATS takes the place of any error from the watch.
-      await written;
+      await this.#waitForNats(written);
     }
     if (resourceVersion === resume.resourceVersion && performance.now() - opened < SHORTEST_WATCH_MS) {
       throw new ConnectionError("the API server closed the watch at once");
     }
+  }
+
+  /** A server that does not say when it started may be replaced during a long wait, without a sign. */
+  async #waitForNats(wait: Promise<void> | undefined): Promise<void> {
+    const began = performance.now();
+    await wait;
+    if (performance.now() - began > FRESH_MS) this.#inContact = undefined;
   }
 
   async #publish(sightings: Sighting[], resume: Resume): Promise<void> {

@@ -150,7 +150,7 @@ export class Runner {
   /** A run that begins now may write only under the lease, and only while what it has read cannot have been undone. */
   #permitFor(fn: Declared): Supervision["confirmLease"] {
     const { member, directory } = this.session;
-    const uses = cachedUses(fn).filter(({ kind }) => !kind.cluster);
+    const uses = cachedUses(fn).filter(({ kind, watchId }) => !kind.cluster && directory.available(watchId));
     const eras = directory.erasOf(uses);
     return async (signal) => {
       for (await member.confirm(signal); directory.holdsBack(uses); await member.confirm(signal)) {

@@ -89,7 +89,9 @@ export class Directory {
         await this.#readCheckpoints();
         working();
         if (last && typeof pulse?.value === "object" && pulse.sequence !== last.sequence) {
-          const { vouches = [] } = pulse.value;
+          // The first heartbeat after a silence may have been held up, or come from a process that has just thawed.
+          const wasSilent = this.#bridge.aliveAt > -Infinity && !this.#hearsBridge();
+          const { vouches = [] } = wasSilent ? {} : pulse.value;
           const vouched = new Set(checks.flatMap(({ id, mark }) => (vouches.includes(mark) ? id : [])));
           this.#bridge = { vouched, aliveAt: last.askedAt };
         }

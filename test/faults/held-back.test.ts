@@ -107,3 +107,24 @@ test("G5: a bridge that waits for NATS vouches for nothing, so a restore meanwhi
   expect(begun).toEqual(["running"]);
   expect((await kube.list(ConfigMap)).filter(({ metadata }) => metadata.name.startsWith("after-"))).toEqual([]);
 }, 180_000);
+
+test("G4: a run that is finishing at a stop can write, though its process has the only bridge", async ({
+  scene,
+  expect,
+}) => {
+  const { Thing, create, start, unreconciled } = scene;
+  const [begun, finishing] = [gate(), gate()];
+  const fn = reconciler({
+    for: Thing,
+    async reconcile({ metadata }, ctx) {
+      begun.open();
+      await finishing.opened;
+      await ctx.setStatus({ seen: metadata.generation });
+    },
+  });
+  const runtime = await start({ functions: { fn } });
+  await create("slow");
+  await begun.opened;
+  await Promise.all([runtime.stop(), pause(3500).then(finishing.open)]);
+  expect(await unreconciled()).toEqual([]);
+});
