@@ -114,7 +114,7 @@ export async function runEnqueuer(session: ServiceSession, lease: Lease, authorO
 
     async function tidyRegistry(signal: AbortSignal): Promise<void> {
       for (let tidied = ""; !signal.aborted; await directory.refreshed.wait(signal)) {
-        await keeper.saved;
+        await keeper.verify();
         working();
         const versions = lease.versions();
         if (tidied !== versions.join()) await withdrawOthers(platform.control, session.service.name, versions, signal);

@@ -6,11 +6,14 @@ import type { ServiceSession } from "../session.ts";
 import { FEEDS_KEY, type Feed } from "./feeds.ts";
 import type { Intake } from "./intake.ts";
 
+const VERIFY_EVERY_MS = 3000;
+
 /** Starts a function over, with new indexes and a sweep of its keys, whenever the chain of events to it has broken. */
 export class FeedKeeper {
   /** By cursor. */
   readonly lineages = new Map<string, string>();
   #saving: Promise<unknown> = Promise.resolve();
+  #verifiedAt = performance.now();
 
   private constructor(
     private readonly session: ServiceSession,
@@ -102,8 +105,16 @@ export class FeedKeeper {
     }));
   }
 
-  /** Rejects once a save has failed. */
-  get saved(): Promise<unknown> {
-    return this.#saving;
+  /**
+   * Rejects once a save has failed, or has been lost: a NATS cluster can elect a node that lacks it, and functions
+   * would then wait for their feeds for ever.
+   */
+  verify(): Promise<unknown> {
+    if (performance.now() - this.#verifiedAt < VERIFY_EVERY_MS) return this.#saving;
+    this.#verifiedAt = performance.now();
+    return (this.#saving = this.#saving.then(async () => {
+      const stored = await this.session.records.get(FEEDS_KEY);
+      if ((stored?.sequence ?? 0) !== this.sequence) throw new Error("NATS no longer holds the feeds that were saved");
+    }));
   }
 }

@@ -1,5 +1,7 @@
 import { cp, rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { FEEDS_KEY } from "../../infra/enqueue/feeds.ts";
+import { openRecords } from "../../infra/nats/layout.ts";
 import { byNamespace, reconciler, watch } from "../../shared/index.ts";
 import { gate, names, testWithScenes, type Scene } from "../dispatcher/scene.ts";
 import { startApiProxy } from "../support/api-proxy.ts";
@@ -109,6 +111,20 @@ test.for([
     .toHaveProperty("state");
   await expectRebuilt();
   await expect.poll(async () => (await readHistory(servers.natsUrl, "run.>")).length).toBeGreaterThan(0);
+});
+
+test("G5: functions with indexes go on after NATS has lost the record of their feeds", async ({ scene, expect }) => {
+  const { servers, Thing, create, start, unreconciled } = scene;
+  const fn = reconciler({
+    for: Thing,
+    indexes: [byNamespace(Thing)],
+    reconcile: async ({ metadata }, ctx) => void (await ctx.setStatus({ seen: metadata.generation })),
+  });
+  await start({ functions: { fn } });
+  await withBus(servers.natsUrl, async (bus) => (await openRecords(bus, "read", "test")).purge(FEEDS_KEY));
+  await sleep(1500);
+  await create("thing");
+  await expect.poll(unreconciled).toEqual([]);
 });
 
 test("G5: everything follows etcd back to a snapshot", async ({ scene }) => {
