@@ -64,14 +64,14 @@ test("a replica that is paused past its lease in a burst, again and again, alway
   expect(sleeper.isRunning()).toBe(true);
 });
 
-test("G3 holds across a crash and then a clean hand-over while the bridge is stopped", async ({ scene, expect }) => {
-  const { spawn, journal, healthy, expectGuarantees } = await rig(scene);
-  const bridge = spawn("bridge,audit");
+test("G3 holds across a crash and then a clean hand-over while the cache lags", async ({ scene, expect }) => {
+  const { spawn, spawnDeafBridge, journal, expectGuarantees } = await rig(scene);
+  const deafen = await spawnDeafBridge();
   const first = await spawn("dispatcher").ready();
   const readsBy = (pid: number) => journal().filter((entry) => entry.step === "start" && entry.pid === pid).length;
   await scene.kube.create(scene.Thing, "a", { spec: { sleepMs: 1000, pollMs: 100 } });
   await expect.poll(() => readsBy(first.pid), { interval: 10 }).toBe(1);
-  bridge.pause();
+  deafen();
   await expect.poll(() => journal().some(({ step }) => step === "wrote"), { interval: 10 }).toBe(true);
   await first.kill();
 
@@ -81,21 +81,18 @@ test("G3 holds across a crash and then a clean hand-over while the bridge is sto
   const third = spawn("dispatcher");
   await expect.poll(() => readsBy(third.pid), PATIENT).toBeGreaterThan(3);
   await expectGuarantees();
-
-  bridge.resume();
-  await healthy();
 });
 
 test("G3 holds across a crash once the write has waited so long for the bridge that its work was acknowledged", async ({
   scene,
   expect,
 }) => {
-  const { spawn, journal, expectGuarantees } = await rig(scene);
-  const bridge = spawn("bridge,audit");
+  const { spawn, spawnDeafBridge, journal, expectGuarantees } = await rig(scene);
+  const deafen = await spawnDeafBridge();
   const first = await spawn("dispatcher").ready();
   await scene.kube.create(scene.Thing, "a", { spec: { sleepMs: 1000, pollMs: 12_000 } });
   await expect.poll(journal, { interval: 10 }).toMatchObject([{ step: "start" }]);
-  await bridge.kill();
+  deafen();
   await expect
     .poll(async () => (await scene.status()).services[0]?.functions[0])
     .toMatchObject({ queued: 0, timers: 1 });

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { readStatus } from "../../infra/status/status.ts";
 import { names, type Scene } from "../dispatcher/scene.ts";
+import { startApiProxy, type Call } from "../support/api-proxy.ts";
 import { spawnReplica, watchbill, writeProject } from "../support/replica.ts";
 import { withBus } from "../support/streams.ts";
 
@@ -33,14 +34,26 @@ export async function rig(scene: Scene, natsUrl = scene.servers.natsUrl) {
       .slice(0, -1)
       .map((line) => JSON.parse(line) as Entry);
 
-  function spawn(roles = "bridge,audit,dispatcher") {
-    const replica = spawnReplica(servers, config, ["--roles", roles], env);
+  function spawn(roles = "bridge,audit,dispatcher", kubeconfig = servers.kubeconfig) {
+    const replica = spawnReplica({ ...servers, kubeconfig }, config, ["--roles", roles], env);
     onTestFinished(async ({ task }) => {
       await replica.kill();
       const trouble = replica.lines.filter((line) => !line.includes('"level":"info"'));
       if (task.result?.state === "fail") console.error(`${roles} ${replica.pid}:\n${trouble.slice(-40).join("\n")}`);
     });
     return replica;
+  }
+
+  /** A bridge that seems healthy, and whose watches show nothing from the call of the result on. */
+  async function spawnDeafBridge() {
+    const proxy = await startApiProxy(servers.kubeconfig, join(dirname(config), "proxied"));
+    onTestFinished(() => proxy.stop());
+    spawn("bridge,audit", proxy.kubeconfig);
+    return () => {
+      const deafen = (call: Call) => (call.onLine = () => {});
+      proxy.always(deafen);
+      proxy.watches().forEach(deafen);
+    };
   }
 
   // Not through the command: a process for each poll would starve what the test is waiting for.
@@ -53,6 +66,7 @@ export async function rig(scene: Scene, natsUrl = scene.servers.natsUrl) {
     env,
     keys,
     spawn,
+    spawnDeafBridge,
     journal,
     status,
     converged,

@@ -86,7 +86,8 @@ export function processes(test: ReturnType<typeof testWithScenes>) {
   });
 
   test("a key that keeps ending the function's process is set aside, and the others go on", async ({ scene }) => {
-    const { run, activator } = await deployed(scene, { target: 99, most: 1, idleMs: 60_000 }, 1);
+    // A run that times out in a cold process, before it gets to end it, clears the key's strikes.
+    const { run, activator } = await deployed(scene, { target: 99, most: 1, idleMs: 60_000 }, 3);
     await run();
     await scene.kube.create(scene.Thing, "poison", { spec: { misbehave: "exit" } });
     const failing = async () => (await scene.status()).services[0]!.functions[0]!.failing;
